@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.25)
+project(kiln VERSION 0.1.0 LANGUAGES CXX)
+
+option(KILN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# Archives and headers only, so that the program runs on a machine that has nothing but the toolkit.
+include(cmake/Toolkit.cmake)
+find_package(Threads REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_path(KILN_FMT_INCLUDE fmt/format.h REQUIRED)
+find_library(KILN_YAML_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
+find_library(KILN_CRYPTO_LIBRARY NAMES libcrypto.a crypto REQUIRED)
+find_library(KILN_CONTEXT_LIBRARY NAMES libboost_context.a boost_context REQUIRED)
+
+add_library(kiln_options INTERFACE)
+target_compile_options(kiln_options INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+                                              $<$<BOOL:${KILN_WARNINGS_AS_ERRORS}>:-Werror>)
+target_precompile_headers(kiln_options INTERFACE <algorithm> <array> <chrono> <cmath> <functional> <map> <memory>
+                                                 <mutex> <optional> <set> <span> <string> <variant> <vector>)
+
+file(GLOB_RECURSE bundled RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS
+     specs/*.yaml kernel_sources/*.cu kernel_sources/*.cuh runtime/compile/shims/*)
+list(TRANSFORM bundled PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE bundled_paths)
+add_custom_command(
+  OUTPUT bundled_files.cpp
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${bundled}" -DOUTPUT=bundled_files.cpp
+          -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
+  DEPENDS ${bundled_paths} cmake/Embed.cmake
+  COMMENT "Embedding specs, kernel sources and shims"
+  VERBATIM)
+
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
+add_library(kiln_runtime STATIC ${runtime_sources} bundled_files.cpp)
+target_include_directories(kiln_runtime PUBLIC runtime)
+target_include_directories(kiln_runtime SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE "${KILN_CUDA_INCLUDE}")
+target_compile_definitions(kiln_runtime PRIVATE KILN_BUILD_TOOLKIT="${KILN_CUDA_HOME}")
+target_link_libraries(
+  kiln_runtime PRIVATE kiln_options "${KILN_YAML_LIBRARY}" "${KILN_CRYPTO_LIBRARY}" "${KILN_CONTEXT_LIBRARY}"
+                       nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB program_sources CONFIGURE_DEPENDS tools/kiln/*.cpp)
+add_executable(kiln ${program_sources})
+target_compile_definitions(kiln PRIVATE KILN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(kiln PRIVATE kiln_runtime kiln_options CLI11::CLI11)
+
+if(KILN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

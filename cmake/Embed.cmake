@@ -1,0 +1,17 @@
+# Script: writes OUTPUT, a source file that holds each of FILES (relative to ROOT) as a string.
+set(entries "")
+foreach(name IN LISTS FILES)
+  file(READ "${ROOT}/${name}" text)
+  string(APPEND entries "    {\"${name}\"sv, R\"kiln_embedded(${text})kiln_embedded\"sv},\n")
+endforeach()
+
+file(WRITE "${OUTPUT}" "#include \"base/bundled.hpp\"
+
+using namespace std::string_view_literals;
+
+std::span<const kiln::BundledFile> kiln::bundled_files() {
+  static constexpr BundledFile files[]{
+${entries}  };
+  return files;
+}
+")

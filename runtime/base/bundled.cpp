@@ -1,0 +1,51 @@
+#include "base/bundled.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr std::string_view root = "<kiln>/";
+
+const BundledFile* find_bundled(std::string_view path) {
+  const auto files = bundled_files();
+  return path.starts_with(root) ? find_named(files, path.substr(root.size())) : nullptr;
+}
+
+}  // namespace
+
+std::string bundled_path(std::string_view relative) { return std::string(root).append(relative); }
+
+std::vector<BundledFile> bundled_under(std::string_view folder) {
+  const std::string prefix = std::string(folder) + "/";
+  std::vector<BundledFile> found;
+  for (const auto& [name, text] : bundled_files()) {
+    if (name.starts_with(prefix)) found.push_back({name.substr(prefix.size()), text});
+  }
+  return found;
+}
+
+bool text_exists(const std::string& path) {
+  return path.starts_with(root) ? find_bundled(path) != nullptr : file_exists(path);
+}
+
+std::string read_text(const std::string& path, SizeLimit limit) {
+  const auto check_size = [&](int64_t size) {
+    if (size > limit.bytes) {
+      reject({}, "'{}' is {}, which is more than {} allows", path, format_bytes(size), limit.flag);
+    }
+  };
+  if (const BundledFile* file = find_bundled(path)) {
+    check_size(std::ssize(file->text));
+    return std::string(file->text);
+  }
+  const InputFile file(path);
+  check_size(file.size());
+  std::string text = decode_text(file.read(0, file.size()));
+  if (text.find('\0') != std::string::npos) reject({}, "'{}' is not a text file: it holds a zero byte", path);
+  return text;
+}
+
+}  // namespace kiln

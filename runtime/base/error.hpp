@@ -1,0 +1,71 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "base/format.hpp"
+
+namespace kiln {
+
+enum class Status {
+  ok,
+  wrong_result,
+  invalid_input,
+  compile_error,
+  runtime_error,
+  timeout,
+  environment_error,
+  unsupported,
+};
+
+std::string_view name_of(Status status);
+int exit_code(Status status);
+
+/// A place in a user's file. Either part may be unknown: an empty file, or line 0.
+struct Location {
+  std::string file;
+  int line = 0;
+};
+
+/// "file:line", or as much of it as is known.
+std::string to_string(const Location& where);
+
+/// Every failure that Kiln reports. `detail` holds what does not fit one line, such as a compiler's diagnostics.
+class Error : public std::runtime_error {
+ public:
+  Error(Status kind, const std::string& message, Location place = {}, std::string more = {})
+      : std::runtime_error(message), status(kind), where(std::move(place)), detail(std::move(more)) {}
+
+  Status status;
+  Location where;
+  std::string detail;
+};
+
+template <class... Args>
+[[noreturn]] void fail(Status status, const Location& where, fmt::format_string<const Args&...> pattern,
+                       const Args&... args) {
+  throw Error(status, kiln::format(pattern, args...), where);
+}
+
+/// Fails because of something that the user wrote.
+template <class... Args>
+[[noreturn]] void reject(const Location& where, fmt::format_string<const Args&...> pattern, const Args&... args) {
+  fail(Status::invalid_input, where, pattern, args...);
+}
+
+/// Runs `work`, giving `where` to an error that has no place of its own.
+template <class Work>
+decltype(auto) located(const Location& where, const Work& work) {
+  try {
+    return work();
+  } catch (Error& error) {
+    if (error.where.file.empty()) error.where = where;
+    throw;
+  }
+}
+
+/// The text for the current `errno`.
+std::string system_message();
+
+}  // namespace kiln

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+
+namespace kiln {
+
+struct Command {
+  std::vector<std::string> words;      ///< the program, looked up in PATH, and its arguments
+  std::vector<std::string> variables;  ///< NAME=VALUE, on top of this process's environment
+  std::string folder;                  ///< where it runs; here when empty
+  bool own_group = true;               ///< in a process group of its own, so that its children end with it
+};
+
+/// A spawned process, killed and reaped when this goes. It is never forked: that is unsafe once CUDA is running.
+class Child {
+ public:
+  /// The descriptors become the child's standard streams; -1 is /dev/null.
+  Child(const Command& command, int input, int output, int errors);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  /// Caps the address space of the child and of what it spawns from now on.
+  void limit_memory(int64_t bytes) const;
+  void kill() const;
+  /// Waits for the end, and gives the exit code, or minus the signal that ended it.
+  int wait();
+
+ private:
+  pid_t pid_ = 0;
+  bool own_group_;
+};
+
+/// Waits until one of the descriptors can be read or has closed. False at the deadline.
+bool wait_readable(const std::vector<int>& fds, const Deadline& deadline);
+
+struct Finished {
+  int code = 0;  ///< as Child::wait gives it
+  bool timed_out = false;
+  std::string output;
+  std::string errors;
+};
+
+/// Runs a command to its end or the deadline, keeping up to `max_bytes` of each stream.
+Finished run_command(const Command& command, const Deadline& deadline, size_t max_bytes);
+
+/// The path of a program in PATH.
+std::optional<std::string> find_program(const std::string& name);
+
+/// The path of the running program.
+std::string this_program();
+
+}  // namespace kiln

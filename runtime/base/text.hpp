@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln {
+
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& items, std::string_view separator = ", ");
+std::string replace_all(std::string text, std::string_view from, std::string_view to);
+bool contains(std::string_view text, std::string_view part);
+
+/// Splits at the commas that are outside all of (), [], {} and <>, and trims the parts.
+std::vector<std::string_view> split_arguments(std::string_view text);
+
+bool is_word_character(char c);
+bool is_identifier(std::string_view text);
+
+/// The identifiers in C-like text, as views into it, leaving out comments and literals.
+std::vector<std::string_view> identifiers(std::string_view code);
+
+std::optional<int64_t> parse_integer(std::string_view text);
+
+/// The end of a message about an unknown name: the nearest of `known`, or else all of them.
+std::string suggestion(std::string_view name, const std::vector<std::string>& known);
+
+/// "1 launch", "2 launches".
+std::string count_of(int64_t count, std::string_view one, std::string_view many = {});
+
+/// "512 B", "1.50 KiB".
+std::string format_bytes(int64_t bytes);
+
+/// UTF-8 with plain newlines, from a file that may have a byte order mark, CRLF or UTF-16.
+std::string decode_text(std::string_view bytes);
+
+/// The `name` of each item.
+template <class Items>
+std::vector<std::string> names_of(const Items& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const auto& item : items) names.emplace_back(item.name);
+  return names;
+}
+
+/// The item with this `name`, or null.
+template <class Items>
+auto* find_named(Items& items, std::string_view name) {
+  decltype(&*items.begin()) found = nullptr;
+  for (auto& item : items) {
+    if (found == nullptr && item.name == name) found = &item;
+  }
+  return found;
+}
+
+}  // namespace kiln
