@@ -1,0 +1,154 @@
+#include "spec/reader.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr std::string_view built_in = "built-in name";
+
+bool is_tensor_kind(std::string_view kind) { return kind == "input" || kind == "output" || kind == "temp"; }
+
+}  // namespace
+
+Reader::Reader(const Limits& limits) : limits_(limits) {
+  for (const char* name : {"T", "real", "true", "false", "null", "sm_count", "arch", "max_shared", "on_host"}) {
+    kinds_[name] = built_in;
+  }
+  for (const std::string& name : dtype_names()) kinds_[name] = built_in;
+}
+
+void Reader::declare(const std::string& name, const std::string& what, const Location& where) {
+  if (!is_identifier(name)) {
+    reject(where, "'{}' cannot name a {}: use letters, digits and underscores, and no digit first", name, what);
+  }
+  const auto [earlier, fresh] = kinds_.emplace(name, what);
+  if (!fresh) reject(where, "the {} '{}' clashes with the {} '{}'", what, name, earlier->second, name);
+}
+
+void Reader::declare(const Problem& problem) {
+  for (const DimSpec& dim : problem.dims) kinds_[dim.name] = "dim";
+  for (const ScalarSpec& scalar : problem.scalars) kinds_[scalar.name] = "scalar";
+  for (const TensorSpec& input : problem.inputs) kinds_[input.name] = "input";
+  for (const TensorSpec& output : problem.outputs) kinds_[output.name] = "output";
+}
+
+std::string_view Reader::kind_of(const std::string& name) const {
+  const auto found = kinds_.find(name);
+  return found != kinds_.end() ? std::string_view(found->second) : "";
+}
+
+void Reader::require_tensor(const std::string& name, const Location& where) const {
+  if (is_tensor_kind(kind_of(name))) return;
+  std::vector<std::string> tensors;
+  for (const auto& [other, kind] : kinds_) {
+    if (is_tensor_kind(kind)) tensors.push_back(other);
+  }
+  reject(where, "'{}' is not a tensor{}", name, suggestion(name, tensors));
+}
+
+Expression Reader::expression(const Node& node, std::string_view what) const {
+  Expression parsed(node.text(what), node.where, limits_);
+  for (const std::string& name : parsed.names()) {
+    if (kinds_.contains(name) || parse_dtype(name)) continue;
+    std::vector<std::string> known;
+    for (const auto& entry : kinds_) known.push_back(entry.first);
+    reject(node.where, "unknown name '{}' in {}{}", name, what, suggestion(name, known));
+  }
+  return parsed;
+}
+
+Expression Reader::optional(const Fields& fields, std::string_view key) const {
+  const Node* node = fields.find(key);
+  return node != nullptr ? expression(*node, kiln::format("'{}'", key)) : Expression{};
+}
+
+std::vector<Expression> Reader::expressions(const Node& node, std::string_view what, size_t fewest, size_t most) const {
+  std::vector<Expression> list;
+  for (const Node* item : node.items(what)) list.push_back(expression(*item, what));
+  if (list.size() < fewest || list.size() > most) {
+    reject(node.where, "{} takes {} values, not {}", what,
+           fewest == most ? std::to_string(most) : kiln::format("{} to {}", fewest, most), list.size());
+  }
+  return list;
+}
+
+TensorSpec Reader::tensor(const Node::Entry& entry, Role role) const {
+  TensorSpec tensor{.name = entry.name, .where = entry.where};
+  const Node* shape = entry.value.get();
+  if (shape->is_map()) {
+    std::vector<std::string> keys{"shape", "dtype"};
+    if (role != Role::temp) keys.emplace_back("init");
+    if (role == Role::output) keys.insert(keys.end(), {"atol", "rtol"});
+    const Fields fields(*entry.value, kiln::format("the tensor '{}'", entry.name), keys);
+    shape = &fields.at("shape");
+    tensor.dtype = optional(fields, "dtype");
+    if (const Node* node = fields.find("init")) tensor.init = init(*node);
+    tensor.atol = tolerance(fields.find("atol"), "'atol'");
+    tensor.rtol = tolerance(fields.find("rtol"), "'rtol'");
+  }
+  tensor.shape = expressions(*shape, kiln::format("the shape of '{}'", entry.name), 0, SIZE_MAX);
+  if (std::ssize(tensor.shape) > limits_.rank) {
+    reject(shape->where, "'{}' has {} axes, and {} is the most (--max-rank)", entry.name, tensor.shape.size(),
+           limits_.rank);
+  }
+  if (role == Role::input && !tensor.init) tensor.init = InitSpec{.where = entry.where};
+  return tensor;
+}
+
+InitSpec Reader::init(const Node& node) const {
+  InitSpec init{.where = node.where};
+  const std::vector<std::string> kinds{"normal", "uniform", "integers", "constant", "file"};
+  if (node.is_scalar()) {
+    if (node.scalar == "normal") return init;
+    reject(node.where, "'init' is normal, or a map with one of {}; for example {{uniform: [0, 1]}}", join(kinds));
+  }
+  std::vector<std::string> keys = kinds;
+  keys.emplace_back("sorted");
+  const Fields fields(node, "'init'", keys);
+  const auto given = [&](const std::string& kind) { return fields.find(kind) != nullptr; };
+  if (std::ranges::count_if(kinds, given) != 1) reject(node.where, "'init' takes exactly one of {}", join(kinds));
+
+  const auto kind = std::ranges::find_if(kinds, given);
+  init.kind = static_cast<InitSpec::Kind>(kind - kinds.begin());
+  init.sorted = fields.flag("sorted");
+  if (init.kind == InitSpec::Kind::file) {
+    if (init.sorted) reject(node.where, "'sorted' is for generated values, not a file's");
+    init.path = read_path(fields.at("file"), "'file'");
+  } else {
+    const size_t count = init.kind == InitSpec::Kind::constant ? 1 : 2;
+    init.numbers = expressions(fields.at(*kind), kiln::format("'{}'", *kind), count, count);
+  }
+  return init;
+}
+
+ToleranceSpec Reader::tolerance(const Node* node, std::string_view what) const {
+  ToleranceSpec by_dtype;
+  if (node == nullptr) return by_dtype;
+  if (node->is_map()) {
+    for (const Node::Entry& entry : node->children) {
+      by_dtype[read_dtype(entry.name, entry.where)] = expression(*entry.value, what);
+    }
+  } else {
+    for (const DType dtype : {DType::f16, DType::bf16, DType::f32, DType::f64}) {
+      by_dtype[dtype] = expression(*node, what);
+    }
+  }
+  return by_dtype;
+}
+
+Snippet read_snippet(const Node& node, std::string_view what) { return {node.text(what), node.where}; }
+
+std::string read_path(const Node& node, std::string_view what) {
+  return path_in(folder_of(node.where.file), node.text(what));
+}
+
+DType read_dtype(const std::string& name, const Location& where) {
+  if (const auto dtype = parse_dtype(name)) return *dtype;
+  reject(where, "unknown dtype '{}'{}", name, suggestion(name, dtype_names()));
+}
+
+}  // namespace kiln

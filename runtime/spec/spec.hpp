@@ -1,0 +1,176 @@
+// A spec as it was written: checked for form and names, with nothing evaluated yet.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "spec/expression.hpp"
+
+namespace kiln {
+
+/// The newest format that this build reads.
+inline constexpr int spec_version = 1;
+
+template <class T>
+struct Named {
+  std::string name;
+  T value;
+};
+
+/// Text from a spec and the place of its first line.
+struct Snippet {
+  std::string text;
+  Location where;
+};
+
+struct Bounds {
+  Expression low;
+  Expression high;
+};
+
+struct DimSpec {
+  enum class Kind { free, fixed, derived };
+
+  std::string name;
+  Kind kind = Kind::free;
+  Expression value;
+  std::optional<Bounds> range;
+  Expression multiple_of;
+};
+
+struct ScalarSpec {
+  std::string name;
+  Expression value;
+  std::optional<Bounds> range;
+};
+
+struct InitSpec {
+  enum class Kind { normal, uniform, integers, constant, file };
+
+  Kind kind = Kind::normal;
+  std::vector<Expression> numbers;
+  bool sorted = false;
+  std::string path;
+  Location where;
+};
+
+/// One expression for every dtype, or one for each.
+using ToleranceSpec = std::map<DType, Expression>;
+
+struct TensorSpec {
+  std::string name;
+  Location where;
+  std::vector<Expression> shape;
+  Expression dtype;  ///< T when left out
+  std::optional<InitSpec> init;
+  ToleranceSpec atol;
+  ToleranceSpec rtol;
+};
+
+struct KernelSpec {
+  Snippet name;
+  std::optional<Snippet> source;  ///< a path
+  std::optional<Snippet> code;
+  std::vector<Expression> grid;
+  std::vector<Expression> block;
+  std::vector<Expression> cluster;
+  std::vector<Expression> args;
+  Expression shared;
+  std::vector<Named<Snippet>> defines;
+  std::vector<std::string> options;
+  std::vector<std::string> include_dirs;
+  std::vector<Named<Expression>> constants;
+  bool cooperative = false;
+};
+
+struct MapSpec {
+  std::string target;  ///< empty for a map over `over`
+  std::vector<std::string> indices;
+  std::vector<Expression> over;
+  Snippet code;
+};
+
+/// A call of a library routine, a copy or a fill.
+struct CallSpec {
+  std::string routine;
+  std::map<std::string, Expression, std::less<>> arguments;
+  bool right_side = false;
+};
+
+struct StepSpec;
+
+struct LoopSpec {
+  std::string variable;
+  std::vector<Expression> range;
+  std::vector<Named<Expression>> lets;
+  std::vector<StepSpec> steps;
+};
+
+struct StepSpec {
+  Location where;
+  Expression when;
+  std::variant<KernelSpec, MapSpec, CallSpec, LoopSpec> action;
+};
+
+struct PlanSpec {
+  Location where;
+  std::vector<TensorSpec> temps;
+  std::vector<StepSpec> steps;
+  std::vector<Named<Snippet>> errors;
+  std::optional<Snippet> prelude;
+};
+
+struct VariantSpec {
+  std::string name;
+  std::string description;
+  Expression when;
+  std::vector<Named<Expression>> params;
+  std::vector<Named<std::vector<Expression>>> tune;
+  PlanSpec plan;
+};
+
+struct CaseSpec {
+  std::string name;
+  std::optional<DType> dtype;
+  std::vector<Named<Expression>> values;  ///< of dims and scalars
+};
+
+/// What is right. A file that names a `problem` takes all of this from there.
+struct Problem {
+  std::vector<DimSpec> dims;
+  std::vector<Expression> constraints;
+  std::vector<DType> dtypes;
+  std::vector<ScalarSpec> scalars;
+  std::vector<TensorSpec> inputs;
+  std::vector<TensorSpec> outputs;
+  std::optional<PlanSpec> prepare;
+  std::optional<PlanSpec> reference;
+  std::optional<PlanSpec> verify;
+  std::vector<Named<Snippet>> expect;  ///< output: path
+  Expression flops;
+  Expression bytes;
+};
+
+struct Spec {
+  std::string path;
+  std::string name;
+  std::string description;
+  Problem problem;
+  std::vector<VariantSpec> variants;
+  std::vector<VariantSpec> inherited;  ///< the problem's own variants, which run only when named
+  std::optional<VariantSpec> baseline;
+  std::vector<CaseSpec> cases;
+};
+
+/// Reads a bundled spec by its name, or a file by its path.
+Spec load_spec(const std::string& name_or_path, const Limits& limits);
+
+/// `path` is where the text came from: errors name it, and other files are found beside it.
+Spec parse_spec(const std::string& text, const std::string& path, const Limits& limits);
+
+std::vector<std::string> bundled_spec_names();
+
+}  // namespace kiln
