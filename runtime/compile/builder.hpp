@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+
+#include "cache/cache.hpp"
+#include "compile/diagnostics.hpp"
+#include "compile/keys.hpp"
+
+namespace kiln {
+
+struct BuiltKernel {
+  std::string label;
+  Binary binary;           ///< NVRTC's, on the host too: the signature and the figures are always the real ones
+  std::string host_image;  ///< set for a target on the host
+  SourceMap map;
+  Origin origin = Origin::compiled;
+  double compile_ms = 0;
+  std::vector<Diagnostic> warnings;
+};
+
+struct BuildOptions {
+  Target target;
+  Limits limits;
+  bool keep_ptx = false;
+};
+
+/// Takes kernel sources to binaries, from the cache where it can.
+class Builder {
+ public:
+  Builder(Toolkit toolkit, Compiler& compiler, Cache& cache)
+      : keys_(std::move(toolkit)), compiler_(compiler), cache_(cache) {}
+
+  /// Builds in parallel, and each distinct job once. Of several failures NVRTC's come first, then the earliest.
+  std::vector<BuiltKernel> build(std::span<const KernelSource> sources, const BuildOptions& options);
+
+ private:
+  KeyMaker keys_;
+  Compiler& compiler_;
+  Cache& cache_;
+};
+
+}  // namespace kiln

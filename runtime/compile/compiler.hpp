@@ -1,0 +1,72 @@
+#pragma once
+
+#include "compile/unit.hpp"
+
+namespace kiln {
+
+enum class Backend { nvrtc, host };
+
+/// Everything that a compiler is told. It holds no path, and its packed form is the bulk of the cache key.
+struct CompileJob {
+  Backend backend = Backend::nvrtc;
+  std::string arch;
+  std::string name;
+  std::vector<std::string> symbols;
+  std::vector<std::string> options;
+  std::vector<SourceFile> files;
+  std::vector<std::string> system_headers;
+  bool keep_ptx = false;
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.backend, self.arch, self.name, self.symbols, self.options, self.files, self.system_headers,
+          self.keep_ptx);
+  }
+};
+
+/// What a kernel takes of the GPU.
+struct Resources {
+  int64_t registers = 0;
+  int64_t shared_bytes = 0;  ///< static
+  int64_t stack_bytes = 0;
+  int64_t spill_bytes = 0;  ///< stored, for each thread
+  int64_t max_threads = 0;  ///< from __launch_bounds__, or 0
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.registers, self.shared_bytes, self.stack_bytes, self.spill_bytes, self.max_threads);
+  }
+};
+
+struct Binary {
+  std::string image;  ///< a cubin, or a shared object for the host
+  std::string ptx;
+  std::string entry;                 ///< the kernel's mangled name
+  std::vector<std::string> symbols;  ///< the mangled names of the job's symbols
+  std::string signature;             ///< the parameter types, separated by commas
+  Resources resources;
+  std::string log;  ///< as the compiler wrote it, in terms of the unit's files
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.image, self.ptx, self.entry, self.symbols, self.signature, self.resources, self.log);
+  }
+};
+
+struct CompileOutcome {
+  Status status = Status::ok;
+  std::string message;  ///< set if the log does not explain the failure
+  Binary binary;        ///< after a failure, just the log
+
+  static void fields(auto& self, auto& visit) { visit(self.status, self.message, self.binary); }
+};
+
+/// Turns source into a binary. May be called from several threads at once.
+class Compiler {
+ public:
+  Compiler() = default;
+  Compiler(const Compiler&) = delete;
+  Compiler& operator=(const Compiler&) = delete;
+  virtual ~Compiler() = default;
+
+  virtual CompileOutcome compile(const CompileJob& job, const Limits& limits) = 0;
+};
+
+}  // namespace kiln

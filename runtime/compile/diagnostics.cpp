@@ -1,0 +1,98 @@
+#include "compile/diagnostics.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+/// Reads "file(12): error #20-D: message" or "ptxas error : message".
+std::optional<Diagnostic> read_heading(std::string_view line) {
+  if (line.starts_with(' ')) return std::nullopt;
+  const size_t close = line.find("): ");
+  const size_t open = line.rfind('(', close);
+  Diagnostic diagnostic;
+  if (close != std::string_view::npos && open != std::string_view::npos) {
+    if (const auto number = parse_integer(line.substr(open + 1, close - open - 1))) {
+      diagnostic.where = {std::string(line.substr(0, open)), static_cast<int>(*number)};
+      line.remove_prefix(close + 3);
+    }
+  }
+  if (line.starts_with("nvrtc: ")) line.remove_prefix(7);
+  const size_t colon = line.find(": ");
+  if (colon == std::string_view::npos) return std::nullopt;
+  const std::string_view severity = line.substr(0, colon);
+  diagnostic.is_error = contains(severity, "error") || contains(severity, "Error") || contains(severity, "fatal");
+  if (!diagnostic.is_error && !contains(severity, "warning")) return std::nullopt;
+  diagnostic.message = trim(line.substr(colon + 2));
+  return diagnostic;
+}
+
+/// Rewrites each "line 3 of k1.code" as the user's place, and collects those places.
+std::string translate_notes(std::string text, const SourceMap& map, std::vector<Location>& places) {
+  for (size_t at = text.find("line "); at != std::string::npos; at = text.find("line ", at + 1)) {
+    const size_t of = text.find(" of ", at);
+    if (of == std::string::npos) break;
+    const auto line = parse_integer(std::string_view(text).substr(at + 5, of - at - 5));
+    const size_t end = std::min(text.find_first_of(" )\n", of + 4), text.size());
+    const auto place = line ? map.locate({text.substr(of + 4, end - of - 4), static_cast<int>(*line)}) : std::nullopt;
+    if (place) text.replace(at, end - at, to_string(places.emplace_back(*place)));
+  }
+  return text;
+}
+
+void translate(Diagnostic& diagnostic, const SourceMap& map) {
+  std::vector<Location> places;
+  if (const auto own = map.locate(diagnostic.where)) places.push_back(*own);
+  const bool in_system_header = places.empty() && diagnostic.where.file.starts_with('/');
+  if (in_system_header) diagnostic.context += kiln::format("  in {}\n", to_string(diagnostic.where));
+  diagnostic.message = translate_notes(diagnostic.message, map, places);
+  diagnostic.context = translate_notes(diagnostic.context, map, places);
+  // The user's line is the useful one, even when the error arises in a header that it instantiates.
+  const auto users = std::ranges::find_if_not(places, is_bundled_helper);
+  diagnostic.where = users != places.end() ? *users : places.empty() ? map.step : places.front();
+}
+
+}  // namespace
+
+std::string Diagnostic::text() const {
+  return kiln::format("{}: {}: {}\n{}", to_string(where), is_error ? "error" : "warning", message, context);
+}
+
+std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& map) {
+  std::vector<Diagnostic> found;
+  bool open = false;
+  for (const std::string_view line : split(log, '\n')) {
+    if (auto heading = read_heading(line)) {
+      found.push_back(std::move(*heading));
+      open = true;
+    } else if (open && (line.starts_with(' ') || contains(line, "): note"))) {
+      found.back().context.append(line) += '\n';
+    } else if (!line.empty()) {
+      open = false;
+    }
+  }
+  // The signature probe repeats whatever is wrong with the kernel's name.
+  std::erase_if(found, [&](const Diagnostic& diagnostic) {
+    return &diagnostic != found.data() && contains(diagnostic.context, "kiln_signature");
+  });
+  for (Diagnostic& diagnostic : found) {
+    if (diagnostic.where.file.starts_with("__nv_name_map")) diagnostic.context.clear();
+    translate(diagnostic, map);
+  }
+  std::ranges::stable_partition(found, &Diagnostic::is_error);
+  return found;
+}
+
+Error compile_failure(std::string_view log, const SourceMap& map) {
+  const std::vector<Diagnostic> diagnostics = read_diagnostics(log, map);
+  if (diagnostics.empty() || !diagnostics[0].is_error) {
+    return {Status::compile_error, "the kernel does not compile", map.step, std::string(log)};
+  }
+  std::string detail;
+  for (const Diagnostic& diagnostic : diagnostics) detail += diagnostic.text();
+  return {Status::compile_error, diagnostics[0].message, diagnostics[0].where, detail};
+}
+
+}  // namespace kiln

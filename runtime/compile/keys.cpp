@@ -1,0 +1,71 @@
+#include "compile/keys.hpp"
+
+#include <set>
+
+#include "base/elf.hpp"
+#include "base/files.hpp"
+#include "base/pack.hpp"
+#include "compile/host_compiler.hpp"
+#include "compile/includes.hpp"
+#include "compile/shims.hpp"
+
+namespace kiln {
+namespace {
+
+/// Raise this with any change to the options that Kiln gives a compiler, or to what a Binary holds.
+constexpr int recipe_version = 1;
+
+}  // namespace
+
+const std::string& KeyMaker::compiler_identity(Backend backend) {
+  std::string& identity = identities_[backend];
+  if (!identity.empty()) return identity;
+  if (backend == Backend::nvrtc) {
+    identity = pack(build_id(toolkit_.library("nvrtc")), build_id(toolkit_.library("nvrtc-builtins")));
+  } else {
+    identity = pack(build_id(find_host_compiler()), sha256(pack(host_shims())), header_tree_digest("vector_functions.h"));
+  }
+  return identity;
+}
+
+const Digest& KeyMaker::header_tree_digest(const std::string& name) {
+  if (const auto known = header_trees_.find(name); known != header_trees_.end()) return known->second;
+
+  std::vector<std::string> paths;
+  std::set<std::string> seen;
+  const auto reach = [&](const std::string& header, const std::string& beside) {
+    std::vector<std::string> folders = toolkit_.include_folders;
+    if (!beside.empty()) folders.insert(folders.begin(), beside);
+    for (const std::string& folder : folders) {
+      const std::string path = path_in(folder, header);
+      if (seen.contains(path)) return;
+      if (!file_exists(path)) continue;
+      seen.insert(paths.emplace_back(path));
+      return;
+    }
+  };
+  reach(name, "");
+  Packer digests;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const std::string text = read_file(paths[i]);
+    digests(bytes_of(sha256(text)));
+    for (const Include& include : find_includes(text)) {
+      reach(std::string(include.name), include.kind == Include::Kind::angled ? "" : folder_of(paths[i]));
+    }
+  }
+  return header_trees_[name] = sha256(digests.bytes);
+}
+
+Digest KeyMaker::key_of(const CompileJob& job) {
+  const SystemHeaders headers = nvrtc_headers(job.system_headers);
+  Packer key;
+  key(recipe_version, job, headers.shims);
+  {
+    const std::scoped_lock lock(mutex_);
+    key(compiler_identity(job.backend));
+    for (const std::string& name : headers.from_toolkit) key(bytes_of(header_tree_digest(name)));
+  }
+  return sha256(key.bytes);
+}
+
+}  // namespace kiln

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <mutex>
+
+#include "base/hash.hpp"
+#include "base/toolkit.hpp"
+#include "compile/compiler.hpp"
+
+namespace kiln {
+
+/// Makes cache keys: a job, the exact build of its compiler, and the text of every system header that it may read.
+/// The toolkit is taken not to change while a process runs. Thread-safe.
+class KeyMaker {
+ public:
+  explicit KeyMaker(Toolkit toolkit) : toolkit_(std::move(toolkit)) {}
+
+  Digest key_of(const CompileJob& job);
+
+ private:
+  const std::string& compiler_identity(Backend backend);
+  const Digest& header_tree_digest(const std::string& name);
+
+  Toolkit toolkit_;
+  std::mutex mutex_;
+  std::map<Backend, std::string> identities_;
+  std::map<std::string, Digest> header_trees_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+
+#include "compile/compiler.hpp"
+
+namespace kiln {
+
+/// Compiles in worker processes: only a process can be stopped mid-compile or held to a memory limit, and processes
+/// compile in parallel where NVRTC's threads do not. Each concurrent call has a worker, which is kept for the next.
+class CompilerPool final : public Compiler {
+ public:
+  /// `worker_command` must lead to `serve_compiles`.
+  explicit CompilerPool(std::vector<std::string> worker_command);
+  ~CompilerPool() override;
+
+  CompileOutcome compile(const CompileJob& job, const Limits& limits) override;
+
+ private:
+  struct Worker;
+
+  std::unique_ptr<Worker> take_worker();
+
+  std::vector<std::string> worker_command_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Worker>> idle_;
+};
+
+/// A worker's life: answers the jobs that arrive on standard input, and dies with the pool.
+[[noreturn]] void serve_compiles();
+
+}  // namespace kiln

@@ -1,0 +1,57 @@
+// The contract between a kernel built for the CPU and the host device that runs it. Both sides include this file.
+#pragma once
+
+namespace kiln_host {
+
+struct Site {
+  const char* file;
+  int line;
+};
+
+struct Span {
+  void* data;
+  unsigned long bytes;
+};
+
+enum class WarpOp { sync, shuffle, ballot, match, active };
+
+struct WarpResult {
+  unsigned long value;  ///< the source lane's value, or a mask of lanes
+  unsigned lanes;       ///< those that took part
+};
+
+struct BarrierResult {
+  int arrived;
+  int agreed;  ///< how many came with a nonzero predicate
+};
+
+/// What a kernel's threads call. One object serves all the threads of the block that an OS thread is running.
+class Runtime {
+ public:
+  /// Returns only if the access is allowed. `caller` is the address of the code that makes it.
+  virtual void access(unsigned long address, unsigned long bytes, bool write, const void* caller) = 0;
+  virtual BarrierResult barrier(bool predicate, Site site) = 0;
+  virtual WarpResult warp(WarpOp op, unsigned mask, unsigned long value, unsigned source, Site site) = 0;
+  virtual void yield() = 0;
+  virtual void print(const char* text) = 0;
+  /// Ends the launch. `address`, unless it is 0, is described after `what`.
+  virtual void fault(const char* what, unsigned long address, Site site) = 0;
+
+ protected:
+  ~Runtime() = default;
+};
+
+/// Where one OS thread's copies of the kernel's built-in variables are. Each index is three unsigned numbers.
+struct Variables {
+  unsigned* thread_index;
+  unsigned* block_index;
+  unsigned* block_extent;
+  unsigned* grid_extent;
+  Span dynamic_shared;
+};
+
+using Attach = Variables(Runtime*);
+using Entry = void(const unsigned long* values);
+using Symbol = Span(int index);
+
+}  // namespace kiln_host

@@ -1,0 +1,181 @@
+#include "compile/unit.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/bundled.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "compile/includes.hpp"
+#include "compile/shims.hpp"
+
+namespace kiln {
+namespace {
+
+std::string include_line(const std::string& name) { return kiln::format("#include \"{}\"\n", name); }
+
+/// Whether a macro is meant for the toolkit's headers. Any other is hidden from them: `N` would break CUB.
+bool configures_toolkit(std::string_view name) {
+  return name == "NDEBUG" || name.starts_with('_') ||
+         std::ranges::any_of(std::array{"CUB_", "CCCL_", "CUDA_", "THRUST_", "LIBCUDACXX_"},
+                             [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+class Gatherer {
+ public:
+  Gatherer(const KernelSource& source, const Limits& limits) : source_(source), bytes_left_(limits.source_bytes) {
+    unit_.map.step = source.where;
+    unit_.files.push_back({.name = std::string(main_file_name)});
+    for (const auto& define : source.defines) {
+      if (!configures_toolkit(define.name)) hidden_macros_.push_back(define.name);
+    }
+  }
+
+  Unit gather() && {
+    const std::string spec_folder = folder_of(source_.where.file);
+    std::string defines;
+    for (const auto& [name, value] : source_.defines) {
+      defines += kiln::format("#define {} {}\n", name, replace_all(value, "\n", " "));
+    }
+    std::string main = resolve_includes(defines, source_folder(), {source_.where.file});
+    for (const auto& [kind, text, where] : source_.fragments) {
+      if (kind == Fragment::Kind::generated) main += resolve_includes(text, spec_folder, {where.file});
+      if (kind == Fragment::Kind::inline_code) main += include_line(add(text, where));
+      if (kind == Fragment::Kind::file) main += include_line(add_file(text, where));
+    }
+    // A list to work through, not recursion: a chain of includes may be long.
+    for (size_t i = 0; i < pending_.size(); ++i) {
+      const auto [index, start] = pending_[i];
+      std::string text = resolve_includes(std::string(unit_.files[index].text), folder_of(start.file), start);
+      unit_.files[index].text = std::move(text);
+    }
+
+    std::vector<std::string_view> texts{source_.name, main};
+    for (const SourceFile& file : unit_.files) texts.emplace_back(file.text);
+    const std::string implicit = implicit_declarations(texts);
+    for (const Include& include : find_includes(implicit)) system_headers_.emplace(include.name);
+    unit_.files[0].text = implicit + main;
+    unit_.system_headers.assign(system_headers_.begin(), system_headers_.end());
+    return std::move(unit_);
+  }
+
+ private:
+  [[nodiscard]] std::string source_folder() const {
+    const Fragment& last = source_.fragments.back();
+    return folder_of(last.kind == Fragment::Kind::file ? last.text : source_.where.file);
+  }
+
+  /// `hint` only makes the name recognisable where it cannot be translated, as in a GPU's assertion message.
+  std::string add_named(std::string_view hint, std::string text) {
+    std::string name = kiln::format("k{}.{}", unit_.files.size(), hint.substr(0, 64));
+    std::ranges::replace_if(name, [](char c) { return !is_word_character(c) && c != '.'; }, '_');
+    unit_.files.push_back({name, std::move(text)});
+    return name;
+  }
+
+  std::string add(std::string text, const Location& start, std::string_view hint = "code") {
+    bytes_left_ -= std::ssize(text);
+    if (bytes_left_ < 0) reject(start, "the kernel's sources are larger than --max-source-bytes allows");
+    if (!text.ends_with('\n')) text += '\n';
+    pending_.emplace_back(unit_.files.size(), start);
+    unit_.map.starts.push_back({add_named(hint, std::move(text)), start});
+    return unit_.map.starts.back().name;
+  }
+
+  std::string add_file(const std::string& path, const Location& named_at) {
+    // One file under two paths must stay one file, or `#pragma once` would fail.
+    const std::string identity = real_path(path);
+    if (const auto known = names_.find(identity); known != names_.end()) return known->second;
+    std::string text = located(named_at, [&] { return read_text(path, {bytes_left_, "--max-source-bytes"}); });
+    return names_[identity] = add(std::move(text), {path, 1}, base_name(path));
+  }
+
+  /// A file that includes a system header with the spec's macros set aside.
+  std::string add_shielded(const std::string& header) {
+    std::string& name = names_["<" + header];
+    if (!name.empty()) return name;
+    std::string before;
+    std::string after;
+    for (const std::string& macro : hidden_macros_) {
+      before += kiln::format("#pragma push_macro(\"{0}\")\n#undef {0}\n", macro);
+      after += kiln::format("#pragma pop_macro(\"{}\")\n", macro);
+    }
+    return name = add_named("system", kiln::format("{}#include <{}>\n{}", before, header, after));
+  }
+
+  [[nodiscard]] std::optional<std::string> find(const Include& include, const std::string& folder) const {
+    std::vector<std::string> folders = source_.include_dirs;
+    if (include.kind != Include::Kind::angled) folders.insert(folders.begin(), folder);
+    for (const std::string& candidate : folders) {
+      if (std::string path = path_in(candidate, std::string(include.name)); text_exists(path)) return path;
+    }
+    return std::nullopt;
+  }
+
+  /// The text with each header of the user's renamed to its copy in the unit.
+  std::string resolve_includes(const std::string& text, const std::string& folder, Location where) {
+    std::string result;
+    size_t done = 0;
+    for (const Include& include : find_includes(text)) {
+      const size_t at = include.name.data() - text.data();
+      if (at < done) continue;
+      const std::string_view before = std::string_view(text).substr(done, at - done);
+      if (where.line > 0) where.line += static_cast<int>(std::ranges::count(before, '\n'));
+      result += before;
+      done = at + include.name.size();
+
+      const std::string header(include.name);
+      if (const auto path = find(include, folder)) {
+        result += add_file(*path, where);
+      } else {
+        system_headers_.insert(header);
+        result += hidden_macros_.empty() || include.kind == Include::Kind::indirect ? header : add_shielded(header);
+      }
+    }
+    return result.append(text, done);
+  }
+
+  const KernelSource& source_;
+  int64_t bytes_left_;
+  Unit unit_;
+  std::vector<std::string> hidden_macros_;
+  std::vector<std::pair<size_t, Location>> pending_;
+  std::map<std::string, std::string> names_;
+  std::set<std::string> system_headers_;
+};
+
+void write_in_place(const Unit& unit, const SourceFile& file, std::set<std::string>& once, std::string& out) {
+  const bool single = contains(file.text, "#pragma once");
+  if (!once.insert(file.name).second) return;
+  for (const std::string_view line : split(std::string_view(file.text).substr(0, file.text.rfind('\n')), '\n')) {
+    const std::vector<Include> includes = find_includes(line);
+    const bool direct = !includes.empty() && includes[0].kind != Include::Kind::indirect;
+    if (const SourceFile* inner = direct ? find_named(unit.files, includes[0].name) : nullptr) {
+      write_in_place(unit, *inner, once, out);
+    } else if (trim(line) != "#pragma once") {
+      out.append(line) += '\n';
+    }
+  }
+  if (!single) once.erase(file.name);
+}
+
+}  // namespace
+
+std::optional<Location> SourceMap::locate(const Location& in_unit) const {
+  const auto* start = find_named(starts, base_name(in_unit.file));
+  if (start == nullptr) return std::nullopt;
+  return Location{start->value.file, start->value.line + in_unit.line - 1};
+}
+
+bool is_bundled_helper(const Location& where) { return contains(where.file, "kernel_sources/kiln/"); }
+
+Unit gather_unit(const KernelSource& source, const Limits& limits) { return Gatherer(source, limits).gather(); }
+
+std::string flatten(const Unit& unit) {
+  std::set<std::string> once;
+  std::string out;
+  write_in_place(unit, unit.files[0], once, out);
+  return out;
+}
+
+}  // namespace kiln
