@@ -1,0 +1,81 @@
+#include "device/cuda/context.hpp"
+
+#include <thread>
+
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+CUdevice device_at(const Driver& driver, int64_t ordinal) {
+  int count = 0;
+  driver.check(driver.cuDeviceGetCount(&count), "counting GPUs", Status::environment_error);
+  if (ordinal >= count) {
+    fail(Status::environment_error, {}, "there is no cuda:{}: this machine has {}", ordinal, count_of(count, "GPU"));
+  }
+  CUdevice device = 0;
+  driver.check(driver.cuDeviceGet(&device, static_cast<int>(ordinal)), "finding the GPU", Status::environment_error);
+  return device;
+}
+
+}  // namespace
+
+DeviceInfo describe_gpu(const Driver& driver, int64_t ordinal) {
+  const CUdevice device = device_at(driver, ordinal);
+  std::array<char, 256> name{};
+  size_t memory = 0;
+  driver.check(driver.cuDeviceGetName(name.data(), name.size() - 1, device), "describing the GPU");
+  driver.check(driver.cuDeviceTotalMem(&memory, device), "describing the GPU");
+  const int arch = 10 * driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                   driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  return {.id = kiln::format("cuda:{}", ordinal),
+          .name = name.data(),
+          .target = {.arch = arch,
+                     .arch_name = kiln::format("sm_{}", arch),
+                     .sm_count = driver.attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                     .max_shared = driver.attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)},
+          .memory_bytes = static_cast<int64_t>(memory)};
+}
+
+Context::Context(int64_t ordinal) : device(device_at(driver, ordinal)), info(describe_gpu(driver, ordinal)) {
+  CUcontext context = nullptr;
+  driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "opening the GPU", Status::environment_error);
+  primary_ = own(device, driver.cuDevicePrimaryCtxRelease);
+  driver.check(driver.cuCtxSetCurrent(context), "opening the GPU", Status::environment_error);
+  CUstream stream = nullptr;
+  driver.check(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "making a stream");
+  stream_ = own(stream, driver.cuStreamDestroy);
+}
+
+Buffer Context::allocate(int64_t bytes) const {
+  CUdeviceptr address = 0;
+  const CUresult result = driver.cuMemAlloc(&address, std::max<int64_t>(bytes, 1));
+  if (result != CUDA_SUCCESS) driver.raise(result, "allocating " + format_bytes(bytes), Status::runtime_error);
+  return own(Address{address}, driver.cuMemFree);
+}
+
+void Context::write(Address to, const void* from, int64_t bytes) const {
+  if (bytes == 0) return;
+  driver.check(driver.cuMemcpyHtoDAsync(to, from, bytes, stream()), "copying to the GPU");
+  driver.check(driver.cuStreamSynchronize(stream()), "copying to the GPU");
+}
+
+void Context::wait(const Queue& queue) {
+  const Stopwatch watch;
+  CUresult result = CUDA_SUCCESS;
+  while ((result = driver.cuStreamQuery(stream(queue))) == CUDA_ERROR_NOT_READY) {
+    if (queue.deadline.passed()) {
+      lost_ = true;
+      fail(Status::timeout, {}, "the GPU was still busy");
+    }
+    if (watch.seconds() > 0.005) std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  if (result != CUDA_SUCCESS) {
+    lost_ = true;
+    fail(Status::runtime_error, {}, "the GPU reported: {}", driver.describe(result));
+  }
+  // The query says that the work is done, but only this prints what its kernels wrote.
+  driver.check(driver.cuStreamSynchronize(stream(queue)), "waiting for the GPU");
+}
+
+}  // namespace kiln

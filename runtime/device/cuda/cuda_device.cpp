@@ -1,0 +1,94 @@
+#include "device/cuda/cuda_device.hpp"
+
+#include "device/cuda/blas.hpp"
+#include "device/cuda/cuda_kernel.hpp"
+#include "device/cuda/cuda_timer.hpp"
+#include "device/cuda/solver.hpp"
+
+namespace kiln {
+namespace {
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(int64_t ordinal, Toolkit toolkit) : toolkit_(std::move(toolkit)), context_(ordinal) {}
+
+  [[nodiscard]] const DeviceInfo& info() const override { return context_.info; }
+
+  [[nodiscard]] int64_t free_bytes() const override {
+    size_t free = 0;
+    size_t total = 0;
+    driver_.check(driver_.cuMemGetInfo(&free, &total), "asking for free memory");
+    return static_cast<int64_t>(free);
+  }
+
+  Buffer allocate(int64_t bytes) override { return context_.allocate(bytes); }
+
+  void write(Address to, const void* from, int64_t bytes) override { context_.write(to, from, bytes); }
+
+  void read(void* to, Address from, int64_t bytes) override {
+    if (bytes == 0) return;
+    driver_.check(driver_.cuMemcpyDtoHAsync(to, from, bytes, context_.stream()), "copying from the GPU");
+    driver_.check(driver_.cuStreamSynchronize(context_.stream()), "copying from the GPU");
+  }
+
+  void copy(Address to, Address from, int64_t bytes, const Queue& queue) override {
+    if (bytes > 0) driver_.check(driver_.cuMemcpyDtoDAsync(to, from, bytes, context_.stream(queue)), "copying");
+  }
+
+  void fill(Address to, uint8_t byte, int64_t bytes, const Queue& queue) override {
+    if (bytes > 0) driver_.check(driver_.cuMemsetD8Async(to, byte, bytes, context_.stream(queue)), "filling");
+  }
+
+  std::unique_ptr<Kernel> load(const BuiltKernel& built) override { return load_cuda_kernel(context_, built.binary); }
+
+  std::unique_ptr<Operation> prepare(const Gemm& step, Regions regions) override {
+    return opened(blas_).prepare(step, regions);
+  }
+
+  std::unique_ptr<Operation> prepare(const TriangularSolve& step, Regions regions) override {
+    return opened(blas_).prepare(step, regions);
+  }
+
+  std::unique_ptr<Operation> prepare(const Cholesky& step, Regions regions) override {
+    return opened(solver_).prepare(step, regions);
+  }
+
+  void wait(const Queue& queue) override { context_.wait(queue); }
+
+  std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool as_graph) override {
+    const int64_t bytes = 2 * int64_t{driver_.attribute(context_.device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};
+    if (!flush_) flush_ = context_.allocate(bytes);
+    return make_cuda_timer(context_, {.address = flush_.get(), .bytes = bytes}, std::move(work), as_graph);
+  }
+
+ private:
+  /// The libraries take longer to load than most runs take, so each waits for a step that needs it.
+  template <class Library>
+  Library& opened(std::optional<Library>& library) {
+    return library ? *library : library.emplace(context_, toolkit_);
+  }
+
+  Toolkit toolkit_;
+  Context context_;
+  const Driver& driver_ = context_.driver;
+  std::optional<Blas> blas_;
+  std::optional<Solver> solver_;
+  Buffer flush_;
+};
+
+}  // namespace
+
+std::vector<DeviceInfo> list_cuda_devices() {
+  const Driver driver;
+  int count = 0;
+  driver.check(driver.cuDeviceGetCount(&count), "counting GPUs", Status::environment_error);
+  std::vector<DeviceInfo> devices(count);
+  for (int i = 0; i < count; ++i) devices[i] = describe_gpu(driver, i);
+  return devices;
+}
+
+std::unique_ptr<Device> open_cuda_device(int64_t ordinal, const Toolkit& toolkit) {
+  return std::make_unique<CudaDevice>(ordinal, toolkit);
+}
+
+}  // namespace kiln

@@ -1,0 +1,48 @@
+#include "device/device.hpp"
+
+#include "base/text.hpp"
+#include "device/cuda/cuda_device.hpp"
+#include "device/host/host_device.hpp"
+
+namespace kiln {
+namespace {
+
+class FunctionOperation final : public Operation {
+ public:
+  FunctionOperation(std::function<void(const Queue&)> function, int64_t bytes)
+      : function_(std::move(function)), bytes_(bytes) {}
+
+  void enqueue(const Queue& queue) override { function_(queue); }
+  [[nodiscard]] int64_t workspace_bytes() const override { return bytes_; }
+
+ private:
+  std::function<void(const Queue&)> function_;
+  int64_t bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operation> make_operation(std::function<void(const Queue&)> enqueue, int64_t workspace_bytes) {
+  return std::make_unique<FunctionOperation>(std::move(enqueue), workspace_bytes);
+}
+
+DeviceList list_devices() {
+  DeviceList list;
+  try {
+    list.devices = list_cuda_devices();
+  } catch (const Error& error) {
+    list.why_no_gpu = error.what();
+  }
+  list.devices.push_back(host_device_info());
+  return list;
+}
+
+std::unique_ptr<Device> open_device(const std::string& id, const Toolkit& toolkit) {
+  if (id == "auto") return open_device(list_devices().devices.front().id, toolkit);
+  if (id == "host") return open_host_device();
+  const auto ordinal = id == "cuda" ? 0 : id.starts_with("cuda:") ? parse_integer(id.substr(5)) : std::nullopt;
+  if (!ordinal || *ordinal < 0) reject({}, "'{}' is not a device; choose auto, host or cuda:N", id);
+  return open_cuda_device(*ordinal, toolkit);
+}
+
+}  // namespace kiln

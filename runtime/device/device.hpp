@@ -1,0 +1,141 @@
+// What runs a plan's steps: a GPU, or its emulation on the CPU.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "base/clock.hpp"
+#include "base/handle.hpp"
+#include "base/toolkit.hpp"
+#include "compile/builder.hpp"
+
+namespace kiln {
+
+using Address = uint64_t;
+using Buffer = Handle<Address>;
+
+/// A tensor's memory on a device.
+struct Region {
+  std::string name;
+  Address address = 0;
+  int64_t bytes = 0;
+};
+
+/// The memory of each of a plan's tensors. It must outlive the operations that are prepared on it.
+using Regions = std::span<const Region>;
+
+inline Address address_of(const View& view, Regions regions) {
+  return regions[view.tensor].address + view.byte_offset();
+}
+
+inline Address address_of(const Matrices& matrices, DType dtype, Regions regions, int64_t index = 0) {
+  return regions[matrices.tensor].address + (matrices.offset + index * matrices.batch_stride) * size_of(dtype);
+}
+
+/// The order in which an emulated block's threads get their turns.
+enum class ThreadOrder { ascending, descending, shuffled };
+
+/// Where and how operations run.
+struct Queue {
+  void* stream = nullptr;  ///< a CUstream; the device's own if null
+  Deadline deadline{HUGE_VAL};
+  ThreadOrder order = ThreadOrder::ascending;
+};
+
+/// A step with everything decided and allocated, so that enqueueing it is cheap and can be captured in a graph.
+class Operation {
+ public:
+  Operation() = default;
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  virtual ~Operation() = default;
+
+  virtual void enqueue(const Queue& queue) = 0;
+  /// The device memory that it holds beyond the plan's tensors.
+  [[nodiscard]] virtual int64_t workspace_bytes() const { return 0; }
+};
+
+/// An operation that needs no state but what a function captures.
+std::unique_ptr<Operation> make_operation(std::function<void(const Queue&)> enqueue, int64_t workspace_bytes = 0);
+
+/// A kernel that is loaded on a device. It must outlive its operations.
+class Kernel {
+ public:
+  Kernel() = default;
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  virtual ~Kernel() = default;
+
+  /// Each of `values` holds one argument in its low bytes.
+  virtual std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values,
+                                             Regions regions) = 0;
+  /// The memory of one of the `__constant__` variables that the kernel was built with.
+  virtual Region symbol(size_t index) = 0;
+};
+
+/// Times repeated launches of one piece of work.
+class Timer {
+ public:
+  Timer() = default;
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+  virtual ~Timer() = default;
+
+  /// Enqueues `reset`, clears the L2 cache, and gives the microseconds that the work then takes.
+  virtual double time_once(const std::function<void()>& reset, const Queue& queue) = 0;
+  /// The kernels and copies in the work, libraries' included. Unknown unless it runs as a graph.
+  [[nodiscard]] virtual std::optional<int64_t> graph_nodes() const = 0;
+};
+
+struct DeviceInfo {
+  std::string id;  ///< as --device takes it
+  std::string name;
+  Target target;
+  int64_t memory_bytes = 0;
+};
+
+/// One thread uses a device at a time, and it must outlive all that it hands out.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual const DeviceInfo& info() const = 0;
+  [[nodiscard]] virtual int64_t free_bytes() const = 0;
+
+  /// Aligned to at least 256 bytes.
+  virtual Buffer allocate(int64_t bytes) = 0;
+  /// These two have finished when they return.
+  virtual void write(Address to, const void* from, int64_t bytes) = 0;
+  virtual void read(void* to, Address from, int64_t bytes) = 0;
+  virtual void copy(Address to, Address from, int64_t bytes, const Queue& queue) = 0;
+  virtual void fill(Address to, uint8_t byte, int64_t bytes, const Queue& queue) = 0;
+
+  virtual std::unique_ptr<Kernel> load(const BuiltKernel& built) = 0;
+  virtual std::unique_ptr<Operation> prepare(const Gemm& step, Regions regions) = 0;
+  virtual std::unique_ptr<Operation> prepare(const Cholesky& step, Regions regions) = 0;
+  virtual std::unique_ptr<Operation> prepare(const TriangularSolve& step, Regions regions) = 0;
+
+  /// Waits for all that is enqueued. Throws a kernel's fault, or `timeout` at the queue's deadline.
+  virtual void wait(const Queue& queue) = 0;
+
+  /// `work` must have run once already. Null on a device whose times say nothing about a GPU's.
+  virtual std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool as_graph) = 0;
+};
+
+/// Opens "host", "cuda", "cuda:N", or "auto", which is the first GPU if there is one and else the host.
+std::unique_ptr<Device> open_device(const std::string& id, const Toolkit& toolkit);
+
+struct DeviceList {
+  std::vector<DeviceInfo> devices;  ///< the GPUs, then the host
+  std::string why_no_gpu;
+};
+
+DeviceList list_devices();
+
+/// Fails, saying which limit and by how much, if the target cannot launch this.
+void check_launch(const Geometry& geometry, const Resources& resources, const Target& target);
+
+}  // namespace kiln

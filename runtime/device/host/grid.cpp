@@ -1,0 +1,77 @@
+#include "device/host/grid.hpp"
+
+#include <condition_variable>
+#include <thread>
+
+#include "device/host/traps.hpp"
+
+namespace kiln {
+namespace {
+
+/// As much as a GPU's printf buffer holds.
+constexpr int64_t print_bytes = 1 << 20;
+
+class GridRun {
+ public:
+  GridRun(const HostLaunch& launch, const Queue& queue) : launch_(launch), queue_(queue) {}
+
+  void run(Crew& crew) {
+    std::vector<std::jthread> threads;
+    std::unique_lock lock(mutex_);
+    running_ = std::min<uint64_t>(blocks_, crew.stacks.size());
+    for (size_t i = 0; i < running_; ++i) threads.emplace_back([this, &stacks = crew.stacks[i]] { work(stacks); });
+
+    // After a fault the blocks under way get a moment to finish, so that the same block is blamed every time.
+    while (!finished_.wait_for(lock, std::chrono::milliseconds(5), [&] { return running_ == 0; })) {
+      if (!queue_.deadline.passed() && !grace_.passed()) continue;
+      // Repeated, because the signal acts only if it finds the thread inside kernel code.
+      for (std::jthread& thread : threads) pthread_kill(thread.native_handle(), stop_signal);
+    }
+    if (failure_) throw Error(*failure_);
+  }
+
+ private:
+  void work(Stacks& stacks) {
+    uint64_t block = 0;
+    std::optional<Error> failure;
+    try {
+      BlockRunner runner(launch_, queue_.order, stacks, print_budget_);
+      const Traps traps(runner);
+      while ((block = next_block_++) < blocks_) runner.run(block);
+    } catch (const Error& error) {
+      failure = error;
+    } catch (const std::exception& error) {
+      failure = Error(Status::runtime_error, error.what());
+    }
+
+    const std::scoped_lock lock(mutex_);
+    if (failure) {
+      next_block_ = blocks_;
+      if (!failure_) grace_ = Deadline(0.25);
+      // A block that was only stopped says less than one that faulted.
+      const std::pair rank{failure->status == Status::timeout, block};
+      if (!failure_ || rank < failure_rank_) std::tie(failure_, failure_rank_) = std::tie(failure, rank);
+    }
+    --running_;
+    finished_.notify_one();
+  }
+
+  const HostLaunch& launch_;
+  const Queue& queue_;
+  const uint64_t blocks_ = launch_.geometry.grid.volume();
+  std::atomic<uint64_t> next_block_ = 0;
+  std::atomic<int64_t> print_budget_ = print_bytes;
+
+  std::mutex mutex_;
+  std::condition_variable finished_;
+  size_t running_ = 0;
+  Deadline grace_{HUGE_VAL};
+  std::optional<Error> failure_;
+  std::pair<bool, uint64_t> failure_rank_;
+};
+
+}  // namespace
+
+void run_grid(const HostLaunch& launch, const Queue& queue, Crew& crew) { GridRun(launch, queue).run(crew); }
+
+}  // namespace kiln

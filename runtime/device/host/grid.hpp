@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/parallel.hpp"
+#include "device/host/block_runner.hpp"
+
+namespace kiln {
+
+/// What the OS threads that run blocks keep between launches.
+struct Crew {
+  std::vector<Stacks> stacks{static_cast<size_t>(core_count())};
+};
+
+/// Runs every block, spread over the cores, starting them in order. Throws the fault of the lowest block that has one.
+void run_grid(const HostLaunch& launch, const Queue& queue, Crew& crew);
+
+}  // namespace kiln

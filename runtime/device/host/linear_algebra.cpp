@@ -1,0 +1,133 @@
+#include "device/host/linear_algebra.hpp"
+
+#include <Eigen/Core>
+
+#include "base/element.hpp"
+#include "base/parallel.hpp"
+#include "device/host/host_memory.hpp"
+
+namespace kiln {
+namespace {
+
+template <class T>
+using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+/// Rows or columns worked on between two looks at the deadline.
+constexpr int64_t panel = 128;
+
+/// One matrix of a batch. It is copied in and out, so that one routine serves every stride, transposition and dtype.
+class Operand {
+ public:
+  Operand(const Matrices& matrices, DType dtype, Regions regions, int64_t index)
+      : matrices_(matrices), dtype_(dtype), start_(address_of(matrices, dtype, regions, index)) {}
+
+  template <class T>
+  [[nodiscard]] Matrix<T> get(bool transpose) const {
+    Matrix<double> values(matrices_.rows, matrices_.columns);
+    for (int64_t i = 0; i < values.rows(); ++i) decode(dtype_, row(i), values.cols(), values.data() + i * values.cols());
+    if (transpose) values.transposeInPlace();
+    return values.cast<T>();
+  }
+
+  template <class T>
+  void set(const Matrix<T>& matrix, bool transpose) const {
+    Matrix<double> values = matrix.template cast<double>();
+    if (transpose) values.transposeInPlace();
+    for (int64_t i = 0; i < values.rows(); ++i) encode(dtype_, values.data() + i * values.cols(), values.cols(), row(i));
+  }
+
+ private:
+  [[nodiscard]] void* row(int64_t i) const { return host_pointer(start_ + i * matrices_.row_stride * size_of(dtype_)); }
+
+  Matrices matrices_;
+  DType dtype_;
+  Address start_;
+};
+
+void check(const Deadline& deadline) {
+  if (deadline.passed()) fail(Status::timeout, {}, "the library step was still running");
+}
+
+template <class T>
+void leave_upper_undefined(Matrix<T>& matrix) {
+  matrix.template triangularView<Eigen::StrictlyUpper>().setConstant(std::numeric_limits<T>::quiet_NaN());
+}
+
+template <class T>
+void multiply(const Gemm& step, Regions regions, int64_t index, const Deadline& deadline) {
+  const Matrix<T> a = Operand(step.a, step.dtype, regions, index).get<T>(step.transpose_a);
+  const Matrix<T> b = Operand(step.b, step.dtype, regions, index).get<T>(step.transpose_b);
+  const Operand result(step.c, step.dtype, regions, index);
+  // With beta 0, C is not read: it may hold NaN.
+  Matrix<T> c = Matrix<T>::Zero(a.rows(), b.cols());
+  if (step.beta != 0) c = T(step.beta) * result.get<T>(false);
+  for (int64_t i = 0; i < c.rows(); i += panel) {
+    check(deadline);
+    const int64_t count = std::min(panel, c.rows() - i);
+    c.middleRows(i, count).noalias() += T(step.alpha) * a.middleRows(i, count) * b;
+  }
+  if (step.lower) leave_upper_undefined(c);
+  result.set(c, false);
+}
+
+/// Gives the order of the first minor that is not positive, or 0. Eigen's LLT keeps that to itself and lets NaN pass.
+template <class T>
+int factor_in_place(Matrix<T>& a, const Deadline& deadline) {
+  for (int64_t j = 0; j < a.rows(); ++j) {
+    if (j % panel == 0) check(deadline);
+    const int64_t below = a.rows() - j;
+    a.col(j).tail(below).noalias() -= a.bottomLeftCorner(below, j) * a.row(j).head(j).transpose();
+    if (!(a(j, j) > 0)) return static_cast<int>(j + 1);
+    a.col(j).tail(below) /= std::sqrt(a(j, j));
+  }
+  return 0;
+}
+
+template <class T>
+void factor(const Cholesky& step, Regions regions, int64_t index, const Deadline& deadline) {
+  const Operand operand(step.a, step.dtype, regions, index);
+  Matrix<T> a = operand.get<T>(step.upper);
+  host_pointer<int>(address_of(step.info, regions))[index] = factor_in_place(a, deadline);
+  leave_upper_undefined(a);
+  operand.set(a, step.upper);
+}
+
+template <class T>
+void solve(const TriangularSolve& step, Regions regions, int64_t index, const Deadline& deadline) {
+  // X op(L) = B is op(L)^T X^T = B^T, and reversing the unknowns turns an upper triangle into a lower one.
+  const bool transpose = step.transpose != step.right_side;
+  const bool upper = step.upper != transpose;
+  Matrix<T> l = Operand(step.l, step.dtype, regions, index).get<T>(transpose);
+  const Operand result(step.b, step.dtype, regions, index);
+  Matrix<T> b = result.get<T>(step.right_side);
+  if (upper) l.reverseInPlace();
+  if (upper) b.colwise().reverseInPlace();
+  for (int64_t j = 0; j < b.cols(); j += panel) {
+    check(deadline);
+    l.template triangularView<Eigen::Lower>().solveInPlace(b.middleCols(j, std::min(panel, b.cols() - j)));
+  }
+  if (upper) b.colwise().reverseInPlace();
+  result.set(b, step.right_side);
+}
+
+template <class Step, class Routine>
+void for_each_matrix(const Step& step, Regions regions, const Deadline& deadline, Routine in_float, Routine in_double) {
+  const Routine routine = step.dtype == DType::f64 ? in_double : in_float;
+  parallel_for(step.batch, [&](int64_t index) { routine(step, regions, index, deadline); });
+}
+
+}  // namespace
+
+void compute(const Gemm& step, Regions regions, const Deadline& deadline) {
+  for_each_matrix(step, regions, deadline, multiply<float>, multiply<double>);
+}
+
+void compute(const Cholesky& step, Regions regions, const Deadline& deadline) {
+  for_each_matrix(step, regions, deadline, factor<float>, factor<double>);
+}
+
+void compute(const TriangularSolve& step, Regions regions, const Deadline& deadline) {
+  for_each_matrix(step, regions, deadline, solve<float>, solve<double>);
+}
+
+}  // namespace kiln

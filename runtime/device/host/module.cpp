@@ -1,0 +1,81 @@
+#include "device/host/module.hpp"
+
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/process.hpp"
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+/// In memory, so that what is loaded is what was verified, and a cache on a noexec disk works.
+Descriptor memory_file(std::string_view image) {
+  Descriptor file = own_descriptor(memfd_create("kiln-kernel", MFD_CLOEXEC));
+  if (!file || write(file.get(), image.data(), image.size()) != std::ssize(image)) {
+    fail(Status::environment_error, {}, "cannot hold a kernel in memory: {}", system_message());
+  }
+  return file;
+}
+
+std::string path_of(const Descriptor& file) { return kiln::format("/proc/{}/fd/{}", getpid(), file.get()); }
+
+/// The loader's record of the module, with the calling thread's copy of its thread-local data.
+dl_phdr_info loaded_as(const std::string& path) {
+  dl_phdr_info found{.dlpi_name = path.c_str()};
+  const auto visit = [](dl_phdr_info* info, size_t, void* data) {
+    auto& wanted = *static_cast<dl_phdr_info*>(data);
+    if (std::string_view(info->dlpi_name) != wanted.dlpi_name) return 0;
+    wanted = *info;
+    return 1;
+  };
+  dl_iterate_phdr(visit, &found);
+  return found;
+}
+
+}  // namespace
+
+HostModule::HostModule(const BuiltKernel& built)
+    : file_(memory_file(built.host_image)),
+      library_(path_of(file_), SharedLibrary::Lifetime::handle),
+      attach(library_.function<kiln_host::Attach>("kiln_attach")),
+      entry(library_.function<kiln_host::Entry>("kiln_entry")),
+      symbol(library_.function<kiln_host::Symbol>("kiln_symbol")),
+      stack_bytes((256 << 10) + 4 * built.binary.resources.stack_bytes),
+      map_(built.map) {}
+
+void HostModule::map_into(MemoryMap& map) const {
+  const dl_phdr_info info = loaded_as(path_of(file_));
+  for (const auto& segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+    if (segment.p_type == PT_LOAD) map.module.push_back({info.dlpi_addr + segment.p_vaddr, segment.p_memsz});
+    if (segment.p_type == PT_TLS) {
+      // The shim initialises its own thread-local variables, and __shared__ ones cannot have initialisers.
+      map.built_ins = {reinterpret_cast<Address>(info.dlpi_tls_data), segment.p_filesz};
+      map.shared = {map.built_ins.start + segment.p_filesz, segment.p_memsz - segment.p_filesz};
+    }
+  }
+}
+
+std::optional<Location> HostModule::locate(const kiln_host::Site& site) const {
+  return site.file != nullptr ? map_.locate({site.file, site.line}) : std::nullopt;
+}
+
+std::optional<Location> HostModule::locate(Address code) const {
+  const auto tool = find_program("addr2line");
+  if (!tool || code == 0) return std::nullopt;
+  const std::string offset = kiln::format("{:#x}", code - loaded_as(path_of(file_)).dlpi_addr);
+  const Finished lines = run_command({.words = {*tool, "-i", "-e", path_of(file_), offset}}, Deadline(5), 1 << 16);
+  // The innermost inlined function comes first, and may be the shim's or one of Kiln's helpers.
+  std::optional<Location> found;
+  for (const std::string_view line : split(lines.output, '\n')) {
+    const std::string_view place = line.substr(0, line.find(" (discriminator"));
+    const size_t colon = place.rfind(':');
+    const auto number = parse_integer(place.substr(colon + 1));
+    if (!number || (found && !is_bundled_helper(*found))) continue;
+    if (auto own = map_.locate({std::string(place.substr(0, colon)), static_cast<int>(*number)})) found = own;
+  }
+  return found;
+}
+
+}  // namespace kiln

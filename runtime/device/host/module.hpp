@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "compile/shims/host/kiln_abi.h"
+#include "device/host/host_memory.hpp"
+
+namespace kiln {
+
+/// A kernel's shared object, loaded into this process.
+class HostModule {
+  Descriptor file_;
+  SharedLibrary library_;
+
+ public:
+  explicit HostModule(const BuiltKernel& built);
+
+  /// Fills in the module's part of a memory map, for the calling thread, which must have called `attach`.
+  void map_into(MemoryMap& map) const;
+
+  /// The user's line for a site, or for an address in the module's code.
+  [[nodiscard]] std::optional<Location> locate(const kiln_host::Site& site) const;
+  [[nodiscard]] std::optional<Location> locate(Address code) const;
+
+  kiln_host::Attach* const attach;
+  kiln_host::Entry* const entry;
+  kiln_host::Symbol* const symbol;
+  const int64_t stack_bytes;  ///< enough for one of the kernel's threads
+
+ private:
+  SourceMap map_;
+};
+
+}  // namespace kiln

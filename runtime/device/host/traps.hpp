@@ -1,0 +1,21 @@
+#pragma once
+
+#include "device/host/block_runner.hpp"
+
+namespace kiln {
+
+/// While this lives, the calling thread's faults and its stop signal go to `runner`. Signals that do not come from a
+/// kernel go where they went before.
+class Traps {
+ public:
+  explicit Traps(BlockRunner& runner);
+  Traps(const Traps&) = delete;
+  Traps& operator=(const Traps&) = delete;
+  ~Traps();
+
+ private:
+  Pages signal_stack_;
+  stack_t previous_stack_{};
+};
+
+}  // namespace kiln

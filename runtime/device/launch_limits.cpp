@@ -1,0 +1,55 @@
+#include "base/text.hpp"
+#include "device/device.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr int64_t max_block_threads = 1024;
+constexpr int64_t max_block_z = 64;
+constexpr int64_t max_grid_yz = 65535;
+constexpr int64_t max_cluster_blocks = 16;
+
+/// Each of an SM's four schedulers has 16K registers, which it hands to warps in units of 8 a thread.
+int64_t threads_that_fit(int64_t registers) { return 16384 / (std::max<int64_t>((registers + 7) / 8, 1) * 8 * 32) * 4 * 32; }
+
+void check_cluster(const Dim3& cluster, const Dim3& grid, const Target& target) {
+  if (target.arch < 90) fail(Status::unsupported, {}, "clusters need sm_90 or later, and this is {}", target.arch_name);
+  if (grid.x % cluster.x != 0 || grid.y % cluster.y != 0 || grid.z % cluster.z != 0) {
+    reject({}, "the grid {} is not a multiple of the cluster {}", to_string(grid), to_string(cluster));
+  }
+  if (cluster.volume() > max_cluster_blocks) {
+    reject({}, "the cluster {} has more than {} blocks", to_string(cluster), max_cluster_blocks);
+  }
+}
+
+}  // namespace
+
+void check_launch(const Geometry& geometry, const Resources& resources, const Target& target) {
+  const auto& [grid, block, cluster, shared_bytes, cooperative] = geometry;
+  if (uint64_t{block.x} * block.y > max_block_threads || block.volume() > max_block_threads || block.z > max_block_z) {
+    reject({}, "the block is {}, and a block has at most {} threads, {} of them along z", to_string(block),
+           max_block_threads, max_block_z);
+  }
+  if (grid.y > max_grid_yz || grid.z > max_grid_yz) {
+    reject({}, "the grid is {}, and its y and z end at {}; put the long axis on x", to_string(grid), max_grid_yz);
+  }
+  const auto threads = static_cast<int64_t>(block.volume());
+  if (resources.max_threads > 0 && threads > resources.max_threads) {
+    reject({}, "the block has {} threads, and the kernel's __launch_bounds__ allows {}", threads, resources.max_threads);
+  }
+  if (threads > threads_that_fit(resources.registers)) {
+    reject({}, "the block has {} threads, and at {} registers each only {} fit; use fewer, or __launch_bounds__({})",
+           threads, resources.registers, threads_that_fit(resources.registers), threads);
+  }
+  if (shared_bytes > target.max_shared - resources.shared_bytes) {
+    reject({}, "the kernel needs {} bytes of dynamic and {} of static shared memory, and {} allows {} in all",
+           shared_bytes, resources.shared_bytes, target.arch_name, target.max_shared);
+  }
+  if (cluster) check_cluster(*cluster, grid, target);
+  if (target.on_host && (cluster || cooperative)) {
+    fail(Status::unsupported, {}, "the host device cannot emulate {}",
+         cluster ? "thread block clusters" : "a cooperative launch");
+  }
+}
+
+}  // namespace kiln
