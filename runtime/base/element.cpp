@@ -88,6 +88,8 @@ void encode(DType dtype, const double* values, int64_t count, void* elements) {
 }
 
 bool holds(DType dtype, double value) {
+  // The largest i64 is this as a double.
+  if (dtype == DType::i64 && value == 0x1p63) return false;
   uint64_t element = 0;
   double stored = 0;
   encode(dtype, &value, 1, &element);

@@ -42,6 +42,15 @@ std::string translate_notes(std::string text, const SourceMap& map, std::vector<
   return text;
 }
 
+/// Rewrites the "k1.code(3)" that a note starts with.
+std::string translate_place(std::string_view note, const SourceMap& map) {
+  const size_t open = note.find('(');
+  const size_t close = note.find(')');
+  const auto line = parse_integer(note.substr(open + 1, close - open - 1));
+  const auto place = line ? map.locate({std::string(note.substr(0, open)), static_cast<int>(*line)}) : std::nullopt;
+  return place ? to_string(*place).append(note.substr(close + 1)) : std::string(note);
+}
+
 void translate(Diagnostic& diagnostic, const SourceMap& map) {
   std::vector<Location> places;
   if (const auto own = map.locate(diagnostic.where)) places.push_back(*own);
@@ -67,7 +76,9 @@ std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& 
     if (auto heading = read_heading(line)) {
       found.push_back(std::move(*heading));
       open = true;
-    } else if (open && (line.starts_with(' ') || contains(line, "): note"))) {
+    } else if (open && contains(line, "): note") && !line.starts_with(' ')) {
+      found.back().context += translate_place(line, map) + '\n';
+    } else if (open && line.starts_with(' ')) {
       found.back().context.append(line) += '\n';
     } else if (!line.empty()) {
       open = false;

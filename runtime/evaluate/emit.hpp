@@ -1,0 +1,10 @@
+#pragma once
+
+#include "evaluate/task.hpp"
+
+namespace kiln {
+
+/// Gives each of the result's kernels the source, PTX, cubin or SASS that the request asks for.
+void emit(const Program& program, const Request& request, const Toolkit& toolkit, Result& result);
+
+}  // namespace kiln

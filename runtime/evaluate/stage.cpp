@@ -1,0 +1,137 @@
+#include "evaluate/stage.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace kiln {
+namespace {
+
+constexpr int64_t guard_bytes = 16 << 10;
+
+/// What lies on both sides of a tensor. It is NaN in every float type, so a stray read spoils the result, and it
+/// differs between tensors, so an overrun that copies one guard zone into another still shows.
+std::vector<uint16_t> guard_pattern(size_t tensor) {
+  std::vector<uint16_t> words(guard_bytes / 2);
+  for (size_t i = 0; i < words.size(); ++i) words[i] = static_cast<uint16_t>(0xfff1 + (tensor >> i % 4 * 2 & 3));
+  return words;
+}
+
+}  // namespace
+
+Stage::Stage(const Program& program, Device& device, TimeLimit limit)
+    : program_(program), device_(device), limit_(limit) {
+  std::vector<Region> regions;
+  for (const Tensor& tensor : program.plan.tensors) {
+    Buffer memory = device.allocate(tensor.bytes() + 2 * guard_bytes);
+    const Address address = memory.get() + guard_bytes;
+    const std::vector<uint16_t> pattern = guard_pattern(slots_.size());
+    device.write(memory.get(), pattern.data(), guard_bytes);
+    device.write(address + tensor.bytes(), pattern.data(), guard_bytes);
+    slots_.push_back({&tensor, std::move(memory), {}, address});
+    regions.push_back({tensor.name, address, tensor.bytes()});
+  }
+  bound_ = std::make_unique<BoundProgram>(program, device, std::move(regions));
+}
+
+int64_t Stage::footprint(const Plan& plan) {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : plan.tensors) {
+    // Saturating, and far enough below the top for a few of these to be added.
+    constexpr int64_t most = int64_t{1} << 58;
+    bytes = std::min(most, bytes + std::min(most, tensor.bytes()) + 2 * guard_bytes);
+  }
+  return bytes;
+}
+
+int64_t Stage::peak_bytes() const {
+  return footprint(program_.plan) - 2 * guard_bytes * std::ssize(slots_) + bound_->workspace_bytes();
+}
+
+void Stage::load(const Arrays& values) {
+  for (Slot& slot : slots_) {
+    const Tensor& tensor = *slot.tensor;
+    const auto given = values.find(tensor.name);
+    if (given == values.end() || tensor.role == Role::temp) continue;
+    if (tensor.role == Role::output && !slot.initial) slot.initial = device_.allocate(tensor.bytes());
+    device_.write(slot.initial ? slot.initial.get() : slot.address, given->second.as(tensor.dtype).data(), tensor.bytes());
+    loaded_.insert_or_assign(tensor.name, given->second);
+  }
+}
+
+void Stage::reset(const Pass& pass) {
+  for (const Slot& slot : slots_) {
+    const Tensor& tensor = *slot.tensor;
+    if (slot.initial) {
+      device_.copy(slot.address, slot.initial.get(), tensor.bytes(), {});
+    } else if (tensor.role != Role::input) {
+      device_.fill(slot.address, is_floating(tensor.dtype) ? 0xff : pass.integer_poison, tensor.bytes(), {});
+    }
+  }
+  bound_->clear_errors({});
+}
+
+void Stage::within_limit(const Pass& pass, const std::function<void(const Queue&)>& work) const {
+  try {
+    work({.deadline = Deadline(limit_.seconds), .order = pass.order});
+  } catch (const Error& error) {
+    if (error.status != Status::timeout) throw;
+    fail(Status::timeout, error.where, "timed out after {} s ({}): {}", limit_.seconds, limit_.flag, error.what());
+  }
+}
+
+void Stage::run(const Pass& pass, Status raised, const std::function<void()>& after_each_step) {
+  reset(pass);
+  within_limit(pass, [&](const Queue& queue) {
+    for (size_t step = 0; step < program_.plan.steps.size(); ++step) {
+      bound_->run_step(step, queue);
+      if (after_each_step) after_each_step();
+    }
+  });
+  check_aftermath(raised);
+}
+
+void Stage::check_aftermath(Status raised) const {
+  for (const Slot& slot : slots_) check_guards(slot);
+  bound_->check_errors(raised);
+}
+
+void Stage::check_guards(const Slot& slot) const {
+  const Tensor& tensor = *slot.tensor;
+  const std::vector<uint16_t> pattern = guard_pattern(&slot - slots_.data());
+  for (const int64_t offset : {tensor.bytes(), -guard_bytes}) {
+    std::vector<uint16_t> found(pattern.size());
+    device_.read(found.data(), slot.address + offset, guard_bytes);
+    if (found == pattern) continue;
+    const int64_t byte = offset + 2 * (std::ranges::mismatch(found, pattern).in1 - found.begin());
+    fail(Status::runtime_error, {}, "out-of-bounds write at byte {} of '{}', which has {} bytes", byte, tensor.name,
+         tensor.bytes());
+  }
+}
+
+void Stage::check_inputs_unchanged() const {
+  for (const Slot& slot : slots_) {
+    if (slot.tensor->role != Role::input) continue;
+    const Array before = loaded_.at(slot.tensor->name).as(slot.tensor->dtype);
+    const Array after = read(slot);
+    if (const auto at = first_difference(before, after)) {
+      fail(Status::wrong_result, {}, "the input '{}' was altered: element {} was {:.7g} and is now {:.7g}",
+           slot.tensor->name, to_string(unravel(*at, before.shape)), before.at(*at), after.at(*at));
+    }
+  }
+}
+
+Array Stage::read(const Slot& slot) const {
+  Array array(slot.tensor->dtype, slot.tensor->shape);
+  device_.read(array.data(), slot.address, array.bytes());
+  return array;
+}
+
+Arrays Stage::read(Role role) const {
+  Arrays arrays;
+  for (const Slot& slot : slots_) {
+    if (slot.tensor->role == role) arrays.emplace(slot.tensor->name, read(slot));
+  }
+  return arrays;
+}
+
+}  // namespace kiln

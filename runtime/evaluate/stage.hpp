@@ -1,0 +1,72 @@
+#pragma once
+
+#include "evaluate/array.hpp"
+#include "execute/bound_program.hpp"
+
+namespace kiln {
+
+/// A time limit and the flag that changes it.
+struct TimeLimit {
+  double seconds;
+  std::string_view flag;
+};
+
+/// How one launch differs from another of the same program.
+struct Pass {
+  ThreadOrder order = ThreadOrder::ascending;
+  /// Floats are poisoned with NaN. Any integer may be a right answer, so passes differ in what they poison those with.
+  uint8_t integer_poison = 0xa5;
+};
+
+/// A program on memory that Kiln owns, arranged so that a wrong kernel cannot look right: guard zones around every
+/// tensor, and poison wherever the program is meant to write.
+class Stage {
+ public:
+  Stage(const Program& program, Device& device, TimeLimit limit);
+
+  /// The device memory that a stage for this plan takes.
+  static int64_t footprint(const Plan& plan);
+
+  /// Writes the inputs, and the outputs that have initial values, in place, converting them to the plan's dtypes.
+  void load(const Arrays& values);
+
+  /// Enqueues what comes before each launch: poison, initial values, and cleared error flags.
+  void reset(const Pass& pass);
+
+  /// Resets, runs step by step, and checks the guard zones and then the plan's errors, which get status `raised`.
+  void run(const Pass& pass, Status raised = Status::runtime_error, const std::function<void()>& after_each_step = {});
+
+  /// The checks that follow a launch, for one that `run` did not make.
+  void check_aftermath(Status raised) const;
+  void check_inputs_unchanged() const;
+
+  [[nodiscard]] Arrays read(Role role) const;
+
+  /// Runs `work` with a queue that has this stage's time limit.
+  void within_limit(const Pass& pass, const std::function<void(const Queue&)>& work) const;
+
+  [[nodiscard]] BoundProgram& bound() { return *bound_; }
+  [[nodiscard]] Device& device() const { return device_; }
+  /// The tensors and the libraries' workspaces, without Kiln's own additions.
+  [[nodiscard]] int64_t peak_bytes() const;
+
+ private:
+  struct Slot {
+    const Tensor* tensor;
+    Buffer memory;
+    Buffer initial;  ///< for an output that is read as well as written
+    Address address;
+  };
+
+  [[nodiscard]] Array read(const Slot& slot) const;
+  void check_guards(const Slot& slot) const;
+
+  const Program& program_;
+  Device& device_;
+  TimeLimit limit_;
+  std::vector<Slot> slots_;
+  std::unique_ptr<BoundProgram> bound_;
+  Arrays loaded_;
+};
+
+}  // namespace kiln

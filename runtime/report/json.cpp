@@ -1,0 +1,154 @@
+#include "report/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Raised only for a change that would break a reader. Adding a field does not.
+constexpr int json_version = 1;
+
+std::string dump(Status status, const Json& fields) {
+  Json json{{"version", json_version}, {"status", name_of(status)}};
+  json.update(fields);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+template <class T>
+Json object_of(const std::vector<Named<T>>& items) {
+  Json json = Json::object();
+  for (const auto& [name, value] : items) json[name] = value;
+  return json;
+}
+
+Json value_json(const Value& value) {
+  if (const auto* dtype = std::get_if<DType>(&value)) return name_of(*dtype);
+  return std::holds_alternative<int64_t>(value) ? Json(to_integer(value)) : Json(to_number(value));
+}
+
+Json kernels_json(const std::vector<KernelReport>& kernels) {
+  Json list = Json::array();
+  for (const auto& [name, origin, compile_ms, resources, emitted] : kernels) {
+    list.push_back({{"name", name},
+                    {"cache", name_of(origin)},
+                    {"compile_ms", compile_ms},
+                    {"registers", resources.registers},
+                    {"shared_bytes", resources.shared_bytes},
+                    {"stack_bytes", resources.stack_bytes},
+                    {"spill_bytes", resources.spill_bytes}});
+    const bool binary = emitted.starts_with("\177ELF");
+    if (!emitted.empty()) list.back()[binary ? "emitted_hex" : "emitted"] = binary ? to_hex(emitted) : emitted;
+  }
+  return list;
+}
+
+/// JSON has no infinity, and null would not compare as large.
+double finite(double value) { return std::min(value, std::numeric_limits<double>::max()); }
+
+Json output_json(const OutputReport& output) {
+  Json json{{"dtype", name_of(output.dtype)}, {"shape", output.shape}};
+  if (const auto& found = output.comparison) {
+    json.update({{"max_abs_error", finite(found->max_abs_error)},
+                 {"mean_abs_error", finite(found->mean_abs_error)},
+                 {"max_rel_error", finite(found->max_rel_error)},
+                 {"mean_rel_error", finite(found->mean_rel_error)},
+                 {"tolerance_used", finite(found->tolerance_used)},
+                 {"wrong_elements", found->wrong},
+                 {"atol", output.tolerance.atol},
+                 {"rtol", output.tolerance.rtol}});
+  }
+  if (!output.file.empty()) json["file"] = output.file;
+  return json;
+}
+
+Json timing_json(const Result& result, const Measurement& time) {
+  Json json{{"median_us", time.median_us}, {"p10_us", time.p10_us},  {"p90_us", time.p90_us},
+            {"samples", time.samples},     {"graph", time.as_graph}, {"gb_per_s", result.bytes / time.median_us / 1e3}};
+  if (result.flops) json["gflop_per_s"] = *result.flops / time.median_us / 1e3;
+  if (result.baseline && result.baseline->time) {
+    const Measurement& baseline = *result.baseline->time;
+    json.update({{"baseline", result.baseline->variant},
+                 {"baseline_median_us", baseline.median_us},
+                 {"baseline_launches", result.baseline->launches},
+                 {"baseline_peak_memory_bytes", result.baseline->peak_bytes},
+                 {"speedup", baseline.median_us / time.median_us}});
+  }
+  return json;
+}
+
+Json error_json(const Error& error) {
+  Json json{{"message", error.what()}, {"file", nullptr}, {"line", nullptr}};
+  if (!error.where.file.empty()) json["file"] = error.where.file;
+  if (error.where.line > 0) json["line"] = error.where.line;
+  if (!error.detail.empty()) json["detail"] = error.detail;
+  return json;
+}
+
+}  // namespace
+
+std::string to_json(const Result& result) {
+  Json json{{"checked", result.checked}};
+  if (result.error) json["error"] = error_json(*result.error);
+  if (!result.spec.empty()) json["spec"] = result.spec;
+  if (!result.variant.empty()) json["variant"] = result.variant;
+  if (const auto& device = result.device) {
+    json.update({{"device", device->id}, {"device_name", device->name}, {"emulated", device->target.on_host}});
+  }
+  if (result.dtype) {
+    json.update({{"arch", result.arch},
+                 {"dtype", name_of(*result.dtype)},
+                 {"dims", object_of(result.dims)},
+                 {"scalars", object_of(result.scalars)},
+                 {"params", Json::object()}});
+  }
+  for (const auto& [name, value] : result.params) json["params"][name] = value_json(value);
+  if (result.seed) json["seed"] = *result.seed;
+  json["kernels"] = kernels_json(result.kernels);
+  json["helper_kernels"] = kernels_json(result.helpers);
+  for (const OutputReport& output : result.outputs) json["outputs"][output.name] = output_json(output);
+  if (const auto& cost = result.cost) {
+    json.update({{"launches", cost->launches}, {"peak_memory_bytes", cost->peak_bytes}});
+    if (cost->time) json["timing"] = timing_json(result, *cost->time);
+  }
+  json.update({{"skipped", object_of(result.skipped)}, {"notes", result.notes}, {"warnings", result.warnings}});
+  return dump(result.status(), json);
+}
+
+std::string to_json(const std::vector<Spec>& specs) {
+  Json list = Json::array();
+  for (const Spec& spec : specs) {
+    Json json{{"name", spec.name},
+              {"description", spec.description},
+              {"dims", names_of(spec.problem.dims)},
+              {"scalars", names_of(spec.problem.scalars)},
+              {"inputs", names_of(spec.problem.inputs)},
+              {"outputs", names_of(spec.problem.outputs)},
+              {"variants", names_of(spec.variants)},
+              {"cases", names_of(spec.cases)}};
+    for (const DType dtype : spec.problem.dtypes) json["dtypes"].push_back(name_of(dtype));
+    if (spec.baseline) json["baseline"] = spec.baseline->name;
+    list.push_back(json);
+  }
+  return dump(Status::ok, {{"problems", list}});
+}
+
+std::string to_json(const DeviceList& list) {
+  Json json{{"devices", Json::array()}};
+  for (const auto& [id, name, target, memory] : list.devices) {
+    json["devices"].push_back({{"id", id},
+                               {"name", name},
+                               {"emulated", target.on_host},
+                               {"arch", target.arch_name},
+                               {"sm_count", target.sm_count},
+                               {"max_shared_bytes", target.max_shared},
+                               {"memory_bytes", memory}});
+  }
+  if (!list.why_no_gpu.empty()) json["why_no_gpu"] = list.why_no_gpu;
+  return dump(Status::ok, json);
+}
+
+}  // namespace kiln

@@ -1,0 +1,12 @@
+// Results for programs: one object each. Its fields are a public contract, so add to them and never change one.
+#pragma once
+
+#include "evaluate/result.hpp"
+
+namespace kiln {
+
+std::string to_json(const Result& result);
+std::string to_json(const std::vector<Spec>& specs);
+std::string to_json(const DeviceList& list);
+
+}  // namespace kiln

@@ -1,0 +1,156 @@
+#include "report/text.hpp"
+
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+/// More of one kind of row would not fit a screen.
+constexpr size_t most_rows = 8;
+
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return (c >= 0 && c < ' ' && c != '\n' && c != '\t') || c == 127; }, '?');
+  return text;
+}
+
+/// Rows under one label.
+void add_rows(std::string& text, std::string_view label, const std::vector<std::string>& rows) {
+  for (size_t i = 0; i < std::min(rows.size(), most_rows); ++i) {
+    text += kiln::format("  {:<9} {}\n", i == 0 ? label : "", rows[i]);
+  }
+  if (rows.size() > most_rows) text += kiln::format("  {:<9} and {} more (--json lists all)\n", "", rows.size() - most_rows);
+}
+
+std::string format_time(double microseconds) {
+  if (microseconds < 1e4) return kiln::format("{:.1f} us", microseconds);
+  return microseconds < 1e7 ? kiln::format("{:.2f} ms", microseconds / 1e3) : kiln::format("{:.2f} s", microseconds / 1e6);
+}
+
+std::string heading(const Result& result) {
+  std::string text = result.variant.empty() ? result.spec : kiln::format("{} / {}", result.spec, result.variant);
+  if (result.dtype) text += kiln::format("  {} ", name_of(*result.dtype));
+  for (const auto& [name, value] : result.dims) text += kiln::format(" {}={}", name, value);
+  for (const auto& [name, value] : result.scalars) text += kiln::format(" {}={:g}", name, value);
+  return text + "\n";
+}
+
+std::vector<std::string> kernel_rows(const Result& result) {
+  std::vector<std::string> rows;
+  for (const auto& [name, origin, compile_ms, resources, emitted] : result.kernels) {
+    std::string row = origin == Origin::compiled ? kiln::format("{}: compiled in {:.0f} ms", name, compile_ms)
+                                                 : kiln::format("{}: reused from {}", name, name_of(origin));
+    row += kiln::format(", {} registers", resources.registers);
+    if (resources.shared_bytes > 0) row += kiln::format(", {} shared", format_bytes(resources.shared_bytes));
+    if (resources.spill_bytes > 0) row += kiln::format(", {} spilled", format_bytes(resources.spill_bytes));
+    rows.push_back(row);
+  }
+  if (!result.helpers.empty()) {
+    const int64_t compiled = std::ranges::count(result.helpers, Origin::compiled, &KernelReport::origin);
+    rows.push_back(kiln::format("for checking and comparing: {} compiled, {} reused", compiled,
+                                std::ssize(result.helpers) - compiled));
+  }
+  return rows;
+}
+
+std::vector<std::string> check_rows(const Result& result) {
+  std::vector<std::string> rows;
+  if (result.checked) rows.push_back(kiln::format("against {}, seed {}", result.checked_against, result.seed.value_or(0)));
+  if (!result.checked && result.seed && !result.error) rows.push_back(kiln::format("unchecked, seed {}", *result.seed));
+  for (const OutputReport& output : result.outputs) {
+    if (!output.comparison) continue;
+    const Comparison& found = *output.comparison;
+    std::string row = kiln::format("{}: max error {:.2g}", output.name, found.max_abs_error);
+    if (is_floating(output.dtype)) {
+      row += found.wrong == 0 ? kiln::format(", {:.1f}% of", 100 * found.tolerance_used) : ", over";
+      row += kiln::format(" the tolerance (atol {:.2g}, rtol {:.2g})", output.tolerance.atol, output.tolerance.rtol);
+    }
+    rows.push_back(row);
+  }
+  return rows;
+}
+
+std::string footprint(const Cost& cost) {
+  const bool graph = cost.time && cost.time->as_graph;
+  return kiln::format("{}{}, peak memory {}", count_of(cost.launches, "launch", "launches"), graph ? " in a graph" : "",
+                      format_bytes(cost.peak_bytes));
+}
+
+void add_costs(std::string& text, const Result& result, const Cost& cost) {
+  if (!cost.time) return add_rows(text, "ran", {footprint(cost)});
+  const Measurement& time = *cost.time;
+  std::string rates = kiln::format("{:.1f} GB/s", result.bytes / time.median_us / 1e3);
+  if (result.flops) rates += kiln::format(", {:.1f} GFLOP/s", *result.flops / time.median_us / 1e3);
+  add_rows(text, "time",
+           {kiln::format("{} (median of {}; {} to {}), {}", format_time(time.median_us), time.samples,
+                         format_time(time.p10_us), format_time(time.p90_us), rates),
+            footprint(cost)});
+  if (result.baseline && result.baseline->time) {
+    const double baseline_us = result.baseline->time->median_us;
+    add_rows(text, "baseline",
+             {kiln::format("{}: {}, so the speed-up is {:.2f}x", result.baseline->variant, format_time(baseline_us),
+                           baseline_us / time.median_us),
+              footprint(*result.baseline)});
+  }
+}
+
+}  // namespace
+
+std::string to_text(const Result& result) {
+  if (!result.dtype) return "";
+  std::string text = heading(result);
+  if (result.device) {
+    const bool emulated = result.device->target.on_host;
+    add_rows(text, "device", {emulated ? kiln::format("host: emulated, so not timed; compiled for {}", result.arch)
+                                       : kiln::format("{}: {}, {}", result.device->id, result.device->name, result.arch)});
+  } else {
+    add_rows(text, "arch", {result.arch});
+  }
+  std::vector<std::string> skipped;
+  for (const auto& [name, reason] : result.skipped) skipped.push_back(kiln::format("{}: {}", name, reason));
+  add_rows(text, "skipped", skipped);
+  add_rows(text, "kernels", kernel_rows(result));
+  add_rows(text, "check", check_rows(result));
+  if (result.cost && !result.error) add_costs(text, result, *result.cost);
+  std::vector<std::string> files;
+  for (const OutputReport& output : result.outputs) {
+    if (!output.file.empty()) files.push_back(output.file);
+  }
+  add_rows(text, "wrote", files);
+  add_rows(text, "note", result.notes);
+  add_rows(text, "warning", result.warnings);
+  return printable(result.error ? text : text + "ok\n");
+}
+
+std::string to_text(const Error& error) {
+  const std::string place = error.where.file.empty() ? "" : to_string(error.where) + ": ";
+  return printable(kiln::format("{}{}: {}{}\n", error.detail, name_of(error.status), place, error.what()));
+}
+
+std::string to_text(const std::vector<Spec>& specs) {
+  std::string text;
+  for (const Spec& spec : specs) {
+    std::vector<std::string> dims;
+    for (const DimSpec& dim : spec.problem.dims) dims.push_back(kiln::format("{}={}", dim.name, dim.value.text()));
+    std::vector<std::string> dtypes;
+    for (const DType dtype : spec.problem.dtypes) dtypes.emplace_back(name_of(dtype));
+    text += kiln::format("{}{}{}\n", spec.name, spec.description.empty() ? "" : ": ", spec.description);
+    add_rows(text, "dims", {join(dims, " ")});
+    add_rows(text, "dtypes", {join(dtypes)});
+    add_rows(text, "variants", {join(names_of(spec.variants))});
+    if (!spec.cases.empty()) add_rows(text, "cases", {join(names_of(spec.cases))});
+  }
+  return printable(text);
+}
+
+std::string to_text(const DeviceList& list) {
+  std::string text;
+  for (const auto& [id, name, target, memory] : list.devices) {
+    text += kiln::format("{:<7} {}, {}", id, name, format_bytes(memory));
+    text += target.on_host ? kiln::format(", as {}\n", target.arch_name)
+                           : kiln::format(", {}, {} SMs, {} shared a block\n", target.arch_name, target.sm_count,
+                                          format_bytes(target.max_shared));
+  }
+  return list.why_no_gpu.empty() ? text : text + kiln::format("no GPU: {}\n", list.why_no_gpu);
+}
+
+}  // namespace kiln

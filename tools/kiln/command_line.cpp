@@ -1,0 +1,127 @@
+#include "command_line.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+void add_pairs(CLI::App& command, const std::string& flag, std::vector<Named<std::string>>& pairs,
+               const std::string& form, const std::string& help) {
+  const auto take = [&pairs, flag, form](const std::vector<std::string>& words) {
+    for (const std::string& word : words) {
+      const size_t equals = word.find('=');
+      if (equals == 0 || equals == std::string::npos) reject({}, "{} takes {}, not '{}'", flag, form, word);
+      pairs.push_back({word.substr(0, equals), word.substr(equals + 1)});
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(flag, take, help)->type_name(form)->allow_extra_args(false)->take_all();
+}
+
+CLI::Validator positive() {
+  const auto check = [](const std::string& text) {
+    return std::strtod(text.c_str(), nullptr) > 0 ? "" : "must be a positive number, not " + text;
+  };
+  return {check, ""};
+}
+
+void add_limits(CLI::App& command, Limits& limits) {
+  const auto add = [&](const char* flag, auto& value, const char* help) {
+    return command.add_option(flag, value, help)->group("Limits")->capture_default_str()->check(positive());
+  };
+  const auto add_size = [&](const char* flag, int64_t& value, const char* help) {
+    add(flag, value, help)->transform(CLI::AsSizeValue(false).description(""))->type_name("SIZE");
+  };
+  // Parsing and evaluating recurse, so the depths and the length that bounds them have ceilings of their own.
+  add_size("--max-spec-bytes", limits.spec_bytes, "Size of a spec; sizes take units, as in 4MiB");
+  add("--max-spec-nodes", limits.spec_nodes, "YAML nodes, once aliases are expanded");
+  add("--max-spec-depth", limits.spec_depth, "YAML nesting")->check(CLI::Range(1, 400).description(""));
+  add("--max-expression-bytes", limits.expression_bytes, "Length of an expression")->check(CLI::Range(1, 16384).description(""));
+  add("--max-expression-depth", limits.expression_depth, "Nesting in an expression")->check(CLI::Range(1, 1024).description(""));
+  add("--max-rank", limits.rank, "Axes of a tensor");
+  add("--max-steps", limits.steps, "Steps in a plan, once loops are unrolled");
+  add_size("--max-source-bytes", limits.source_bytes, "A kernel's source and headers");
+  add_size("--max-log-bytes", limits.log_bytes, "What is kept of a compiler's log");
+  add("--max-memory-percent", limits.memory_percent, "Share of free memory for tensors");
+  add("--compile-timeout", limits.compile_seconds, "Seconds for one compile");
+  add_size("--compile-memory", limits.compile_bytes, "Memory for one compile");
+  add("--reference-timeout", limits.reference_seconds, "Seconds for the reference");
+}
+
+void add_specialisation(CLI::App& command, Request& request) {
+  command.add_option("SPEC", request.spec, "A bundled problem's name, or a spec's path")->required();
+  add_pairs(command, "-D", request.settings, "NAME=VALUE", "Set a dim, a scalar or a param");
+  command.add_option("--dtype", request.dtype, "What T is: f16, bf16, f32 or f64");
+  command.add_option("--variant", request.variant, "The variant to use, in place of the first that applies");
+  command.add_option("--case", request.case_name, "Start from one of the spec's cases");
+  command.add_option("--device", request.device, "auto, host or cuda:N");
+  add_pairs(command, "--input", request.inputs, "NAME=FILE", "Take an input, and its dims, from a .npy file");
+  command
+      .add_option_function<double>(
+          "--timeout", [&request](double seconds) { request.limits.launch_seconds = seconds; },
+          "Seconds for a launch: 30 on a GPU, 300 on the host")
+      ->check(positive());
+  add_limits(command, request.limits);
+}
+
+void add_run(CLI::App& command, Request& request) {
+  add_specialisation(command, request);
+  add_pairs(command, "--expect", request.expected, "NAME=FILE", "Check an output against a .npy file");
+  command.add_option("--output-dir", request.output_dir, "Write each output there as NAME.npy");
+  const auto take_seed = [&request](const std::string& text) {
+    const int64_t seed = parse_integer(text).value_or(-1);
+    if (seed < 0) reject({}, "--seed takes a whole number that is not negative, not '{}'", text);
+    request.seed = seed;
+  };
+  command.add_option_function<std::string>("--seed", take_seed, "Replay an earlier run's inputs")->type_name("INT");
+  command.add_flag_callback("--no-check", [&request] { request.check = false; }, "Skip the reference");
+  command.add_flag_callback("--no-time", [&request] { request.time = false; }, "Skip the timing and the baseline");
+}
+
+void add_compile(CLI::App& command, Request& request) {
+  add_specialisation(command, request);
+  command.add_option("--arch", request.arch, "Such as sm_90; by default the GPU's, or else sm_90");
+  command.add_option("--emit", request.emit, "Print what was built")->check(CLI::IsMember({"source", "ptx", "cubin", "sass"}));
+  command.add_option("--output-dir", request.output_dir, "Write what --emit gives there, a file for each kernel");
+}
+
+}  // namespace
+
+Invocation parse_command_line(std::vector<std::string> words) {
+  Invocation invocation;
+  CLI::App app("Kiln compiles CUDA kernels at run time, checks them against a reference, and times them.", "kiln");
+  app.set_version_flag("--version", "kiln " KILN_VERSION);
+  app.option_defaults()->take_last();
+  app.require_subcommand(0, 1);
+  std::vector<std::string> names;
+  const auto add = [&](const char* name, const char* help) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(names.emplace_back(name), help);
+    command.add_flag("--json")->description("Print one JSON object, on failure too");
+    return command;
+  };
+  app.add_flag("--json")->group("");
+  add_run(add("run", "Specialise, compile or reuse, launch, check and time"), invocation.request);
+  add_compile(add("compile", "Compile only; needs no GPU"), invocation.request);
+  add("list", "Describe the bundled problems, or one spec").add_option("SPEC", invocation.request.spec, "A spec");
+  add("devices", "List the devices that can run kernels");
+
+  if (!words.empty() && !words[0].starts_with('-') && std::ranges::count(names, words[0]) == 0) {
+    reject({}, "unknown command '{}'{}", words[0], suggestion(words[0], names));
+  }
+  try {
+    std::ranges::reverse(words);
+    app.parse(words);
+  } catch (const CLI::CallForVersion& version) {
+    return {.help = std::string(version.what()) + "\n"};
+  } catch (const CLI::Success&) {
+    return {.help = app.help()};
+  } catch (const CLI::ParseError& error) {
+    reject({}, "{}; see --help", error.what());
+  }
+  if (app.get_subcommands().empty()) reject({}, "name a command: {}; see --help", join(names));
+  invocation.command = app.get_subcommands().front()->get_name();
+  return invocation;
+}
+
+}  // namespace kiln

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "evaluate/request.hpp"
+
+namespace kiln {
+
+struct Invocation {
+  std::string command;  ///< empty if `help` is all that was asked for
+  std::string help;
+  Request request;
+};
+
+/// Fails with `invalid_input` on flags that make no sense.
+Invocation parse_command_line(std::vector<std::string> words);
+
+}  // namespace kiln

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "evaluate/engine.hpp"
+
+namespace kiln {
+
+/// Where a command's answer goes. From construction on, anything else that is written to standard output, a kernel's
+/// printf for one, goes to standard error, so that the answer stands alone.
+class Console {
+ public:
+  explicit Console(bool as_json);
+
+  void write(std::string_view bytes) const;
+  [[nodiscard]] bool is_terminal() const;
+
+  /// Prints a result in the chosen form, and gives the exit code.
+  [[nodiscard]] int report(const Result& result) const;
+
+  const bool json;
+
+ private:
+  Descriptor output_;
+};
+
+/// Each gives the program's exit code.
+int run_command(const Request& request, Engine& engine, const Console& console);
+int compile_command(const Request& request, Engine& engine, const Console& console);
+int list_command(const Request& request, const Console& console);
+int devices_command(const Console& console);
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "commands.hpp"
+#include "report/json.hpp"
+#include "report/text.hpp"
+
+namespace kiln {
+
+Console::Console(bool as_json) : json(as_json), output_(own_descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3))) {
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+void Console::write(std::string_view bytes) const {
+  std::fflush(stdout);
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(output_.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail(Status::environment_error, {}, "cannot print: {}", system_message());
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+bool Console::is_terminal() const { return isatty(output_.get()) != 0; }
+
+int Console::report(const Result& result) const {
+  write(json ? to_json(result) : to_text(result));
+  if (!json && result.error) std::fputs(to_text(*result.error).c_str(), stderr);
+  return exit_code(result.status());
+}
+
+}  // namespace kiln

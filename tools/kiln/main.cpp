@@ -1,0 +1,53 @@
+#include <cstdio>
+
+#include "base/process.hpp"
+#include "command_line.hpp"
+#include "commands.hpp"
+#include "compile/pool.hpp"
+
+namespace kiln {
+namespace {
+
+/// Not a command for users: the program starts itself with it to get a compiler in a process of its own.
+constexpr const char* worker_word = "compile-worker";
+
+int dispatch(const Invocation& invocation, const Console& console) {
+  const auto& [command, help, request] = invocation;
+  if (command.empty()) {
+    console.write(help);
+    return 0;
+  }
+  if (command == "list") return list_command(request, console);
+  if (command == "devices") return devices_command(console);
+
+  CompilerPool pool({this_program(), worker_word});
+  Engine engine(pool, default_cache_folder());
+  return command == "run" ? run_command(request, engine, console) : compile_command(request, engine, console);
+}
+
+int run_program(const std::vector<std::string>& words) {
+  if (words.size() == 1 && words[0] == worker_word) serve_compiles();
+  // Found by hand, so that an error in the other flags is JSON too.
+  const Console console(std::ranges::count(words, "--json") > 0);
+  try {
+    return dispatch(parse_command_line(words), console);
+  } catch (const Error& error) {
+    return console.report({.error = error});
+  }
+}
+
+}  // namespace
+}  // namespace kiln
+
+int main(int argc, char** argv) {
+  int code = kiln::exit_code(kiln::Status::environment_error);
+  try {
+    code = kiln::run_program({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "kiln: %s\n", error.what());
+  }
+  std::fflush(nullptr);
+  // NVIDIA's exit handlers would wait for a kernel that has overrun its time.
+  if (code == kiln::exit_code(kiln::Status::timeout)) std::_Exit(code);
+  return code;
+}
