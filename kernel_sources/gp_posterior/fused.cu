@@ -11,7 +11,8 @@
 // substitution and no factor to store.
 //
 // A block is 16 x 16 threads, and a thread holds one element of each 16 x 16 tile, so all have equal work to the end.
-// The chain from pivot to pivot sets the time, so a panel of four columns passes through shared memory for each barrier.
+// The chain from pivot to pivot sets the time, so a panel of four columns passes through shared memory for each
+// barrier.
 #include <kiln/pivots.cuh>
 
 #include "rbf.cuh"
@@ -77,7 +78,8 @@ struct Elimination {
     }
     for_each_tile([&](int i, int j) {
       const bool on_diagonal = i == j && row == column;
-      const bool padding = N % side != 0 && ((j == tiles - 1 && column >= N % side) || (i == tiles - 1 && row >= N % side));
+      const bool padding =
+          N % side != 0 && ((j == tiles - 1 && column >= N % side) || (i == tiles - 1 && row >= N % side));
       a[i][j] = padding ? T(on_diagonal) : on_diagonal ? rbf.variance + noise : rbf(a[i][j]);
       if (i == row_tiles - 1 && row == side - 1) a[i][j] = shared.y[side * j + column];
     });
@@ -143,7 +145,8 @@ struct Elimination {
 template <class T, int N, int M, int D, int ExtraTiles>
 __global__ void __launch_bounds__(side* side)
     gp_posterior(const T* __restrict__ x_train, const T* __restrict__ y_train, const T* __restrict__ x_test,
-                 T* __restrict__ mean, T* __restrict__ var, int* __restrict__ info, T noise, T lengthscale, T variance) {
+                 T* __restrict__ mean, T* __restrict__ var, int* __restrict__ info, T noise, T lengthscale,
+                 T variance) {
   static_assert(sizeof(T) >= 4, "a factorisation needs float or double");
   static_assert(N >= 1 && M >= 1 && D >= 1, "there must be a training point, a test point and a coordinate");
   static_assert(ExtraTiles >= 1, "the test points and y need at least one row of tiles");

@@ -1,7 +1,7 @@
 // The kernels on either side of cuSOLVER and cuBLAS.
 //
-// With K = U^T U, one triangular solve turns the rows of [K_mn; y^T] into V = [K_mn; y^T] U^-1. The mean of test point m
-// is then V_m . V_M, and its variance is the prior's less |V_m|^2, so no second solve is needed.
+// With K = U^T U, one triangular solve turns the rows of [K_mn; y^T] into V = [K_mn; y^T] U^-1. The mean of test point
+// m is then V_m . V_M, and its variance is the prior's less |V_m|^2, so no second solve is needed.
 #include <kiln/warp.cuh>
 
 #include "rbf.cuh"

@@ -45,8 +45,13 @@ std::optional<Toolkit> toolkit_at(const std::string& root) {
 std::vector<std::string> candidate_roots() {
   if (const auto chosen = environment("KILN_CUDA_HOME")) return {*chosen};
   std::vector<std::string> roots;
-  for (const auto& root : {environment("CUDA_HOME"), environment("CUDA_PATH"), {KILN_BUILD_TOOLKIT},
-                           {"/usr/local/cuda"}, {"/opt/cuda"}, environment("CONDA_PREFIX"), {"/usr"}}) {
+  for (const auto& root : {environment("CUDA_HOME"),
+                           environment("CUDA_PATH"),
+                           {KILN_BUILD_TOOLKIT},
+                           {"/usr/local/cuda"},
+                           {"/opt/cuda"},
+                           environment("CONDA_PREFIX"),
+                           {"/usr"}}) {
     if (root) roots.push_back(*root);
   }
   return roots;

@@ -47,7 +47,8 @@ void Cache::store(const Digest& key, std::string bytes) {
     write_entry(path_of(key), key, *kept);
   } catch (const Error& error) {
     const std::scoped_lock lock(mutex_);
-    if (!std::exchange(warned_, true)) warning_ = kiln::format("kernels are not being cached on disk: {}", error.what());
+    if (!std::exchange(warned_, true))
+      warning_ = kiln::format("kernels are not being cached on disk: {}", error.what());
   }
 }
 

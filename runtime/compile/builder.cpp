@@ -23,10 +23,11 @@ std::vector<std::string> checked_options(const KernelSource& source) {
   std::vector<std::string> options;
   for (const std::string& option : source.options) {
     // Headers found this way would escape the cache key.
-    for (const std::string_view prefix : {"-I", "-include", "--include-path", "--pre-include", "-pch", "--pch", "-use-pch",
-                                          "--use-pch"}) {
+    for (const std::string_view prefix :
+         {"-I", "-include", "--include-path", "--pre-include", "-pch", "--pch", "-use-pch", "--use-pch"}) {
       if (!option.starts_with(prefix)) continue;
-      reject(source.where, "the option '{}' is not allowed; list folders under 'include_dirs' and use #include", option);
+      reject(source.where, "the option '{}' is not allowed; list folders under 'include_dirs' and use #include",
+             option);
     }
     // NVRTC always optimises, and refuses the flag that asks nvcc to.
     if (option.size() == 3 && option.starts_with("-O")) continue;

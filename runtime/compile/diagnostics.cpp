@@ -84,9 +84,10 @@ std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& 
       open = false;
     }
   }
-  // The signature probe repeats whatever is wrong with the kernel's name.
+  // The signature probe repeats whatever is wrong with the kernel's name, and libcu++ repeats the shims' macros.
   std::erase_if(found, [&](const Diagnostic& diagnostic) {
-    return &diagnostic != found.data() && contains(diagnostic.context, "kiln_signature");
+    return (&diagnostic != found.data() && contains(diagnostic.context, "kiln_signature")) ||
+           (!diagnostic.is_error && contains(diagnostic.message, "redefinition") && !map.locate(diagnostic.where));
   });
   for (Diagnostic& diagnostic : found) {
     if (diagnostic.where.file.starts_with("__nv_name_map")) diagnostic.context.clear();

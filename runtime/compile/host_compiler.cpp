@@ -71,7 +71,8 @@ void write_sources(const CompileJob& job, const std::string& folder) {
 std::vector<std::string> compile_words(const CompileJob& job, const Toolkit& toolkit) {
   std::vector<std::string> words{find_host_compiler()};
   constexpr std::string_view flags =
-      "-x c++ -std=gnu++20 -O1 -g1 -gdwarf-4 -w -pipe -fPIC -fpermissive -fmax-errors=5 -fno-exceptions -fno-math-errno "
+      "-x c++ -std=gnu++20 -O1 -g1 -gdwarf-4 -w -pipe -fPIC -fpermissive -fmax-errors=5 -fno-exceptions "
+      "-fno-math-errno "
       // As on a GPU: memory has no type, integers wrap, and an endless loop stays endless.
       "-fno-strict-aliasing -fwrapv -fno-finite-loops -fno-stack-protector -U_FORTIFY_SOURCE "
       // __shared__ is thread_local. Hidden, so that two specialisations never share an array.
@@ -124,8 +125,8 @@ std::vector<SourceFile> host_shims() {
   for (const auto& [name, text] : bundled_under("runtime/compile/shims/host")) {
     shims.push_back({std::string(name), std::string(text)});
   }
-  for (const char* name : {"cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h",
-                           "device_functions.h"}) {
+  for (const char* name :
+       {"cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h", "device_functions.h"}) {
     shims.push_back({name, "\n"});
   }
   return shims;
@@ -146,7 +147,8 @@ CompileOutcome compile_for_host(const CompileJob& job, const Toolkit& toolkit, c
   if (finished.code == 0) finished = run(link_words(folder));
   if (finished.code == 0) return {.binary = {.image = read_file(path_in(folder, "kernel.so"))}};
   if (finished.timed_out) return {.status = Status::timeout};
-  if (contains(finished.errors, "out of memory") || contains(finished.errors, "memory exhausted")) throw std::bad_alloc();
+  if (contains(finished.errors, "out of memory") || contains(finished.errors, "memory exhausted"))
+    throw std::bad_alloc();
   if (contains(finished.errors, "unrecognized command") || contains(finished.errors, "unknown argument")) {
     fail(Status::environment_error, {}, "the host device needs GCC 11 or later; name one with KILN_HOST_CXX");
   }
@@ -157,7 +159,8 @@ Error emulation_failure(std::string_view log, const SourceMap& map) {
   std::optional<Location> where;
   std::string construct;
   for (const std::string_view line : split(log, '\n')) {
-    const bool is_error = contains(line, "error: ") || contains(line, "Error: ") || contains(line, "undefined reference");
+    const bool is_error =
+        contains(line, "error: ") || contains(line, "Error: ") || contains(line, "undefined reference");
     if (const auto place = place_in(line, map); place && (is_error || !where)) where = place;
     if (contains(line, "Assembler messages")) construct = "inline PTX";
     if (!is_error) continue;

@@ -23,7 +23,8 @@ const std::string& KeyMaker::compiler_identity(Backend backend) {
   if (backend == Backend::nvrtc) {
     identity = pack(build_id(toolkit_.library("nvrtc")), build_id(toolkit_.library("nvrtc-builtins")));
   } else {
-    identity = pack(build_id(find_host_compiler()), sha256(pack(host_shims())), header_tree_digest("vector_functions.h"));
+    identity =
+        pack(build_id(find_host_compiler()), sha256(pack(host_shims())), header_tree_digest("vector_functions.h"));
   }
   return identity;
 }

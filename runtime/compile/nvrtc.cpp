@@ -89,7 +89,9 @@ NvrtcCompiler::~NvrtcCompiler() = default;
 std::vector<std::string> NvrtcCompiler::options_for(const CompileJob& job) const {
   std::vector<std::string> options = job.options;
   const auto unless_given = [&](std::string_view brief, std::string_view full, std::string_view value) {
-    const auto sets_it = [&](const std::string& option) { return option.starts_with(brief) || option.starts_with(full); };
+    const auto sets_it = [&](const std::string& option) {
+      return option.starts_with(brief) || option.starts_with(full);
+    };
     if (std::ranges::none_of(job.options, sets_it)) options.push_back(kiln::format("{}={}", full, value));
   };
   unless_given("-arch", "--gpu-architecture", job.arch);
@@ -129,7 +131,8 @@ CompileOutcome NvrtcCompiler::compile(const CompileJob& job, const Limits& limit
   api.check(result);
 
   binary.image = api.fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
-  if (binary.image.empty()) reject({}, "these options produce no machine code; name a real architecture, such as sm_90");
+  if (binary.image.empty())
+    reject({}, "these options produce no machine code; name a real architecture, such as sm_90");
   binary.entry = api.lowered(program, names[0]);
   binary.signature = parameter_list(api.lowered(program, names[1]));
   for (size_t i = 2; i < names.size(); ++i) binary.symbols.push_back(api.lowered(program, names[i]));

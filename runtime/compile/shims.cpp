@@ -31,7 +31,8 @@ std::optional<std::string> shim_text(const std::string& name) {
   }
   // Complete but slow to parse, so libcu++ is reached only through these.
   if (is_among(name, "type_traits utility array tuple functional concepts bit complex numeric optional span")) {
-    return kiln::format("#pragma once\n#include <cuda/std/{}>\nnamespace std {{ using namespace ::cuda::std; }}\n", name);
+    return kiln::format("#pragma once\n#include <cuda/std/{}>\nnamespace std {{ using namespace ::cuda::std; }}\n",
+                        name);
   }
   return std::nullopt;
 }
@@ -47,13 +48,18 @@ bool is_declaration(std::string_view text, std::string_view word) {
 }
 
 /// The shims' one-line typedefs and macros, by the name that each declares.
-std::vector<Named<std::string_view>> one_line_declarations() {
-  std::vector<Named<std::string_view>> declarations;
+std::vector<Named<std::string>> one_line_declarations() {
+  std::vector<Named<std::string>> declarations;
   for (const BundledFile& file : bundled_under(shim_folder)) {
     if (!file.name.ends_with(".h")) continue;
     for (const std::string_view line : split(file.text, '\n')) {
-      if (line.starts_with("typedef ")) declarations.push_back({std::string(identifiers(line).back()), line});
-      if (line.starts_with("#define ")) declarations.push_back({std::string(identifiers(line)[1]), line});
+      if (!line.starts_with("typedef ") && !line.starts_with("#define ")) continue;
+      const std::string name(line.starts_with('#') ? identifiers(line)[1] : identifiers(line).back());
+      // The host's C library may have declared it already, with `long` for `long long`.
+      const std::string on_host = replace_all(std::string(line), "long long", "long");
+      declarations.push_back(
+          {name, on_host == line ? kiln::format("#ifndef {}\n{}\n#endif\n", name, line)
+                                 : kiln::format("#ifdef __KILN_HOST__\n{}\n#else\n{}\n#endif\n", on_host, line)});
     }
   }
   return declarations;
@@ -78,7 +84,7 @@ SystemHeaders nvrtc_headers(std::vector<std::string> names) {
 }
 
 std::string implicit_declarations(const std::vector<std::string_view>& texts) {
-  static const std::vector<Named<std::string_view>> declarations = one_line_declarations();
+  static const std::vector<Named<std::string>> declarations = one_line_declarations();
   std::unordered_set<std::string_view> wanted{"__half", "__half2", "__nv_bfloat16", "__nv_bfloat162"};
   for (const auto& declaration : declarations) wanted.insert(declaration.name);
 
@@ -94,8 +100,8 @@ std::string implicit_declarations(const std::vector<std::string_view>& texts) {
   std::string lines;
   if (needed("__half") || needed("__half2")) lines += "#include <cuda_fp16.h>\n";
   if (needed("__nv_bfloat16") || needed("__nv_bfloat162")) lines += "#include <cuda_bf16.h>\n";
-  for (const auto& [name, line] : declarations) {
-    if (needed(name)) lines += kiln::format("#ifndef {}\n{}\n#endif\n", name, line);
+  for (const auto& [name, declaration] : declarations) {
+    if (needed(name)) lines += declaration;
   }
   return lines;
 }

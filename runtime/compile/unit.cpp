@@ -26,18 +26,17 @@ class Gatherer {
   Gatherer(const KernelSource& source, const Limits& limits) : source_(source), bytes_left_(limits.source_bytes) {
     unit_.map.step = source.where;
     unit_.files.push_back({.name = std::string(main_file_name)});
-    for (const auto& define : source.defines) {
-      if (!configures_toolkit(define.name)) hidden_macros_.push_back(define.name);
-    }
   }
 
   Unit gather() && {
     const std::string spec_folder = folder_of(source_.where.file);
-    std::string defines;
+    std::string main;
     for (const auto& [name, value] : source_.defines) {
-      defines += kiln::format("#define {} {}\n", name, replace_all(value, "\n", " "));
+      const std::string line = resolve_includes(kiln::format("#define {} {}\n", name, replace_all(value, "\n", " ")),
+                                                source_folder(), {source_.where.file});
+      if (!configures_toolkit(name)) hidden_macros_.push_back({name, line});
+      main += line;
     }
-    std::string main = resolve_includes(defines, source_folder(), {source_.where.file});
     for (const auto& [kind, text, where] : source_.fragments) {
       if (kind == Fragment::Kind::generated) main += resolve_includes(text, spec_folder, {where.file});
       if (kind == Fragment::Kind::inline_code) main += include_line(add(text, where));
@@ -96,9 +95,10 @@ class Gatherer {
     if (!name.empty()) return name;
     std::string before;
     std::string after;
-    for (const std::string& macro : hidden_macros_) {
-      before += kiln::format("#pragma push_macro(\"{0}\")\n#undef {0}\n", macro);
-      after += kiln::format("#pragma pop_macro(\"{}\")\n", macro);
+    // NVRTC has no push_macro.
+    for (const auto& macro : hidden_macros_) {
+      before += kiln::format("#undef {}\n", macro.name);
+      after += kiln::format("#undef {}\n{}", macro.name, macro.value);
     }
     return name = add_named("system", kiln::format("{}#include <{}>\n{}", before, header, after));
   }
@@ -138,7 +138,7 @@ class Gatherer {
   const KernelSource& source_;
   int64_t bytes_left_;
   Unit unit_;
-  std::vector<std::string> hidden_macros_;
+  std::vector<Named<std::string>> hidden_macros_;  ///< each with the line that defines it
   std::vector<std::pair<size_t, Location>> pending_;
   std::map<std::string, std::string> names_;
   std::set<std::string> system_headers_;

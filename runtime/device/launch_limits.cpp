@@ -10,7 +10,9 @@ constexpr int64_t max_grid_yz = 65535;
 constexpr int64_t max_cluster_blocks = 16;
 
 /// Each of an SM's four schedulers has 16K registers, which it hands to warps in units of 8 a thread.
-int64_t threads_that_fit(int64_t registers) { return 16384 / (std::max<int64_t>((registers + 7) / 8, 1) * 8 * 32) * 4 * 32; }
+int64_t threads_that_fit(int64_t registers) {
+  return 16384 / (std::max<int64_t>((registers + 7) / 8, 1) * 8 * 32) * 4 * 32;
+}
 
 void check_cluster(const Dim3& cluster, const Dim3& grid, const Target& target) {
   if (target.arch < 90) fail(Status::unsupported, {}, "clusters need sm_90 or later, and this is {}", target.arch_name);
@@ -35,7 +37,8 @@ void check_launch(const Geometry& geometry, const Resources& resources, const Ta
   }
   const auto threads = static_cast<int64_t>(block.volume());
   if (resources.max_threads > 0 && threads > resources.max_threads) {
-    reject({}, "the block has {} threads, and the kernel's __launch_bounds__ allows {}", threads, resources.max_threads);
+    reject({}, "the block has {} threads, and the kernel's __launch_bounds__ allows {}", threads,
+           resources.max_threads);
   }
   if (threads > threads_that_fit(resources.registers)) {
     reject({}, "the block has {} threads, and at {} registers each only {} fit; use fewer, or __launch_bounds__({})",

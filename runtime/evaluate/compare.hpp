@@ -26,7 +26,7 @@ Summary summarise(const Array& array);
 
 struct Comparison {
   int64_t wrong = 0;
-  int64_t worst = 0;  ///< the position of the element that uses most of its tolerance
+  int64_t worst = 0;          ///< the position of the element that uses most of its tolerance
   double tolerance_used = 0;  ///< that element's share: 1 is the bound
   double max_abs_error = 0;
   double mean_abs_error = 0;

@@ -23,7 +23,9 @@ struct Distribution {
   double second;
   uint64_t stream;
 
-  [[nodiscard]] double unit(int64_t position) const { return static_cast<double>(mix(stream + position) >> 11) * 0x1p-53; }
+  [[nodiscard]] double unit(int64_t position) const {
+    return static_cast<double>(mix(stream + position) >> 11) * 0x1p-53;
+  }
 
   /// `values` has an even length and starts at an even position, since normal values come in pairs.
   void draw(int64_t position, std::span<double> values) const {

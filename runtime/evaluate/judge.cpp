@@ -33,13 +33,15 @@ std::optional<double> stated_bound(const ToleranceSpec& bounds, DType output, co
 std::string describe_failure(const std::string& name, const Array& got, const Array& expected,
                              const Comparison& comparison, const Pass& pass) {
   const int64_t at = comparison.worst;
-  const std::string value = holds_poison(got, at, pass.integer_poison) ? "was never written" : kiln::format("is {:.9g}", got.at(at));
+  const std::string value =
+      holds_poison(got, at, pass.integer_poison) ? "was never written" : kiln::format("is {:.9g}", got.at(at));
   return kiln::format("'{}' is wrong in {} of {}; the worst, at {}, {} and should be {:.9g}", name, comparison.wrong,
                       count_of(got.count(), "element"), to_string(unravel(at, got.shape)), value, expected.at(at));
 }
 
 /// How many elements a plan left unwritten, and the first, from two runs that differ only in their integer poison.
-std::pair<int64_t, int64_t> count_unwritten(const Array& first_run, const Array& second_run, const std::array<Pass, 2>& passes) {
+std::pair<int64_t, int64_t> count_unwritten(const Array& first_run, const Array& second_run,
+                                            const std::array<Pass, 2>& passes) {
   std::pair<int64_t, int64_t> found{0, 0};
   for (int64_t i = first_run.count(); i-- > 0;) {
     if (holds_poison(first_run, i, passes[0].integer_poison) && holds_poison(second_run, i, passes[1].integer_poison)) {
@@ -68,13 +70,15 @@ Arrays Judge::run_reference(const Program& program) const {
     return outputs;
   };
   const Arrays outputs = run(passes[0]);
-  const bool has_integers = std::ranges::any_of(outputs, [](auto& output) { return !is_floating(output.second.dtype); });
+  const bool has_integers =
+      std::ranges::any_of(outputs, [](auto& output) { return !is_floating(output.second.dtype); });
   const Arrays again = has_integers ? run(passes[1]) : outputs;
 
   Arrays written;
   for (const auto& [name, array] : outputs) {
     const bool suspect = !is_floating(array.dtype) || summarise(array).nan_count > 0;
-    const auto [count, first] = suspect ? count_unwritten(array, again.at(name), passes) : std::pair<int64_t, int64_t>{};
+    const auto [count, first] =
+        suspect ? count_unwritten(array, again.at(name), passes) : std::pair<int64_t, int64_t>{};
     if (count == 0) {
       written.emplace(name, array);
     } else if (count < array.count() || programs_.verify == nullptr) {
@@ -117,7 +121,8 @@ std::optional<double> Judge::working_error(const std::string& output, Result& re
   return std::isfinite(error) ? std::optional(error) : std::nullopt;
 }
 
-std::optional<std::string> Judge::judge_output(const TensorSpec& spec, const Array& got, const Pass& pass, Result& result) {
+std::optional<std::string> Judge::judge_output(const TensorSpec& spec, const Array& got, const Pass& pass,
+                                               Result& result) {
   const Array& wanted = expected().at(spec.name);
   const Summary summary = summarise(wanted);
   if (summary.nan_count > 0) {

@@ -18,8 +18,15 @@ struct Code {
 };
 
 constexpr std::array<Code, 9> codes{{
-    {"f2", DType::f16}, {"f4", DType::f32}, {"f8", DType::f64}, {"i1", DType::i8},      {"u1", DType::u8},
-    {"i4", DType::i32}, {"u4", DType::u32}, {"i8", DType::i64}, {"b1", DType::boolean},
+    {"f2", DType::f16},
+    {"f4", DType::f32},
+    {"f8", DType::f64},
+    {"i1", DType::i8},
+    {"u1", DType::u8},
+    {"i4", DType::i32},
+    {"u4", DType::u32},
+    {"i8", DType::i64},
+    {"b1", DType::boolean},
 }};
 
 struct Header {
@@ -54,7 +61,8 @@ Shape parse_shape(std::string_view tuple, const Limits& limits) {
 }
 
 Header read_header(const InputFile& file, const Limits& limits) {
-  if (file.size() < 12 || file.read(0, magic.size()) != magic) reject({}, "this is not a .npy file: write one with numpy.save");
+  if (file.size() < 12 || file.read(0, magic.size()) != magic)
+    reject({}, "this is not a .npy file: write one with numpy.save");
   const int version = static_cast<uint8_t>(file.read(6, 1)[0]);
   if (version < 1 || version > 3) reject({}, "this is .npy version {}, and Kiln reads 1 to 3", version);
   const int64_t length_bytes = version == 1 ? 2 : 4;
@@ -69,7 +77,8 @@ Header read_header(const InputFile& file, const Limits& limits) {
   const std::string_view descr = value_of(dict, "descr");
   const Code* code = descr.size() == 5 ? find_named(codes, descr.substr(2, 2)) : nullptr;
   if (code == nullptr) {
-    reject({}, "the file's dtype is {}; save it as float16, float32, float64, int8, uint8, int32, uint32, int64 or bool",
+    reject({},
+           "the file's dtype is {}; save it as float16, float32, float64, int8, uint8, int32, uint32, int64 or bool",
            descr.substr(0, 40));
   }
   return {.dtype = code->dtype,
@@ -87,7 +96,8 @@ Array from_fortran_order(const Array& stored) {
     for (int64_t i = first; i < first + length; ++i) {
       int64_t source = 0;
       int64_t rest = i;
-      for (size_t axis = 0; axis < reversed.size(); rest /= reversed[axis++]) source += rest % reversed[axis] * strides[axis];
+      for (size_t axis = 0; axis < reversed.size(); rest /= reversed[axis++])
+        source += rest % reversed[axis] * strides[axis];
       std::memcpy(array.data(i), stored.data(source), size_of(array.dtype));
     }
   });
@@ -102,7 +112,8 @@ Array read_array(const InputFile& file, const Limits& limits) {
            file.size() - header.data_offset);
   }
   if (static_cast<double>(bytes) > static_cast<double>(available_memory()) * limits.memory_percent / 100) {
-    reject({}, "the file's {} is over {}% of free memory (--max-memory-percent)", format_bytes(bytes), limits.memory_percent);
+    reject({}, "the file's {} is over {}% of free memory (--max-memory-percent)", format_bytes(bytes),
+           limits.memory_percent);
   }
   Array array(header.dtype, header.shape);
   file.read(header.data_offset, bytes, array.data());
@@ -121,14 +132,16 @@ Array read_npy(const std::string& path, const Limits& limits) {
 void write_npy(const std::string& path, const Array& array) {
   const Array stored = array.as(array.dtype == DType::bf16 ? DType::f32 : array.dtype);
   const std::string list = to_string(stored.shape);
-  std::string dict = kiln::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                  size_of(stored.dtype) == 1 ? '|' : '<',
-                                  std::ranges::find(codes, stored.dtype, &Code::dtype)->name,
-                                  list.substr(1, list.size() - 2), stored.shape.size() == 1 ? "," : "");
+  std::string dict =
+      kiln::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                   size_of(stored.dtype) == 1 ? '|' : '<', std::ranges::find(codes, stored.dtype, &Code::dtype)->name,
+                   list.substr(1, list.size() - 2), stored.shape.size() == 1 ? "," : "");
   // The data starts at a multiple of 64 bytes.
   dict.append(63 - (10 + dict.size()) % 64, ' ') += '\n';
   const std::string version_and_length{1, 0, static_cast<char>(dict.size() & 255), static_cast<char>(dict.size() >> 8)};
-  write_file(path, {magic, version_and_length, dict,
+  write_file(path, {magic,
+                    version_and_length,
+                    dict,
                     {reinterpret_cast<const char*>(stored.data()), static_cast<size_t>(stored.bytes())}});
 }
 

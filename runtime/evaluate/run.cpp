@@ -71,7 +71,8 @@ class Run {
       result_.outputs.push_back({tensor.name, tensor.dtype, tensor.shape});
       for (const FileShape& file : task_.choices.files) {
         if (request_.output_dir.empty() || !same_file(file.path, output_path(tensor.name))) continue;
-        reject({file.path}, "the output '{}' would be written over this file; choose another --output-dir", tensor.name);
+        reject({file.path}, "the output '{}' would be written over this file; choose another --output-dir",
+               tensor.name);
       }
     }
     if (problem_.bytes) result_.bytes = problem_.bytes.number(scope);
@@ -89,7 +90,8 @@ class Run {
       return plans.size() - 1;
     };
     const PlanOptions in_float64{.widen_to = DType::f64, .writable_inputs = true};
-    const bool generates = std::ranges::any_of(problem_.inputs, [&](auto& input) { return !task_.supplied.contains(input.name); });
+    const bool generates =
+        std::ranges::any_of(problem_.inputs, [&](auto& input) { return !task_.supplied.contains(input.name); });
     if (problem_.prepare && generates) prepare_ = add(*problem_.prepare, {.writable_inputs = true});
 
     std::vector<std::string> sources;
@@ -124,7 +126,8 @@ class Run {
 
     const auto require = [&](int64_t needed, int64_t free, std::string_view memory) {
       if (static_cast<double>(needed) <= static_cast<double>(free) * request_.limits.memory_percent / 100) return;
-      reject({task_.spec.path}, "this run needs {} of {} memory, over {}% of the {} that is free (--max-memory-percent)",
+      reject({task_.spec.path},
+             "this run needs {} of {} memory, over {}% of the {} that is free (--max-memory-percent)",
              format_bytes(needed), memory, request_.limits.memory_percent, format_bytes(free));
     };
     if (!task_.target.on_host) require(on_device, device_.free_bytes(), "GPU");
@@ -146,7 +149,8 @@ class Run {
     Stage stage(*helper(prepare_), device_, {request_.limits.reference_seconds, "--reference-timeout"});
     stage.load(values);
     // Put back after every step, so that later steps see the user's values too.
-    adding("this was while preparing the inputs", [&] { stage.run({}, Status::runtime_error, [&] { stage.load(task_.supplied); }); });
+    adding("this was while preparing the inputs",
+           [&] { stage.run({}, Status::runtime_error, [&] { stage.load(task_.supplied); }); });
     Arrays prepared = stage.read(Role::input);
     prepared.merge(stage.read(Role::output));
     for (auto& [name, array] : values) {

@@ -53,7 +53,8 @@ void Stage::load(const Arrays& values) {
     const auto given = values.find(tensor.name);
     if (given == values.end() || tensor.role == Role::temp) continue;
     if (tensor.role == Role::output && !slot.initial) slot.initial = device_.allocate(tensor.bytes());
-    device_.write(slot.initial ? slot.initial.get() : slot.address, given->second.as(tensor.dtype).data(), tensor.bytes());
+    device_.write(slot.initial ? slot.initial.get() : slot.address, given->second.as(tensor.dtype).data(),
+                  tensor.bytes());
     loaded_.insert_or_assign(tensor.name, given->second);
   }
 }

@@ -21,7 +21,8 @@ void read_tensor_file(Task& task, const std::string& name, const Snippet& path, 
 void read_files(Task& task) {
   const Problem& problem = task.spec.problem;
   std::vector<TensorSpec> readable = problem.inputs;
-  std::ranges::copy_if(problem.outputs, std::back_inserter(readable), [](auto& output) { return output.init.has_value(); });
+  std::ranges::copy_if(problem.outputs, std::back_inserter(readable),
+                       [](auto& output) { return output.init.has_value(); });
   const auto take = [&](const auto& given, const std::vector<TensorSpec>& allowed, bool is_expected) {
     for (const auto& [name, path] : given) {
       if (find_named(allowed, name) == nullptr) {
@@ -54,7 +55,8 @@ Array convert_file(const Array& array, const Tensor& tensor, const std::string& 
       ++position;
     }
   });
-  result.note(kiln::format("'{}' was converted from {} to {}", tensor.name, name_of(array.dtype), name_of(tensor.dtype)));
+  result.note(
+      kiln::format("'{}' was converted from {} to {}", tensor.name, name_of(array.dtype), name_of(tensor.dtype)));
   return array.as(tensor.dtype);
 }
 
@@ -87,7 +89,8 @@ void check_settings(const Task& task, const std::vector<const VariantSpec*>& var
   }
 }
 
-Chosen build_variant(const Task& task, const VariantSpec& variant, std::vector<Plan> plans, Builder& builder, Result& result) {
+Chosen build_variant(const Task& task, const VariantSpec& variant, std::vector<Plan> plans, Builder& builder,
+                     Result& result) {
   plans.insert(plans.begin(), build_plan(variant.plan, task.instance, {.params = result.params}, task.request.limits));
   std::vector<Program> programs = build_programs(std::move(plans), builder, task.build_options());
   Chosen chosen{&variant, std::move(programs.front())};
@@ -119,8 +122,8 @@ void specialise(Task& task, const Target& target, Result& result) {
   task.target = target;
   task.instance = instantiate(task.spec, task.choices, target);
   for (auto& [name, array] : task.supplied) {
-    array = convert_file(array, *find_named(task.instance.scope.tensors, name), find_named(task.choices.files, name)->path,
-                         result);
+    array = convert_file(array, *find_named(task.instance.scope.tensors, name),
+                         find_named(task.choices.files, name)->path, result);
   }
   result.arch = target.arch_name;
   result.dtype = task.instance.dtype;
@@ -151,7 +154,8 @@ Chosen choose_variant(const Task& task, const std::vector<Plan>& others, Builder
   }
   result.variant.clear();
   if (unsupported) throw Error(*unsupported);
-  if (variants.size() > 1) reject({task.spec.path}, "no variant of {} applies to these dims and this dtype", task.spec.name);
+  if (variants.size() > 1)
+    reject({task.spec.path}, "no variant of {} applies to these dims and this dtype", task.spec.name);
   reject(variants[0]->when.where(), "the variant '{}' does not apply here: it needs {}", variants[0]->name,
          variants[0]->when.text());
 }

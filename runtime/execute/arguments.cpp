@@ -19,7 +19,8 @@ uint64_t pack_tensor(const Argument& argument, const View& view, const Parameter
     const int lanes = parameter.number->lanes;
     const int alignment = std::min(16, parameter.number->bytes * (lanes == 3 ? 1 : lanes));
     if (view.byte_offset() % alignment != 0) {
-      reject({}, "it starts at byte {}, and {} needs a multiple of {}", view.byte_offset(), parameter.spelling, alignment);
+      reject({}, "it starts at byte {}, and {} needs a multiple of {}", view.byte_offset(), parameter.spelling,
+             alignment);
     }
   }
   return regions.empty() ? 0 : address_of(view, regions);

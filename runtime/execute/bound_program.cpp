@@ -29,11 +29,12 @@ BoundProgram::Operations BoundProgram::prepare(const Step& step) {
       device_.fill(address_of(view, regions_), 0, bytes_in(view), queue);
     }));
   };
-  std::visit(
-      Overloaded{[&](const Launch& launch) { operations = prepare_launch(launch); },
-                 [&](const Copy& copy) { operations.push_back(prepare_copy(address_of(copy.to, regions_), copy.from)); },
-                 clear, [&](const auto& call) { operations.push_back(device_.prepare(call, regions_)); }},
-      step.action);
+  std::visit(Overloaded{[&](const Launch& launch) { operations = prepare_launch(launch); },
+                        [&](const Copy& copy) {
+                          operations.push_back(prepare_copy(address_of(copy.to, regions_), copy.from));
+                        },
+                        clear, [&](const auto& call) { operations.push_back(device_.prepare(call, regions_)); }},
+             step.action);
   return operations;
 }
 
@@ -91,7 +92,8 @@ void BoundProgram::check_errors(Status status) const {
 
     const int64_t flat = raised - values.begin();
     const std::string index = flags.shape.size() > 1 ? to_string(unravel(flat, flags.shape)) : std::to_string(flat);
-    throw Error(status, replace_all(replace_all(message, "{index}", index), "{value}", kiln::format("{}", *raised)), where);
+    throw Error(status, replace_all(replace_all(message, "{index}", index), "{value}", kiln::format("{}", *raised)),
+                where);
   }
 }
 

@@ -18,12 +18,14 @@ void add_rows(std::string& text, std::string_view label, const std::vector<std::
   for (size_t i = 0; i < std::min(rows.size(), most_rows); ++i) {
     text += kiln::format("  {:<9} {}\n", i == 0 ? label : "", rows[i]);
   }
-  if (rows.size() > most_rows) text += kiln::format("  {:<9} and {} more (--json lists all)\n", "", rows.size() - most_rows);
+  if (rows.size() > most_rows)
+    text += kiln::format("  {:<9} and {} more (--json lists all)\n", "", rows.size() - most_rows);
 }
 
 std::string format_time(double microseconds) {
   if (microseconds < 1e4) return kiln::format("{:.1f} us", microseconds);
-  return microseconds < 1e7 ? kiln::format("{:.2f} ms", microseconds / 1e3) : kiln::format("{:.2f} s", microseconds / 1e6);
+  return microseconds < 1e7 ? kiln::format("{:.2f} ms", microseconds / 1e3)
+                            : kiln::format("{:.2f} s", microseconds / 1e6);
 }
 
 std::string heading(const Result& result) {
@@ -54,7 +56,8 @@ std::vector<std::string> kernel_rows(const Result& result) {
 
 std::vector<std::string> check_rows(const Result& result) {
   std::vector<std::string> rows;
-  if (result.checked) rows.push_back(kiln::format("against {}, seed {}", result.checked_against, result.seed.value_or(0)));
+  if (result.checked)
+    rows.push_back(kiln::format("against {}, seed {}", result.checked_against, result.seed.value_or(0)));
   if (!result.checked && result.seed && !result.error) rows.push_back(kiln::format("unchecked, seed {}", *result.seed));
   for (const OutputReport& output : result.outputs) {
     if (!output.comparison) continue;
@@ -100,8 +103,9 @@ std::string to_text(const Result& result) {
   std::string text = heading(result);
   if (result.device) {
     const bool emulated = result.device->target.on_host;
-    add_rows(text, "device", {emulated ? kiln::format("host: emulated, so not timed; compiled for {}", result.arch)
-                                       : kiln::format("{}: {}, {}", result.device->id, result.device->name, result.arch)});
+    add_rows(text, "device",
+             {emulated ? kiln::format("host: emulated, so not timed; compiled for {}", result.arch)
+                       : kiln::format("{}: {}, {}", result.device->id, result.device->name, result.arch)});
   } else {
     add_rows(text, "arch", {result.arch});
   }

@@ -157,12 +157,9 @@ Instance instantiate(const Spec& spec, const Choices& choices, const Target& tar
 
   Instance instance{.dtype = choose_dtype(spec, choices, *chosen_case)};
   Scope& scope = instance.scope;
-  scope.values = {{"T", instance.dtype},
-                  {"real", real_of(instance.dtype)},
-                  {"sm_count", int64_t{target.sm_count}},
-                  {"arch", int64_t{target.arch}},
-                  {"max_shared", target.max_shared},
-                  {"on_host", int64_t{target.on_host}}};
+  scope.values = {
+      {"T", instance.dtype},          {"real", real_of(instance.dtype)}, {"sm_count", int64_t{target.sm_count}},
+      {"arch", int64_t{target.arch}}, {"max_shared", target.max_shared}, {"on_host", int64_t{target.on_host}}};
 
   DimResolver resolver(problem, choices, *chosen_case, scope);
   for (const DimSpec& dim : problem.dims) instance.dims.push_back({dim.name, resolver.resolve(dim)});
@@ -172,7 +169,8 @@ Instance instantiate(const Spec& spec, const Choices& choices, const Target& tar
   }
   for (const Expression& constraint : problem.constraints) {
     if (constraint.holds(scope)) continue;
-    reject(constraint.where(), "the constraint '{}' does not hold{}", constraint.text(), values_in({constraint}, scope));
+    reject(constraint.where(), "the constraint '{}' does not hold{}", constraint.text(),
+           values_in({constraint}, scope));
   }
 
   for (const TensorSpec& input : problem.inputs) scope.tensors.push_back(resolve_tensor(input, Role::input, scope));
@@ -180,8 +178,8 @@ Instance instantiate(const Spec& spec, const Choices& choices, const Target& tar
   for (const FileShape& file : choices.files) check_file(file, spec_of(problem, file), scope);
 
   for (const auto& setting : choices.settings) {
-    const bool taken = find_named(problem.dims, setting.name) != nullptr ||
-                       find_named(problem.scalars, setting.name) != nullptr;
+    const bool taken =
+        find_named(problem.dims, setting.name) != nullptr || find_named(problem.scalars, setting.name) != nullptr;
     if (!taken) instance.param_settings.push_back(setting);
   }
   return instance;

@@ -108,7 +108,8 @@ std::string specialise(const std::string& text, const Location& where, const Sco
 }
 
 void Planner::add(const KernelSpec& kernel) {
-  Launch launch{.geometry = {.grid = evaluate_extent(kernel.grid, "grid", 0, scope_), .cooperative = kernel.cooperative}};
+  Launch launch{
+      .geometry = {.grid = evaluate_extent(kernel.grid, "grid", 0, scope_), .cooperative = kernel.cooperative}};
   Geometry& geometry = launch.geometry;
   if (geometry.grid.x == 0 || geometry.grid.y == 0 || geometry.grid.z == 0) return;
   geometry.block = evaluate_extent(kernel.block, "block", 1, scope_);

@@ -23,7 +23,8 @@ Operand operand(const CallSpec& call, std::string_view key, const Scope& scope) 
   const Expression& expression = call.arguments.find(key)->second;
   return expression.explaining([&] {
     const View view = evaluate_view(expression.root(), scope);
-    if (view.shape.size() < 2) reject({}, "{} needs a matrix, and this has shape {}", call.routine, to_string(view.shape));
+    if (view.shape.size() < 2)
+      reject({}, "{} needs a matrix, and this has shape {}", call.routine, to_string(view.shape));
     if (view.shape.back() > 1 && view.strides.back() != 1) reject({}, "a matrix's rows may not have gaps");
     const bool takes_narrow = call.routine == "gemm" || call.routine == "syrk";
     if (!is_floating(view.dtype) || (size_of(view.dtype) == 2 && !takes_narrow)) {
@@ -71,7 +72,8 @@ void for_each_run(const std::vector<Operand>& operands,
   for (const Operand& each : operands) {
     strides.push_back(batch_strides(each, result));
     const int64_t row_stride = each.rows() > 1 ? each.view.strides[each.view.shape.size() - 2] : each.columns();
-    first.push_back({each.view.tensor, each.view.offset, each.rows(), each.columns(), std::max<int64_t>(row_stride, 1)});
+    first.push_back(
+        {each.view.tensor, each.view.offset, each.rows(), each.columns(), std::max<int64_t>(row_stride, 1)});
     if (&each != &result && each.view.tensor == result.view.tensor && each.view.offset == result.view.offset &&
         element_count(each.view.shape) > 0 && element_count(result.view.shape) > 0) {
       reject({}, "'{}' overlaps the result '{}'", each.text, result.text);

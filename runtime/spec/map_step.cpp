@@ -1,4 +1,5 @@
-// Maps, strided copies and fills become kernels here. Extents and scalars are arguments, so one binary serves every size.
+// Maps, strided copies and fills become kernels here. Extents and scalars are arguments, so one binary serves every
+// size.
 #include <algorithm>
 #include <set>
 
@@ -34,7 +35,8 @@ struct PointKernel {
   [[nodiscard]] std::string source(std::string_view name, std::string_view statement) const {
     return kiln::format(
         "extern \"C\" __global__ void {}({}) {{\n"
-        "  for (long long kiln_point = kiln::first_point(); kiln_point < kiln_count; kiln_point += kiln::grid_size()) {{\n"
+        "  for (long long kiln_point = kiln::first_point(); kiln_point < kiln_count; kiln_point += kiln::grid_size()) "
+        "{{\n"
         "    [[maybe_unused]] long long kiln_rest = kiln_point;\n"
         "{}    {};\n  }}\n}}\n",
         name, join(parameters), indices, statement);
@@ -61,7 +63,8 @@ struct MapBody {
     for (size_t axis = 1; axis < tensor.shape.size(); ++axis) {
       kernel.pass("long long", extents.emplace_back(kiln::format("kiln_{}_{}", tensor.name, axis)), tensor.shape[axis]);
     }
-    take(kiln::format("kiln::Accessor<{}{}, {}>", writable ? "" : "const ", cuda_name(tensor.dtype), tensor.shape.size()),
+    take(kiln::format("kiln::Accessor<{}{}, {}>", writable ? "" : "const ", cuda_name(tensor.dtype),
+                      tensor.shape.size()),
          tensor.name, kiln::format("{{{}, {{{}}}}}", tensor.name, join(extents)));
   }
 };
@@ -113,9 +116,9 @@ void Planner::add(const MapSpec& map) {
   source.fragments.push_back(generated(head));
   if (spec_.prelude) source.fragments.push_back(written(*spec_.prelude));
   // The inner braces let the code declare a name that the spec also has.
-  source.fragments.push_back(generated(kiln::format("__device__ inline {} kiln_body({}) {{ {{\n",
-                                                    target != nullptr ? cuda_name(real_of(target->dtype)) : "void",
-                                                    join(body.parameters))));
+  source.fragments.push_back(
+      generated(kiln::format("__device__ inline {} kiln_body({}) {{ {{\n",
+                             target != nullptr ? cuda_name(real_of(target->dtype)) : "void", join(body.parameters))));
   source.fragments.push_back(written(map.code));
   source.fragments.push_back(generated("} }\n" + kernel.source(source.name, statement)));
   add_generated(std::move(source), element_count(extents), std::move(kernel.arguments));
@@ -139,8 +142,9 @@ void Planner::add_assignment(const View& to, const Argument& from) {
   if (view == nullptr) kernel.pass(cuda_name(real_of(to.dtype)), "value", from.value);
   const std::string value = view != nullptr ? kiln::format("kiln::load({})", element("from", *view, false)) : "value";
   const std::string statement = kiln::format("kiln::store({}, {})", element("to", to, true), value);
-  KernelSource source{.name = "kiln_assign",
-                      .label = kiln::format("{} {}", view != nullptr ? "copy to" : "fill", scope_.tensors[to.tensor].name)};
+  KernelSource source{
+      .name = "kiln_assign",
+      .label = kiln::format("{} {}", view != nullptr ? "copy to" : "fill", scope_.tensors[to.tensor].name)};
   source.fragments = {generated("#include <kiln/map.cuh>\n" + kernel.source(source.name, statement))};
   add_generated(std::move(source), element_count(to.shape), std::move(kernel.arguments));
 }

@@ -39,7 +39,8 @@ std::string quoted_form(std::string_view line) {
   const auto quote = [](std::string_view text) {
     const bool special = text.find_first_of("[!&*%") != std::string_view::npos || contains(text, ": ");
     const bool quoted = text.starts_with('"') || text.starts_with('\'');
-    return special && !quoted ? kiln::format("\"{}\"", replace_all(std::string(text), "\"", "\\\"")) : std::string(text);
+    return special && !quoted ? kiln::format("\"{}\"", replace_all(std::string(text), "\"", "\\\""))
+                              : std::string(text);
   };
 
   std::string cured;

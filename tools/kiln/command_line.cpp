@@ -16,7 +16,10 @@ void add_pairs(CLI::App& command, const std::string& flag, std::vector<Named<std
       pairs.push_back({word.substr(0, equals), word.substr(equals + 1)});
     }
   };
-  command.add_option_function<std::vector<std::string>>(flag, take, help)->type_name(form)->allow_extra_args(false)->take_all();
+  command.add_option_function<std::vector<std::string>>(flag, take, help)
+      ->type_name(form)
+      ->allow_extra_args(false)
+      ->take_all();
 }
 
 CLI::Validator positive() {
@@ -37,8 +40,10 @@ void add_limits(CLI::App& command, Limits& limits) {
   add_size("--max-spec-bytes", limits.spec_bytes, "Size of a spec; sizes take units, as in 4MiB");
   add("--max-spec-nodes", limits.spec_nodes, "YAML nodes, once aliases are expanded");
   add("--max-spec-depth", limits.spec_depth, "YAML nesting")->check(CLI::Range(1, 400).description(""));
-  add("--max-expression-bytes", limits.expression_bytes, "Length of an expression")->check(CLI::Range(1, 16384).description(""));
-  add("--max-expression-depth", limits.expression_depth, "Nesting in an expression")->check(CLI::Range(1, 1024).description(""));
+  add("--max-expression-bytes", limits.expression_bytes, "Length of an expression")
+      ->check(CLI::Range(1, 16384).description(""));
+  add("--max-expression-depth", limits.expression_depth, "Nesting in an expression")
+      ->check(CLI::Range(1, 1024).description(""));
   add("--max-rank", limits.rank, "Axes of a tensor");
   add("--max-steps", limits.steps, "Steps in a plan, once loops are unrolled");
   add_size("--max-source-bytes", limits.source_bytes, "A kernel's source and headers");
@@ -82,7 +87,8 @@ void add_run(CLI::App& command, Request& request) {
 void add_compile(CLI::App& command, Request& request) {
   add_specialisation(command, request);
   command.add_option("--arch", request.arch, "Such as sm_90; by default the GPU's, or else sm_90");
-  command.add_option("--emit", request.emit, "Print what was built")->check(CLI::IsMember({"source", "ptx", "cubin", "sass"}));
+  command.add_option("--emit", request.emit, "Print what was built")
+      ->check(CLI::IsMember({"source", "ptx", "cubin", "sass"}));
   command.add_option("--output-dir", request.output_dir, "Write what --emit gives there, a file for each kernel");
 }
 

@@ -10,8 +10,8 @@ namespace {
 void write_to_folder(Result& result, const Request& request) {
   for (size_t i = 0; i < result.kernels.size(); ++i) {
     KernelReport& kernel = result.kernels[i];
-    const std::string name = kiln::format("{}_{}.{}", i, identifiers(kernel.name).front(),
-                                          request.emit == "source" ? "cu" : request.emit);
+    const std::string name =
+        kiln::format("{}_{}.{}", i, identifiers(kernel.name).front(), request.emit == "source" ? "cu" : request.emit);
     write_file(path_in(request.output_dir, name), {kernel.emitted});
     kernel.emitted.clear();
     result.note("wrote " + path_in(request.output_dir, name));

@@ -16,8 +16,8 @@ int narrow(int64_t value) {
   return static_cast<int>(value);
 }
 
-std::shared_ptr<const Buffer> pointer_table(const Context& context, const Matrices& matrices, DType dtype, int64_t batch,
-                                            Regions regions) {
+std::shared_ptr<const Buffer> pointer_table(const Context& context, const Matrices& matrices, DType dtype,
+                                            int64_t batch, Regions regions) {
   std::vector<Address> addresses(batch);
   for (int64_t i = 0; i < batch; ++i) addresses[i] = address_of(matrices, dtype, regions, i);
   const int64_t bytes = batch * int64_t{sizeof(Address)};

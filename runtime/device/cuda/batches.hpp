@@ -21,7 +21,7 @@ T* as_pointer(Address address) {
 }
 
 /// The address of each matrix, in device memory, as the batched routines take them.
-std::shared_ptr<const Buffer> pointer_table(const Context& context, const Matrices& matrices, DType dtype, int64_t batch,
-                                            Regions regions);
+std::shared_ptr<const Buffer> pointer_table(const Context& context, const Matrices& matrices, DType dtype,
+                                            int64_t batch, Regions regions);
 
 }  // namespace kiln

@@ -38,7 +38,8 @@ struct Blas::Api {
   CUstream stream = nullptr;
 
   void check(cublasStatus_t status) const {
-    if (status != CUBLAS_STATUS_SUCCESS) fail(Status::runtime_error, {}, "cuBLAS failed: {}", cublasGetStatusString(status));
+    if (status != CUBLAS_STATUS_SUCCESS)
+      fail(Status::runtime_error, {}, "cuBLAS failed: {}", cublasGetStatusString(status));
   }
 
   cublasHandle_t on(const Queue& queue) {

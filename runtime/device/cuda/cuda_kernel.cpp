@@ -47,7 +47,8 @@ class CudaKernel final : public Kernel {
   CudaKernel(const Context& context, const Binary& binary)
       : context_(context), driver_(context.driver), symbols_(binary.symbols) {
     CUmodule module = nullptr;
-    driver_.check(driver_.cuModuleLoadData(&module, binary.image.data()), "loading the kernel", Status::environment_error);
+    driver_.check(driver_.cuModuleLoadData(&module, binary.image.data()), "loading the kernel",
+                  Status::environment_error);
     module_ = context.own(module, driver_.cuModuleUnload);
     driver_.check(driver_.cuModuleGetFunction(&function_, module, binary.entry.c_str()), "finding the kernel");
   }
@@ -66,7 +67,8 @@ class CudaKernel final : public Kernel {
   Region symbol(size_t index) override {
     CUdeviceptr address = 0;
     size_t bytes = 0;
-    driver_.check(driver_.cuModuleGetGlobal(&address, &bytes, module_.get(), symbols_[index].c_str()), "finding a symbol");
+    driver_.check(driver_.cuModuleGetGlobal(&address, &bytes, module_.get(), symbols_[index].c_str()),
+                  "finding a symbol");
     return {symbols_[index], address, static_cast<int64_t>(bytes)};
   }
 

@@ -15,9 +15,9 @@ namespace context = boost::context::detail;
 using State = Fibre::State;
 
 constexpr size_t warp_size = 32;
+constexpr const char* still_running = "the kernel was still running";
 /// A thread that spins on memory must let the thread that it waits for run.
 constexpr int64_t accesses_per_turn = 1 << 16;
-constexpr uint64_t stack_margin = 32 << 10;
 
 std::vector<size_t> turns(size_t count, ThreadOrder order) {
   std::vector<size_t> indices(count);
@@ -36,13 +36,14 @@ void publish(unsigned* variable, const Dim3& value) { std::memcpy(variable, &val
 
 }  // namespace
 
-BlockRunner::BlockRunner(const HostLaunch& launch, ThreadOrder order, Stacks& stacks, std::atomic<int64_t>& print_budget)
+BlockRunner::BlockRunner(const HostLaunch& launch, ThreadOrder order, Stacks& stacks, Signals& signals)
     : launch_(launch),
-      print_budget_(print_budget),
+      signals_(signals),
       prints_(order == ThreadOrder::ascending),
       variables_(launch.module.attach(this)),
       memory_{.tensors = launch.regions,
-              .dynamic_buffer = {reinterpret_cast<Address>(variables_.dynamic_shared.data), variables_.dynamic_shared.bytes},
+              .dynamic_buffer = {reinterpret_cast<Address>(variables_.dynamic_shared.data),
+                                 variables_.dynamic_shared.bytes},
               .dynamic_bytes = static_cast<uint64_t>(launch.geometry.shared_bytes)},
       fibres_(launch.geometry.block.volume()),
       warp_order_(turns((fibres_.size() + warp_size - 1) / warp_size, order)),
@@ -51,17 +52,18 @@ BlockRunner::BlockRunner(const HostLaunch& launch, ThreadOrder order, Stacks& st
   publish(variables_.block_extent, launch.geometry.block);
   publish(variables_.grid_extent, launch.geometry.grid);
 
-  // The odd spacing keeps the stacks' tops out of each other's cache sets.
-  const uint64_t spacing = launch.module.stack_bytes / 4096 * 4096 + 4096 + 320;
-  if (const auto needed = static_cast<int64_t>(spacing * fibres_.size()); stacks.bytes < needed) {
+  constexpr uint64_t spacing = kiln_host::stack_bytes;
+  if (const auto needed = static_cast<int64_t>(spacing * (fibres_.size() + 1)); stacks.bytes < needed) {
     stacks = {map_pages(needed, tensor_moat_bytes), needed};
     madvise(stacks.pages.get(), needed, MADV_NOHUGEPAGE);
   }
   for (size_t i = 0; i < fibres_.size(); ++i) {
     Fibre& fibre = fibres_[i];
     fibre.index = index_at(i, launch.geometry.block);
-    fibre.stack = {reinterpret_cast<Address>(stacks.pages.get()) + i * spacing, spacing};
-    fibre.context = context::make_fcontext(host_pointer(fibre.stack.start + spacing), spacing, fibre_main);
+    fibre.stack = {(reinterpret_cast<Address>(stacks.pages.get()) / spacing + 1 + i) * spacing, spacing};
+    // Staggered, to keep the tops out of each other's cache sets.
+    const uint64_t usable = spacing - i % 128 * 576;
+    fibre.context = context::make_fcontext(host_pointer(fibre.stack.start + usable), usable, fibre_main);
   }
 }
 
@@ -78,9 +80,11 @@ void BlockRunner::fibre_main(context::transfer_t from) {
 void BlockRunner::resume(Fibre& fibre) {
   current_ = &fibre;
   accesses_until_yield_ = accesses_per_turn;
+  ticked_ = false;
   publish(variables_.thread_index, fibre.index);
   fibre.context = context::jump_fcontext(fibre.context, this).fctx;
   if (fault_) raise(*fault_, fibre);
+  if (signals_.stop) raise({.what = still_running, .site = fibre.site, .status = Status::timeout}, fibre);
 }
 
 void BlockRunner::suspend(State state) {
@@ -129,7 +133,8 @@ bool BlockRunner::release_barrier() {
   const auto first_in = [&](State state) { return std::ranges::find(fibres_, state, &Fibre::state); };
   if (const auto stuck = first_in(State::in_warp_op); stuck != fibres_.end()) {
     const std::string what = kiln::format(
-        "some lanes in the mask {:#010x} never reach this warp operation, or reach it with another mask; it is waited on",
+        "some lanes in the mask {:#010x} never reach this warp operation, or reach it with another mask; it is waited "
+        "on",
         stuck->mask);
     raise({.what = what.c_str(), .site = stuck->site}, *stuck);
   }
@@ -166,35 +171,44 @@ void BlockRunner::raise(const Fault& fault, const Fibre& fibre) const {
   throw Error(fault.status, kiln::format("{} in {}", message, name_of(fibre)), where.value_or(Location{}));
 }
 
+void BlockRunner::tick(Address code) {
+  if (signals_.stop) abandon({.what = still_running, .code = code, .status = Status::timeout});
+  // Reads of a __shared__ scalar are not instrumented, so a thread that spins on one is only ever seen here. The
+  // handler is on the fibre's own stack, and picks up where it left off.
+  const bool in_module = std::ranges::any_of(memory_.module, [&](const Extent& part) { return part.covers(code, 1); });
+  if (std::exchange(ticked_, true) && in_module) yield();
+}
+
 void BlockRunner::interrupt(int signal, Address address, Address code) {
   if (!in_kernel_) return;
   switch (signal) {
-    case stop_signal: return abandon({.what = "the kernel was still running", .code = code, .status = Status::timeout});
+    case tick_signal: return tick(code);
     case SIGFPE: return abandon({.what = "integer division by zero", .code = code});
     case SIGILL:
     case SIGTRAP: return abandon({.what = "an illegal instruction or a trap", .code = code});
     default: break;
   }
   const Address lowest = fibres_.front().stack.start;
-  if (address < lowest && lowest - address < tensor_moat_bytes) return abandon({.what = "stack overflow", .code = code});
-  abandon({.what = "invalid memory access", .address = address != 0 ? std::optional(address) : std::nullopt, .code = code});
+  if (address < lowest && lowest - address < tensor_moat_bytes)
+    return abandon({.what = "stack overflow", .code = code});
+  abandon(
+      {.what = "invalid memory access", .address = address != 0 ? std::optional(address) : std::nullopt, .code = code});
 }
 
 void BlockRunner::access(Address address, uint64_t bytes, bool write, const void* caller) {
-  const bool known = recent_[0].covers(address, bytes) || current_->stack.covers(address, bytes) ||
-                     recent_[1].covers(address, bytes);
+  const bool known = recent_[0].covers(address, bytes) || recent_[1].covers(address, bytes);
   if (!known || --accesses_until_yield_ < 0) check_access(address, bytes, write, caller);
 }
 
 void BlockRunner::check_access(Address address, uint64_t bytes, bool write, const void* caller) {
   // One byte back, to be inside the call and not on the line after it.
   const Address code = reinterpret_cast<Address>(caller) - 1;
-  if (reinterpret_cast<Address>(__builtin_frame_address(0)) < current_->stack.start + stack_margin) {
+  if (reinterpret_cast<Address>(__builtin_frame_address(0)) < current_->stack.start + kiln_host::stack_margin) {
     abandon({.what = "stack overflow", .code = code});
   }
   if (const auto extent = memory_.find(address, bytes)) {
     recent_ = {*extent, recent_[0]};
-  } else if (!current_->stack.covers(address, bytes) && (write || !memory_.built_ins.covers(address, bytes))) {
+  } else if (write || !memory_.built_ins.covers(address, bytes)) {
     abandon({.what = write ? "out-of-bounds write" : "out-of-bounds read",
              .access_bytes = bytes,
              .address = address,
@@ -227,7 +241,7 @@ void BlockRunner::yield() { suspend(State::yielded); }
 void BlockRunner::print(const char* text) {
   // Not to be interrupted while it holds the stream's lock.
   in_kernel_ = false;
-  if (prints_ && (print_budget_ -= static_cast<int64_t>(std::strlen(text))) >= 0) std::fputs(text, stdout);
+  if (prints_ && (signals_.print_bytes_left -= static_cast<int64_t>(std::strlen(text))) >= 0) std::fputs(text, stdout);
   in_kernel_ = true;
 }
 

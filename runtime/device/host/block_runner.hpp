@@ -22,12 +22,17 @@ struct Stacks {
   int64_t bytes = 0;
 };
 
+/// What all the runners of one launch share.
+struct Signals {
+  std::atomic<bool> stop = false;                   ///< takes effect at a runner's next tick
+  std::atomic<int64_t> print_bytes_left = 1 << 20;  ///< as much as a GPU's printf buffer holds
+};
+
 /// Runs blocks one after another on the thread that made it. A block's threads are fibres, and each runs until it has
 /// to wait: the threads are thus as far out of step as CUDA allows, which is what exposes a missing barrier.
 class BlockRunner final : public kiln_host::Runtime {
  public:
-  /// `print_budget` is how many more bytes kernels may print.
-  BlockRunner(const HostLaunch& launch, ThreadOrder order, Stacks& stacks, std::atomic<int64_t>& print_budget);
+  BlockRunner(const HostLaunch& launch, ThreadOrder order, Stacks& stacks, Signals& signals);
   BlockRunner(const BlockRunner&) = delete;
   BlockRunner& operator=(const BlockRunner&) = delete;
   ~BlockRunner() = default;
@@ -35,7 +40,7 @@ class BlockRunner final : public kiln_host::Runtime {
   /// Throws if a thread faults or is interrupted, or the block deadlocks; the runner is then of no further use.
   void run(uint64_t block);
 
-  /// For a signal handler on this thread. If kernel code is running, this abandons it and does not return.
+  /// For a signal handler on this thread. A fault in kernel code abandons that code, and this does not return.
   void interrupt(int signal, Address address, Address code);
 
   void access(Address address, uint64_t bytes, bool write, const void* caller) override;
@@ -59,6 +64,7 @@ class BlockRunner final : public kiln_host::Runtime {
 
   static void fibre_main(boost::context::detail::transfer_t from);
   void check_access(Address address, uint64_t bytes, bool write, const void* caller);
+  void tick(Address code);
   void resume(Fibre& fibre);
   void suspend(Fibre::State state);
   void abandon(const Fault& fault);
@@ -69,7 +75,7 @@ class BlockRunner final : public kiln_host::Runtime {
   [[nodiscard]] std::string name_of(const Fibre& fibre) const;
 
   const HostLaunch& launch_;
-  std::atomic<int64_t>& print_budget_;
+  Signals& signals_;
   bool prints_;
   kiln_host::Variables variables_;
   MemoryMap memory_;
@@ -85,9 +91,11 @@ class BlockRunner final : public kiln_host::Runtime {
   kiln_host::BarrierResult barrier_result_{};
   std::array<Extent, 2> recent_{};
   int64_t accesses_until_yield_ = 0;
+  bool ticked_ = false;  ///< during this turn
 };
 
-/// The signal that asks a runner to stop. It does nothing by default, so one that comes late is harmless.
-inline constexpr int stop_signal = SIGURG;
+/// Sent to runners at intervals, to reach a thread that never calls out. It does nothing by default, so one that comes
+/// late is harmless.
+inline constexpr int tick_signal = SIGURG;
 
 }  // namespace kiln

@@ -8,9 +8,6 @@
 namespace kiln {
 namespace {
 
-/// As much as a GPU's printf buffer holds.
-constexpr int64_t print_bytes = 1 << 20;
-
 class GridRun {
  public:
   GridRun(const HostLaunch& launch, const Queue& queue) : launch_(launch), queue_(queue) {}
@@ -21,11 +18,10 @@ class GridRun {
     running_ = std::min<uint64_t>(blocks_, crew.stacks.size());
     for (size_t i = 0; i < running_; ++i) threads.emplace_back([this, &stacks = crew.stacks[i]] { work(stacks); });
 
-    // After a fault the blocks under way get a moment to finish, so that the same block is blamed every time.
-    while (!finished_.wait_for(lock, std::chrono::milliseconds(5), [&] { return running_ == 0; })) {
-      if (!queue_.deadline.passed() && !grace_.passed()) continue;
-      // Repeated, because the signal acts only if it finds the thread inside kernel code.
-      for (std::jthread& thread : threads) pthread_kill(thread.native_handle(), stop_signal);
+    while (!finished_.wait_for(lock, std::chrono::milliseconds(1), [&] { return running_ == 0; })) {
+      // After a fault the blocks under way get a moment to finish, so that the same block is blamed every time.
+      signals_.stop = queue_.deadline.passed() || grace_.passed();
+      for (std::jthread& thread : threads) pthread_kill(thread.native_handle(), tick_signal);
     }
     if (failure_) throw Error(*failure_);
   }
@@ -35,7 +31,7 @@ class GridRun {
     uint64_t block = 0;
     std::optional<Error> failure;
     try {
-      BlockRunner runner(launch_, queue_.order, stacks, print_budget_);
+      BlockRunner runner(launch_, queue_.order, stacks, signals_);
       const Traps traps(runner);
       while ((block = next_block_++) < blocks_) runner.run(block);
     } catch (const Error& error) {
@@ -60,7 +56,7 @@ class GridRun {
   const Queue& queue_;
   const uint64_t blocks_ = launch_.geometry.grid.volume();
   std::atomic<uint64_t> next_block_ = 0;
-  std::atomic<int64_t> print_budget_ = print_bytes;
+  Signals signals_;
 
   std::mutex mutex_;
   std::condition_variable finished_;

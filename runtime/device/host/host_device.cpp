@@ -16,9 +16,8 @@ class HostKernel final : public Kernel {
   HostKernel(const BuiltKernel& built, Crew& crew) : module_(built), crew_(crew) {}
 
   std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values, Regions regions) override {
-    return make_operation([this, launch = HostLaunch{module_, geometry, std::move(values), regions}](const Queue& queue) {
-      run_grid(launch, queue, crew_);
-    });
+    return make_operation([this, launch = HostLaunch{module_, geometry, std::move(values), regions}](
+                              const Queue& queue) { run_grid(launch, queue, crew_); });
   }
 
   Region symbol(size_t index) override {
@@ -46,7 +45,9 @@ class HostDevice final : public Device {
   void read(void* to, Address from, int64_t bytes) override { std::memcpy(to, host_pointer(from), bytes); }
 
   void copy(Address to, Address from, int64_t bytes, const Queue&) override { write(to, host_pointer(from), bytes); }
-  void fill(Address to, uint8_t byte, int64_t bytes, const Queue&) override { std::memset(host_pointer(to), byte, bytes); }
+  void fill(Address to, uint8_t byte, int64_t bytes, const Queue&) override {
+    std::memset(host_pointer(to), byte, bytes);
+  }
 
   std::unique_ptr<Kernel> load(const BuiltKernel& built) override { return std::make_unique<HostKernel>(built, crew_); }
 

@@ -24,7 +24,8 @@ class Operand {
   template <class T>
   [[nodiscard]] Matrix<T> get(bool transpose) const {
     Matrix<double> values(matrices_.rows, matrices_.columns);
-    for (int64_t i = 0; i < values.rows(); ++i) decode(dtype_, row(i), values.cols(), values.data() + i * values.cols());
+    for (int64_t i = 0; i < values.rows(); ++i)
+      decode(dtype_, row(i), values.cols(), values.data() + i * values.cols());
     if (transpose) values.transposeInPlace();
     return values.cast<T>();
   }
@@ -33,7 +34,8 @@ class Operand {
   void set(const Matrix<T>& matrix, bool transpose) const {
     Matrix<double> values = matrix.template cast<double>();
     if (transpose) values.transposeInPlace();
-    for (int64_t i = 0; i < values.rows(); ++i) encode(dtype_, values.data() + i * values.cols(), values.cols(), row(i));
+    for (int64_t i = 0; i < values.rows(); ++i)
+      encode(dtype_, values.data() + i * values.cols(), values.cols(), row(i));
   }
 
  private:

@@ -42,7 +42,6 @@ HostModule::HostModule(const BuiltKernel& built)
       attach(library_.function<kiln_host::Attach>("kiln_attach")),
       entry(library_.function<kiln_host::Entry>("kiln_entry")),
       symbol(library_.function<kiln_host::Symbol>("kiln_symbol")),
-      stack_bytes((256 << 10) + 4 * built.binary.resources.stack_bytes),
       map_(built.map) {}
 
 void HostModule::map_into(MemoryMap& map) const {

@@ -24,7 +24,6 @@ class HostModule {
   kiln_host::Attach* const attach;
   kiln_host::Entry* const entry;
   kiln_host::Symbol* const symbol;
-  const int64_t stack_bytes;  ///< enough for one of the kernel's threads
 
  private:
   SourceMap map_;

@@ -7,7 +7,7 @@
 namespace kiln {
 namespace {
 
-constexpr std::array<int, 6> trapped{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, stop_signal};
+constexpr std::array<int, 6> trapped{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, tick_signal};
 constexpr int64_t signal_stack_bytes = 128 << 10;
 
 // A signal handler takes no argument of ours, so this is the one way to its thread's runner.
@@ -29,14 +29,14 @@ void on_signal(int signal, siginfo_t* info, void* context) {
   if (thread_runner != nullptr) {
     thread_runner->interrupt(signal, reinterpret_cast<Address>(info->si_addr),
                              program_counter(*static_cast<ucontext_t*>(context)));
-    if (signal == stop_signal) return;
+    if (signal == tick_signal) return;
   }
   const struct sigaction& previous = install_once()[std::ranges::find(trapped, signal) - trapped.begin()];
   if ((previous.sa_flags & SA_SIGINFO) != 0) {
     previous.sa_sigaction(signal, info, context);
   } else if (previous.sa_handler != SIG_DFL && previous.sa_handler != SIG_IGN) {
     previous.sa_handler(signal);
-  } else if (signal != stop_signal) {
+  } else if (signal != tick_signal) {
     sigaction(signal, &previous, nullptr);
     raise(signal);
   }
@@ -47,10 +47,12 @@ const Actions& install_once() {
   static const Actions previous = [] {
     struct sigaction action{};
     action.sa_sigaction = on_signal;
-    // The handler jumps away and never returns, so it must not leave the signal blocked.
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
     Actions replaced{};
-    for (size_t i = 0; i < trapped.size(); ++i) sigaction(trapped[i], &action, &replaced[i]);
+    for (size_t i = 0; i < trapped.size(); ++i) {
+      // The handler may switch to another fibre, so it must not leave the signal blocked.
+      action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART | (trapped[i] == tick_signal ? 0 : SA_ONSTACK);
+      sigaction(trapped[i], &action, &replaced[i]);
+    }
     return replaced;
   }();
   return previous;

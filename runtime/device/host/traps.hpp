@@ -4,7 +4,7 @@
 
 namespace kiln {
 
-/// While this lives, the calling thread's faults and its stop signal go to `runner`. Signals that do not come from a
+/// While this lives, the calling thread's faults and its ticks go to `runner`. Signals that do not come from a
 /// kernel go where they went before.
 class Traps {
  public:

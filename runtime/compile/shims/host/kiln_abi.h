@@ -3,6 +3,11 @@
 
 namespace kiln_host {
 
+/// A thread's stack has this size and this alignment, so an address on it is known from the stack pointer alone.
+constexpr unsigned long stack_bytes = 1 << 20;
+/// A thread that has come this close to the end of its stack has overflowed it.
+constexpr unsigned long stack_margin = 64 << 10;
+
 struct Site {
   const char* file;
   int line;

@@ -6,7 +6,8 @@ namespace kiln_host {
 /// Replaces *at by update(*at) in one step, and returns the old value.
 template <class T, class Update>
 inline T atomically(T* at, Update update) {
-  using Word = std::conditional_t<sizeof(T) == 2, unsigned short, std::conditional_t<sizeof(T) == 4, unsigned, unsigned long>>;
+  using Word =
+      std::conditional_t<sizeof(T) == 2, unsigned short, std::conditional_t<sizeof(T) == 4, unsigned, unsigned long>>;
   static_assert(sizeof(T) == sizeof(Word));
   Word* word = reinterpret_cast<Word*>(at);
   Word old = *static_cast<volatile Word*>(word);
@@ -18,10 +19,10 @@ inline T atomically(T* at, Update update) {
 
 }  // namespace kiln_host
 
-#define KILN_ATOMIC_IN_SCOPE(name, updated, ...)                                           \
-  template <class T>                                                                       \
-  inline T name(T* at, __VA_ARGS__ __VA_OPT__(, ) std::type_identity_t<T> value) {         \
-    return kiln_host::atomically(at, [&](T old) { return updated; });                      \
+#define KILN_ATOMIC_IN_SCOPE(name, updated, ...)                                   \
+  template <class T>                                                               \
+  inline T name(T* at, __VA_ARGS__ __VA_OPT__(, ) std::type_identity_t<T> value) { \
+    return kiln_host::atomically(at, [&](T old) { return updated; });              \
   }
 #define KILN_ATOMIC(name, ...)                    \
   KILN_ATOMIC_IN_SCOPE(name, __VA_ARGS__)         \
@@ -43,7 +44,8 @@ KILN_ATOMIC(atomicCAS, old == expected ? value : old, std::type_identity_t<T> ex
 // The vector forms are atomic for each element.
 inline float2 atomicAdd(float2* at, float2 value) { return {atomicAdd(&at->x, value.x), atomicAdd(&at->y, value.y)}; }
 inline float4 atomicAdd(float4* at, float4 value) {
-  return {atomicAdd(&at->x, value.x), atomicAdd(&at->y, value.y), atomicAdd(&at->z, value.z), atomicAdd(&at->w, value.w)};
+  return {atomicAdd(&at->x, value.x), atomicAdd(&at->y, value.y), atomicAdd(&at->z, value.z),
+          atomicAdd(&at->w, value.w)};
 }
 
 #define KILN_HINTED_LOAD(name)   \

@@ -5,13 +5,23 @@
 
 #define KILN_HOOK extern "C" __attribute__((used, noinline)) KILN_UNCHECKED void
 
-#define KILN_ACCESS_HOOKS(suffix, bytes, ...)                                                \
-  KILN_HOOK __asan_load##suffix##_noabort(void* at __VA_OPT__(, ) __VA_ARGS__) {             \
-    kiln_host::runtime->access((unsigned long)at, bytes, false, __builtin_return_address(0)); \
-  }                                                                                          \
-  KILN_HOOK __asan_store##suffix##_noabort(void* at __VA_OPT__(, ) __VA_ARGS__) {            \
-    kiln_host::runtime->access((unsigned long)at, bytes, true, __builtin_return_address(0));  \
-  }
+namespace kiln_host {
+
+/// Inlined, so that the frame and the return address are those of the hook.
+__attribute__((always_inline)) KILN_UNCHECKED inline void check(const void* at, unsigned long bytes, bool write) {
+  const auto address = reinterpret_cast<unsigned long>(at);
+  const auto frame = reinterpret_cast<unsigned long>(__builtin_frame_address(0));
+  if ((address ^ frame) < stack_bytes && frame % stack_bytes > stack_margin) return;
+  // Static initialisers run before any runtime is attached.
+  if (reinterpret_cast<unsigned long>(runtime) != 1 && bytes > 0)
+    runtime->access(address, bytes, write, __builtin_return_address(0));
+}
+
+}  // namespace kiln_host
+
+#define KILN_ACCESS_HOOKS(suffix, bytes, ...)                                                                          \
+  KILN_HOOK __asan_load##suffix##_noabort(void* at __VA_OPT__(, ) __VA_ARGS__) { kiln_host::check(at, bytes, false); } \
+  KILN_HOOK __asan_store##suffix##_noabort(void* at __VA_OPT__(, ) __VA_ARGS__) { kiln_host::check(at, bytes, true); }
 KILN_ACCESS_HOOKS(1, 1)
 KILN_ACCESS_HOOKS(2, 2)
 KILN_ACCESS_HOOKS(4, 4)
@@ -67,8 +77,8 @@ KILN_HOOK __ubsan_handle_out_of_bounds(void* record, void* index) {
   const auto& data = *static_cast<kiln_host::BadIndex*>(record);
   const bool is_int = data.index->info == (5 << 1 | 1);
   char text[256];
-  snprintf(text, sizeof text, "out-of-bounds index %ld into an array of type %s", is_int ? int(long(index)) : long(index),
-           data.array->name);
+  snprintf(text, sizeof text, "out-of-bounds index %ld into an array of type %s",
+           is_int ? int(long(index)) : long(index), data.array->name);
   kiln_host::runtime->fault(text, 0, {data.place.file, int(data.place.line)});
 }
 
@@ -77,13 +87,13 @@ extern "C" void* __real_memcpy(void*, const void*, size_t);
 extern "C" void* __real_memset(void*, int, size_t);
 
 extern "C" __attribute__((used)) KILN_UNCHECKED void* __wrap_memcpy(void* to, const void* from, size_t bytes) {
-  if (bytes > 0) kiln_host::runtime->access((unsigned long)from, bytes, false, __builtin_return_address(0));
-  if (bytes > 0) kiln_host::runtime->access((unsigned long)to, bytes, true, __builtin_return_address(0));
+  kiln_host::check(from, bytes, false);
+  kiln_host::check(to, bytes, true);
   return __real_memcpy(to, from, bytes);
 }
 
 extern "C" __attribute__((used)) KILN_UNCHECKED void* __wrap_memset(void* to, int byte, size_t bytes) {
-  if (bytes > 0) kiln_host::runtime->access((unsigned long)to, bytes, true, __builtin_return_address(0));
+  kiln_host::check(to, bytes, true);
   return __real_memset(to, byte, bytes);
 }
 
@@ -98,7 +108,7 @@ extern "C" __attribute__((visibility("hidden"), noreturn, used)) KILN_UNCHECKED 
 
 #include <assert.h>
 
-inline void __trap(KILN_SITE) { kiln_host::runtime->fault("__trap() was called", 0, site); }
+KILN_UNCHECKED inline void __trap(KILN_SITE) { kiln_host::runtime->fault("__trap() was called", 0, site); }
 
 // <cstdio> undefines printf, so it must have had its turn already.
 #include <cstdio>

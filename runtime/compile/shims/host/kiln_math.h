@@ -57,8 +57,8 @@ inline double inverse_erf(double y) {
 // C linkage and noexcept, because glibc may have declared the same name.
 #define KILN_C extern "C" inline
 
-#define KILN_UNARY(name, value)                             \
-  KILN_C double name(double x) noexcept { return value; }   \
+#define KILN_UNARY(name, value)                                      \
+  KILN_C double name(double x) noexcept { return value; }            \
   KILN_C float name##f(float x) noexcept { return name(double(x)); } \
   inline float name(float x) { return name##f(x); }
 KILN_UNARY(rsqrt, 1 / sqrt(x))
@@ -71,14 +71,14 @@ KILN_UNARY(erfcinv, kiln_host::inverse_erfc(x))
 KILN_UNARY(normcdf, erfc(-x* M_SQRT1_2) / 2)
 KILN_UNARY(normcdfinv, -M_SQRT2* kiln_host::inverse_erfc(2 * x))
 
-#define KILN_NORMS(T, suffix)                                                                         \
-  inline T rhypot##suffix(T a, T b) { return 1 / hypot(a, b); }                                       \
-  inline T norm3d##suffix(T a, T b, T c) { return hypot(hypot(a, b), c); }                            \
-  inline T norm4d##suffix(T a, T b, T c, T d) { return hypot(hypot(a, b), hypot(c, d)); }             \
-  inline T rnorm3d##suffix(T a, T b, T c) { return 1 / norm3d##suffix(a, b, c); }                     \
-  inline T rnorm4d##suffix(T a, T b, T c, T d) { return 1 / norm4d##suffix(a, b, c, d); }             \
+#define KILN_NORMS(T, suffix)                                                                                        \
+  inline T rhypot##suffix(T a, T b) { return 1 / hypot(a, b); }                                                      \
+  inline T norm3d##suffix(T a, T b, T c) { return hypot(hypot(a, b), c); }                                           \
+  inline T norm4d##suffix(T a, T b, T c, T d) { return hypot(hypot(a, b), hypot(c, d)); }                            \
+  inline T rnorm3d##suffix(T a, T b, T c) { return 1 / norm3d##suffix(a, b, c); }                                    \
+  inline T rnorm4d##suffix(T a, T b, T c, T d) { return 1 / norm4d##suffix(a, b, c, d); }                            \
   inline T norm##suffix(int count, const T* x) { return count > 0 ? hypot(*x, norm##suffix(count - 1, x + 1)) : 0; } \
-  inline T rnorm##suffix(int count, const T* x) { return 1 / norm##suffix(count, x); }                \
+  inline T rnorm##suffix(int count, const T* x) { return 1 / norm##suffix(count, x); }                               \
   inline void sincospi##suffix(T x, T* sine, T* cosine) { *sine = sinpi(x), *cosine = cospi(x); }
 KILN_NORMS(float, f)
 KILN_NORMS(double, )
@@ -105,37 +105,49 @@ inline float fdividef(float x, float y) { return x / y; }
 inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 
-#define KILN_ROUNDED_ARITHMETIC(T, prefix, fused, tag, mode)                                                           \
-  inline T prefix##add_##tag(T a, T b) { return kiln_host::rounded<T>(mode, [](T x, T y) { return x + y; }, a, b); } \
-  inline T prefix##sub_##tag(T a, T b) { return kiln_host::rounded<T>(mode, [](T x, T y) { return x - y; }, a, b); } \
-  inline T prefix##mul_##tag(T a, T b) { return kiln_host::rounded<T>(mode, [](T x, T y) { return x * y; }, a, b); } \
-  inline T prefix##div_##tag(T a, T b) { return kiln_host::rounded<T>(mode, [](T x, T y) { return x / y; }, a, b); } \
-  inline T prefix##rcp_##tag(T a) { return prefix##div_##tag(1, a); }                                                 \
-  inline T prefix##sqrt_##tag(T a) { return kiln_host::rounded<T>(mode, [](T x) { return sqrt(x); }, a); }            \
-  inline T fused##_##tag(T a, T b, T c) {                                                                              \
-    return kiln_host::rounded<T>(mode, [](T x, T y, T z) { return fma(x, y, z); }, a, b, c);                           \
+#define KILN_ROUNDED_ARITHMETIC(T, prefix, fused, tag, mode)                                 \
+  inline T prefix##add_##tag(T a, T b) {                                                     \
+    return kiln_host::rounded<T>(mode, [](T x, T y) { return x + y; }, a, b);                \
+  }                                                                                          \
+  inline T prefix##sub_##tag(T a, T b) {                                                     \
+    return kiln_host::rounded<T>(mode, [](T x, T y) { return x - y; }, a, b);                \
+  }                                                                                          \
+  inline T prefix##mul_##tag(T a, T b) {                                                     \
+    return kiln_host::rounded<T>(mode, [](T x, T y) { return x * y; }, a, b);                \
+  }                                                                                          \
+  inline T prefix##div_##tag(T a, T b) {                                                     \
+    return kiln_host::rounded<T>(mode, [](T x, T y) { return x / y; }, a, b);                \
+  }                                                                                          \
+  inline T prefix##rcp_##tag(T a) { return prefix##div_##tag(1, a); }                        \
+  inline T prefix##sqrt_##tag(T a) {                                                         \
+    return kiln_host::rounded<T>(mode, [](T x) { return sqrt(x); }, a);                      \
+  }                                                                                          \
+  inline T fused##_##tag(T a, T b, T c) {                                                    \
+    return kiln_host::rounded<T>(mode, [](T x, T y, T z) { return fma(x, y, z); }, a, b, c); \
   }
 
-#define KILN_TO_FLOATING(name, To, From, tag, mode) \
-  inline To name##_##tag(From a) { return kiln_host::rounded<To>(mode, [](From x) { return To(x); }, a); }
+#define KILN_TO_FLOATING(name, To, From, tag, mode)                       \
+  inline To name##_##tag(From a) {                                        \
+    return kiln_host::rounded<To>(mode, [](From x) { return To(x); }, a); \
+  }
 
-#define KILN_TO_INTEGERS(From, tag, whole)                                                                  \
-  inline int __##From##2int_##tag(From x) { return kiln_host::to_integer<int>(whole(x)); }                  \
-  inline unsigned __##From##2uint_##tag(From x) { return kiln_host::to_integer<unsigned>(whole(x)); }       \
-  inline long long __##From##2ll_##tag(From x) { return kiln_host::to_integer<long long>(whole(x)); }       \
+#define KILN_TO_INTEGERS(From, tag, whole)                                                            \
+  inline int __##From##2int_##tag(From x) { return kiln_host::to_integer<int>(whole(x)); }            \
+  inline unsigned __##From##2uint_##tag(From x) { return kiln_host::to_integer<unsigned>(whole(x)); } \
+  inline long long __##From##2ll_##tag(From x) { return kiln_host::to_integer<long long>(whole(x)); } \
   inline unsigned long long __##From##2ull_##tag(From x) { return kiln_host::to_integer<unsigned long long>(whole(x)); }
 
-#define KILN_ROUNDING(tag, mode, whole)                                \
-  KILN_ROUNDED_ARITHMETIC(float, __f, __fmaf, tag, mode)               \
-  KILN_ROUNDED_ARITHMETIC(double, __d, __fma, tag, mode)               \
-  KILN_TO_FLOATING(__double2float, float, double, tag, mode)           \
-  KILN_TO_FLOATING(__int2float, float, int, tag, mode)                 \
-  KILN_TO_FLOATING(__uint2float, float, unsigned, tag, mode)           \
-  KILN_TO_FLOATING(__ll2float, float, long long, tag, mode)            \
-  KILN_TO_FLOATING(__ull2float, float, unsigned long long, tag, mode)  \
-  KILN_TO_FLOATING(__ll2double, double, long long, tag, mode)          \
+#define KILN_ROUNDING(tag, mode, whole)                                 \
+  KILN_ROUNDED_ARITHMETIC(float, __f, __fmaf, tag, mode)                \
+  KILN_ROUNDED_ARITHMETIC(double, __d, __fma, tag, mode)                \
+  KILN_TO_FLOATING(__double2float, float, double, tag, mode)            \
+  KILN_TO_FLOATING(__int2float, float, int, tag, mode)                  \
+  KILN_TO_FLOATING(__uint2float, float, unsigned, tag, mode)            \
+  KILN_TO_FLOATING(__ll2float, float, long long, tag, mode)             \
+  KILN_TO_FLOATING(__ull2float, float, unsigned long long, tag, mode)   \
+  KILN_TO_FLOATING(__ll2double, double, long long, tag, mode)           \
   KILN_TO_FLOATING(__ull2double, double, unsigned long long, tag, mode) \
-  KILN_TO_INTEGERS(float, tag, whole)                                  \
+  KILN_TO_INTEGERS(float, tag, whole)                                   \
   KILN_TO_INTEGERS(double, tag, whole)
 KILN_ROUNDING(rn, FE_TONEAREST, rint)
 KILN_ROUNDING(rz, FE_TOWARDZERO, trunc)

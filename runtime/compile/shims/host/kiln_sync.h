@@ -98,9 +98,9 @@ inline unsigned __match_all_sync(unsigned mask, T value, int* all_equal, KILN_SI
   return *all_equal ? same.lanes : 0;
 }
 
-#define KILN_WARP_REDUCTION(name, combined)                                           \
-  template <class T>                                                                  \
-  inline T __reduce_##name##_sync(unsigned mask, T value, KILN_SITE) {                \
+#define KILN_WARP_REDUCTION(name, combined)                                            \
+  template <class T>                                                                   \
+  inline T __reduce_##name##_sync(unsigned mask, T value, KILN_SITE) {                 \
     return kiln_host::reduce(mask, value, site, [](T a, T b) { return T(combined); }); \
   }
 KILN_WARP_REDUCTION(add, a + b)

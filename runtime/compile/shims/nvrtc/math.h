@@ -1,9 +1,9 @@
 // The functions are built in; only the constants are missing.
 #pragma once
 
-#define INFINITY (__builtin_huge_valf())
-#define HUGE_VALF (__builtin_huge_valf())
-#define HUGE_VAL (__builtin_huge_val())
+#define INFINITY (__builtin_bit_cast(float, 0x7f800000))
+#define HUGE_VALF (__builtin_bit_cast(float, 0x7f800000))
+#define HUGE_VAL (__builtin_bit_cast(double, 0x7ff0000000000000))
 #define NAN (__builtin_bit_cast(float, 0x7fc00000))
 #define M_E 2.7182818284590452354
 #define M_LOG2E 1.4426950408889634074

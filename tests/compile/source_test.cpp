@@ -1,0 +1,41 @@
+#include "compile/includes.hpp"
+#include "compile/shims.hpp"
+#include "compile/signature.hpp"
+#include "support/checks.hpp"
+
+namespace kiln::test {
+namespace {
+
+TEST_CASE("includes are found however they are spelt") {
+  const auto found = find_includes(
+      "#include \"a.h\"\n  #  include<b/c.cuh> // d.h\n/* x */ #include /* y */ \"e\"\n#include \\\n \"f.h\"\n"
+      "// #include \"no.h\"\n#define NAME \"g.cuh\"\n#if __has_include(<h.h>)\n#include STR(i.inc)\n");
+  CHECK(join(names_of(found), " ") == "a.h b/c.cuh e f.h g.cuh h.h i.inc");
+}
+
+TEST_CASE("a kernel is given only the names that it uses and does not declare") {
+  CHECK(implicit_declarations({"int half = 1; // uint32_t M_PI __half"}).empty());
+  CHECK(implicit_declarations({"uint32_t x;"}) == "#ifndef uint32_t\ntypedef unsigned int uint32_t;\n#endif\n");
+  CHECK(implicit_declarations({"typedef unsigned long long uint64_t;", "uint64_t x;"}).empty());
+  CHECK(implicit_declarations({"#define M_PI 3\nfloat x = M_PI;"}).empty());
+  CHECK(implicit_declarations({"k<__half>"}) == "#include <cuda_fp16.h>\n");
+}
+
+TEST_CASE("signatures say what each parameter can take") {
+  const auto parameters = parse_signature("float4 const*, Pair<int, 2>, unsigned long, float (*) [3], void*, float**");
+  REQUIRE(parameters.size() == 6);
+  const auto takes = [&](size_t i, DType dtype) {
+    return parameters[i].number && parameters[i].number->is_element_of(dtype);
+  };
+  CHECK(parameters[0].spelling == "const float4*");
+  CHECK(takes(0, DType::f32));
+  CHECK_FALSE(takes(0, DType::i32));
+  CHECK_FALSE(parameters[1].number);
+  CHECK_FALSE(parameters[2].is_pointer);
+  CHECK(takes(3, DType::f32));
+  CHECK(parameters[4].points_to_void);
+  CHECK_FALSE(takes(5, DType::f32));
+}
+
+}  // namespace
+}  // namespace kiln::test

@@ -1,0 +1,117 @@
+// The host device as a place to debug a kernel.
+#include "support/sandbox.hpp"
+
+namespace kiln::test {
+namespace {
+
+std::string verdict_of(std::string_view body, std::string_view keys = "grid: 2, block: 128",
+                       std::string_view before = "") {
+  return Sandbox().run_spec(doubling_spec(body, keys, before), "--timeout 20").verdict();
+}
+
+std::string reduction(std::string_view barrier) {
+  return kiln::format(R"(
+inputs: {{x: [4, 256]}}
+outputs: {{sum: [4]}}
+reference: {{steps: [{{map: sum(b), code: "real s = 0; for (int i = 0; i < 256; ++i) s += x(b, i); return s;"}}]}}
+variants:
+  tree:
+    steps:
+      - kernel: reduce
+        grid: [4]
+        block: [256]
+        args: [x, sum]
+        code: |
+          __global__ void reduce(const float* x, float* sum) {{
+            __shared__ float s[256];
+            s[threadIdx.x] = x[blockIdx.x * 256 + threadIdx.x];
+            __syncthreads();
+            for (int half = 128; half > 0; half /= 2) {{
+              if (threadIdx.x < half) s[threadIdx.x] += s[threadIdx.x + half];
+              {}
+            }}
+            if (threadIdx.x == 0) sum[blockIdx.x] = s[0];
+          }})",
+                      barrier);
+}
+
+DEVICE_TEST_CASE("a reduction with its barriers is right") {
+  CHECK(Sandbox(device).run_spec(reduction("__syncthreads();")).verdict() == "ok");
+}
+
+TEST_CASE("a missing barrier is a wrong result, whichever thread would have to go first") {
+  CHECK(Sandbox().run_spec(reduction(""))["status"] == "wrong_result");
+  CHECK_HAS(verdict_of("__shared__ float two; if (threadIdx.x == 0) two = 2; out[i] = two * x[i];"),
+            "a barrier is probably missing");
+}
+
+TEST_CASE("a bad access names the line, the tensor, the thread and the block") {
+  CHECK(verdict_of("out[i] = 2 * x[i];\nif (i == 130) out[n] = 0;") ==
+        "runtime_error: spec.yaml:15: out-of-bounds write of 4 bytes at byte 1024 of 'out', which has 1024 bytes, "
+        "in thread (2, 0, 0) of block (1, 0, 0)");
+  CHECK_HAS(verdict_of("out[i] = __ldg(x + i - 1);"), "spec.yaml:14: out-of-bounds read of 4 bytes at byte -4 of 'x'");
+  CHECK_HAS(verdict_of("atomicAdd(out + i + 100000, 1);"), "at byte 400000 of 'out'");
+  CHECK_HAS(verdict_of("memcpy(out, x, 4 * n + 4);"), "out-of-bounds read of 1028 bytes");
+  CHECK_HAS(
+      verdict_of("out[i] = reinterpret_cast<const float4*>(x + 1)->y;"),
+      "spec.yaml:14: misaligned access: 'const struct float4' needs 16-byte alignment and is used at byte 4 of 'x'");
+  CHECK_HAS(verdict_of("__shared__ float s[100]; s[threadIdx.x] = 1; out[i] = s[0];"),
+            "out-of-bounds index 100 into an array of type 'float [100]' in thread (100, 0, 0)");
+  CHECK_HAS(verdict_of("extern __shared__ float s[]; s[threadIdx.x] = 1;", "grid: 2, block: 128, shared: 128"),
+            "at byte 128 of dynamic shared memory, which has 128 bytes");
+}
+
+TEST_CASE("a barrier that is never reached is an error") {
+  CHECK(verdict_of("if (i == 200) return;\n__syncthreads();") ==
+        "runtime_error: spec.yaml:15: this barrier is never reached by thread (72, 0, 0) of block (1, 0, 0): "
+        "it has already returned");
+  CHECK_HAS(verdict_of("if (i < 64) __syncthreads();\nelse __syncthreads();"),
+            "waits at another barrier, spec.yaml:15");
+  CHECK_HAS(verdict_of("if (i % 2) __syncwarp(); __syncthreads();"), "never reach this warp operation");
+  CHECK_HAS(verdict_of("__shfl_sync(1, i, 0);"), "mask leaves out the lane");
+}
+
+TEST_CASE("Kiln survives whatever a kernel does") {
+  CHECK_HAS(Sandbox().run_spec(doubling_spec("if (i == 133) while (true) {}"), "--timeout 0.2").verdict(),
+            "timeout: spec.yaml:14: timed out after 0.2 s (--timeout): the kernel was still running in thread (5, 0, "
+            "0) of block (1, 0, 0)");
+  CHECK_HAS(verdict_of("assert(i != 9);"), "spec.yaml:14: the assertion 'i != 9' failed in thread (9, 0, 0)");
+  CHECK_HAS(verdict_of("__trap();"), "__trap() was called");
+  CHECK_HAS(
+      verdict_of("out[i] = down(n);", "grid: 2, block: 128",
+                 "__device__ int down(int n) { volatile int kept = n; return kept < 0 ? 0 : down(kept) + kept; }"),
+      "stack overflow");
+}
+
+DEVICE_TEST_CASE("a thread may spin until another writes") {
+  const std::string body =
+      "__shared__ volatile int flag; if (threadIdx.x == 0) flag = 0; __syncthreads();\n"
+      "if (threadIdx.x == 100) flag = 2; if (threadIdx.x == 0) while (flag == 0) {}\n"
+      "__syncthreads(); out[i] = flag * x[i];";
+  CHECK(Sandbox(device).run_spec(doubling_spec(body)).verdict() == "ok");
+}
+
+TEST_CASE("what cannot be emulated is named") {
+  const std::string prefix = "the host device cannot emulate ";
+  CHECK(verdict_of("asm(\"add.f32 %0, %1, %1;\" : \"=f\"(out[i]) : \"f\"(x[i]));") ==
+        "unsupported: spec.yaml:14: " + prefix + "inline PTX");
+  CHECK_HAS(verdict_of("asm volatile(\"bar.sync 0;\");"), prefix + "inline PTX");
+  CHECK(verdict_of("", "grid: 2, block: 128", "#include <cub/warp/warp_reduce.cuh>") ==
+        "unsupported: spec.yaml:12: " + prefix + "CUB");
+  CHECK_HAS(verdict_of("", "grid: 2, block: 128, cluster: 2"), prefix + "thread block clusters");
+  CHECK_HAS(verdict_of("", "grid: 2, block: 128", "__cluster_dims__(2)"), prefix + "thread block clusters");
+  CHECK_HAS(verdict_of("out[i] = __vadd2(i, n);"), "'__vadd2' was not declared");
+}
+
+TEST_CASE("automatic choice passes over a variant that cannot be emulated") {
+  const std::string spec = doubling_spec("asm volatile(\"bar.sync 0;\");") +
+                           "  portable: {steps: [{map: out(i), code: 'return x(i) + x(i);'}]}\n";
+  const Outcome outcome = Sandbox().run_spec(spec);
+  CHECK(outcome.verdict() == "ok");
+  CHECK(outcome["variant"] == "portable");
+  CHECK_HAS(outcome["skipped/mine"], "inline PTX");
+  CHECK(Sandbox().run_spec(spec, "--variant mine").code == 5);
+}
+
+}  // namespace
+}  // namespace kiln::test

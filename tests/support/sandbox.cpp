@@ -1,0 +1,96 @@
+#include "support/sandbox.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/element.hpp"
+#include "base/process.hpp"
+#include "device/device.hpp"
+#include "evaluate/npy.hpp"
+
+namespace kiln::test {
+
+std::string source_path(const std::string& relative) {
+  return path_in(file_exists("tests/support/sandbox.cpp") ? real_path(".") : KILN_SOURCE_DIR, relative);
+}
+
+bool has_gpu() {
+  static const bool found = list_devices().devices.size() > 1;
+  return found;
+}
+
+std::string Outcome::operator[](const std::string& path) const {
+  const auto found = fields.find(path);
+  return found != fields.end() ? found->second : "";
+}
+
+double Outcome::number(const std::string& path) const {
+  REQUIRE_MESSAGE(fields.contains(path), path, " is not in ", output);
+  return std::stod(fields.at(path));
+}
+
+std::string Outcome::verdict() const {
+  const Outcome& self = *this;
+  if (!fields.contains("status")) return kiln::format("exit {} with no JSON: {}{}", code, output, errors);
+  if (self["status"] == "ok") return code == 0 ? "ok" : kiln::format("exit {}", code);
+  return kiln::format("{}: {}:{}: {}", self["status"], base_name(self["error/file"]), self["error/line"],
+                      self["error/message"]);
+}
+
+void Sandbox::save(const std::string& name, DType dtype, const Shape& shape, const std::vector<double>& values) const {
+  const Array array(dtype, shape);
+  REQUIRE(array.count() == std::ssize(values));
+  encode(dtype, values.data(), array.count(), array.data());
+  write_npy(path(name), array);
+}
+
+Array Sandbox::load(const std::string& name) const { return read_npy(path(name), {}); }
+
+Outcome Sandbox::kiln(const std::string& arguments) const {
+  const std::string build_folder = folder_of(this_program());
+  Command command{.words = launcher, .variables = variables, .folder = folder_.path()};
+  if (!environment("KILN_CACHE_DIR")) command.variables.push_back("KILN_CACHE_DIR=" + build_folder + "/test-cache");
+  command.words.push_back(path_in(build_folder, "kiln"));
+  for (const std::string_view word : split(arguments, ' ')) {
+    if (!word.empty()) command.words.push_back(replace_all(std::string(word), "@", source_path("")));
+  }
+  const Finished finished = run_command(command, Deadline(300), SIZE_MAX);
+  Outcome outcome{finished.code, finished.output, finished.errors};
+  const auto json = nlohmann::json::parse(outcome.output, nullptr, false);
+  if (!json.is_object()) return outcome;
+  const nlohmann::json leaves = json.flatten();
+  for (const auto& [path, value] : leaves.items()) {
+    if (!value.is_null()) outcome.fields[path.substr(1)] = value.is_string() ? value.get<std::string>() : value.dump();
+  }
+  return outcome;
+}
+
+Outcome Sandbox::run(const std::string& arguments) const {
+  return kiln(kiln::format("run --json --device {} {}", device_, arguments));
+}
+
+Outcome Sandbox::run_spec(std::string_view yaml, const std::string& arguments) const {
+  write("spec.yaml", yaml);
+  return run("spec.yaml " + arguments);
+}
+
+std::string doubling_spec(std::string_view body, std::string_view step_keys, std::string_view before_kernel) {
+  return kiln::format(R"(dims: {{N: 256}}
+inputs: {{x: [N]}}
+outputs: {{out: [N]}}
+reference: {{steps: [{{map: out(i), code: "return 2 * x(i);"}}]}}
+variants:
+  mine:
+    steps:
+      - <<: {{{}}}
+        kernel: k
+        args: [x, out, N]
+        code: |
+          /**/ {}
+          __global__ void k(const float* x, float* out, int n) {{ const int i = blockIdx.x * blockDim.x + threadIdx.x;
+            {}
+          }}
+)",
+                      step_keys, before_kernel, replace_all(std::string(body), "\n", "\n            "));
+}
+
+}  // namespace kiln::test

@@ -1,0 +1,71 @@
+// Runs the `kiln` program as a user does.
+#pragma once
+
+#include <map>
+
+#include "base/files.hpp"
+#include "evaluate/array.hpp"
+#include "support/checks.hpp"
+
+namespace kiln::test {
+
+struct Outcome {
+  int code = 0;
+  std::string output;
+  std::string errors;
+  std::map<std::string, std::string> fields;  ///< the JSON's leaves, by path: "kernels/0/cache"
+
+  /// Empty if the field is absent.
+  [[nodiscard]] std::string operator[](const std::string& path) const;
+  [[nodiscard]] double number(const std::string& path) const;
+  /// "ok", or "status: file:line: message" with the file's base name.
+  [[nodiscard]] std::string verdict() const;
+};
+
+/// A folder to run in.
+class Sandbox {
+ public:
+  explicit Sandbox(std::string device = "host") : device_(std::move(device)) {}
+
+  [[nodiscard]] std::string path(const std::string& name) const { return folder_ / name; }
+  void write(const std::string& name, std::string_view text) const { write_file(path(name), {text}); }
+  void save(const std::string& name, DType dtype, const Shape& shape, const std::vector<double>& values) const;
+  [[nodiscard]] Array load(const std::string& name) const;
+
+  /// Arguments are separated by spaces, and one that starts with '@' is a path in the source tree.
+  [[nodiscard]] Outcome kiln(const std::string& arguments) const;
+  /// `kiln run --json` on this sandbox's device.
+  [[nodiscard]] Outcome run(const std::string& arguments) const;
+  /// The same for a spec that is given as text, saved as spec.yaml.
+  [[nodiscard]] Outcome run_spec(std::string_view yaml, const std::string& arguments = "") const;
+
+  /// From here on, runs do not share the cache of the other tests.
+  void use_own_cache() { variables.push_back("KILN_CACHE_DIR=" + path("cache")); }
+
+  std::vector<std::string> variables;
+  std::vector<std::string> launcher;  ///< words to put before the program
+
+ private:
+  std::string device_;
+  ScratchFolder folder_;
+};
+
+/// A spec whose problem is out = 2 x over N = 256 floats, with a kernel `k` of this body. The body starts on line 14.
+std::string doubling_spec(std::string_view body, std::string_view step_keys = "grid: [2], block: [128]",
+                          std::string_view before_kernel = "");
+
+bool has_gpu();
+
+}  // namespace kiln::test
+
+#define GPU_TEST_CASE(name) \
+  TEST_CASE(name " (GPU)" * doctest::test_suite("gpu") * doctest::skip(!kiln::test::has_gpu()))
+
+#define KILN_ON_BOTH_DEVICES(name, function)       \
+  static void function(const std::string& device); \
+  TEST_CASE(name " (host)") { function("host"); }  \
+  GPU_TEST_CASE(name) { function("cuda:0"); }      \
+  static void function(const std::string& device)
+
+/// One body, which sees `device`, as a test on the host and as a test on the GPU.
+#define DEVICE_TEST_CASE(name) KILN_ON_BOTH_DEVICES(name, DOCTEST_ANONYMOUS(on_device_))
