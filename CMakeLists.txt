@@ -28,6 +28,11 @@ find_library(KILN_CONTEXT_LIBRARY NAMES libboost_context.a boost_context REQUIRE
 add_library(kiln_options INTERFACE)
 target_compile_options(kiln_options INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
                                               $<$<BOOL:${KILN_WARNINGS_AS_ERRORS}>:-Werror>)
+# Later GCCs give these for correct code in the standard library, which must not stop a user's build.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  target_compile_options(kiln_options INTERFACE -Wno-dangling-reference -Wno-error=array-bounds
+                         -Wno-error=maybe-uninitialized -Wno-error=stringop-overflow -Wno-error=stringop-overread)
+endif()
 target_precompile_headers(kiln_options INTERFACE <algorithm> <array> <chrono> <cmath> <functional> <map> <memory>
                                                  <mutex> <optional> <set> <span> <string> <variant> <vector>)
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <limits>
 
 namespace kiln {
 
@@ -17,6 +18,7 @@ class Stopwatch {
 class Deadline {
  public:
   explicit Deadline(double seconds) : seconds_(seconds) {}
+  static Deadline never() { return Deadline(std::numeric_limits<double>::infinity()); }
 
   [[nodiscard]] double seconds_left() const { return seconds_ - watch_.seconds(); }
   [[nodiscard]] bool passed() const { return seconds_left() <= 0; }

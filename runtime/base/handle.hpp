@@ -10,7 +10,7 @@ template <class Raw>
 class Handle {
  public:
   Handle() = default;
-  Handle(Raw raw, std::function<void(Raw)> release) : raw_(raw), release_(std::move(release)) {}
+  Handle(Raw raw, std::function<void(Raw)> release) : raw_(std::move(raw)), release_(std::move(release)) {}
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
   Handle(Handle&& other) noexcept { swap(other); }

@@ -116,7 +116,7 @@ bool wait_readable(const std::vector<int>& fds, const Deadline& deadline) {
   }
 }
 
-Finished run_command(const Command& command, const Deadline& deadline, size_t max_bytes) {
+Finished run_process(const Command& command, const Deadline& deadline, size_t max_bytes) {
   Pipe output;
   Pipe errors;
   Child child(command, -1, output.write_end.get(), errors.write_end.get());
@@ -138,7 +138,7 @@ Finished run_command(const Command& command, const Deadline& deadline, size_t ma
 std::optional<std::string> find_program(const std::string& name) {
   const std::string folders = contains(name, "/") ? "" : environment("PATH").value_or("/usr/bin:/bin");
   for (const std::string_view folder : split(folders, ':')) {
-    const std::string path = path_in(std::string(folder), name);
+    std::string path = path_in(std::string(folder), name);
     if (file_exists(path) && access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;

@@ -50,7 +50,7 @@ struct Finished {
 };
 
 /// Runs a command to its end or the deadline, keeping up to `max_bytes` of each stream.
-Finished run_command(const Command& command, const Deadline& deadline, size_t max_bytes);
+Finished run_process(const Command& command, const Deadline& deadline, size_t max_bytes);
 
 /// The path of a program in PATH.
 std::optional<std::string> find_program(const std::string& name);

@@ -32,4 +32,5 @@ class SharedLibrary {
 
 /// Declares a member with the name and type of a C function, taken from the member `library`. The name is expanded
 /// first, because CUDA's headers define many names as their versioned symbols.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name being declared
 #define KILN_IMPORT(name) decltype(&::name) name = library.function<decltype(::name)>(KILN_STRINGIFY(name))

@@ -1,5 +1,6 @@
 #include "cache/cache.hpp"
 
+#include <array>
 #include <utility>
 
 #include "base/error.hpp"

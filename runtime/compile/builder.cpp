@@ -1,5 +1,7 @@
 #include "compile/builder.hpp"
 
+#include <utility>
+
 #include "base/clock.hpp"
 #include "base/pack.hpp"
 #include "base/parallel.hpp"

@@ -93,8 +93,10 @@ std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& 
     if (diagnostic.where.file.starts_with("__nv_name_map")) diagnostic.context.clear();
     translate(diagnostic, map);
   }
-  std::ranges::stable_partition(found, &Diagnostic::is_error);
-  return found;
+  std::vector<Diagnostic> ordered;
+  std::ranges::copy_if(found, std::back_inserter(ordered), &Diagnostic::is_error);
+  std::ranges::remove_copy_if(found, std::back_inserter(ordered), &Diagnostic::is_error);
+  return ordered;
 }
 
 Error compile_failure(std::string_view log, const SourceMap& map) {

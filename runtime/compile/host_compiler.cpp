@@ -1,6 +1,7 @@
 #include "compile/host_compiler.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/bundled.hpp"
 #include "base/elf.hpp"
@@ -44,15 +45,23 @@ constexpr std::array<Construct, 7> signs_in_log{{
 
 /// The main file, between the shim and the entry points that the host device calls.
 std::string wrap(const CompileJob& job) {
+  // After the shim, which a macro named like one of its template parameters would break.
+  std::string macros;
+  for (const std::string& option : job.options) {
+    const size_t equals = option.find('=');
+    const std::string value = equals != std::string::npos ? option.substr(equals + 1) : "1";
+    if (option.starts_with("-D")) macros += kiln::format("#define {} {}\n", option.substr(2, equals - 2), value);
+    if (option.starts_with("-U")) macros += kiln::format("#undef {}\n", option.substr(2));
+  }
   std::string symbols;
   for (const std::string& symbol : job.symbols) symbols += kiln::format("{{(void*)&{0}, sizeof {0}}}, ", symbol);
   return kiln::format(
-      "#include <kiln_host.h>\n{}\n"
+      "#include <kiln_host.h>\n{}#include <assert.h>\n{}\n"
       "KILN_EXPORT void kiln_entry(const unsigned long* kiln_values) {{ kiln_host::call(&{}, kiln_values); }}\n"
       "KILN_EXPORT kiln_host::Span kiln_symbol(int kiln_index) {{\n"
       "  const kiln_host::Span kiln_symbols[] = {{{}{{}}}};\n"
       "  return kiln_symbols[kiln_index];\n}}\n",
-      job.files[0].text, job.name, symbols);
+      macros, job.files[0].text, job.name, symbols);
 }
 
 void write_sources(const CompileJob& job, const std::string& folder) {
@@ -82,9 +91,6 @@ std::vector<std::string> compile_words(const CompileJob& job, const Toolkit& too
       "--param=asan-stack=0 --param=asan-globals=0 -I. -c -o kernel.o";
   for (const std::string_view flag : split(flags, ' ')) words.emplace_back(flag);
   for (const std::string& folder : toolkit.include_folders) words.insert(words.end(), {"-isystem", folder});
-  for (const std::string& option : job.options) {
-    if (option.starts_with("-D") || option.starts_with("-U")) words.push_back(option);
-  }
   words.push_back(job.files[0].name);
   return words;
 }
@@ -141,7 +147,7 @@ CompileOutcome compile_for_host(const CompileJob& job, const Toolkit& toolkit, c
                           .variables = {"LC_ALL=C", "TMPDIR=" + folder, "CPATH=", "CPLUS_INCLUDE_PATH="},
                           .folder = folder,
                           .own_group = false};
-    return run_command(command, deadline, limits.log_bytes);
+    return run_process(command, deadline, limits.log_bytes);
   };
   Finished finished = run(compile_words(job, toolkit));
   if (finished.code == 0) finished = run(link_words(folder));

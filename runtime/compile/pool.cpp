@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 #include <thread>
 
@@ -101,7 +102,7 @@ void serve_compiles() {
   }).detach();
 
   std::unique_ptr<NvrtcCompiler> nvrtc;
-  while (const auto message = channel.receive(Deadline(HUGE_VAL))) {
+  while (const auto message = channel.receive(Deadline::never())) {
     if (!channel.send(pack(fulfil(unpack<Order>(*message), nvrtc)))) break;
   }
   _exit(0);

@@ -1,5 +1,7 @@
 #include "compile/resources.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 
 namespace kiln {

@@ -1,6 +1,7 @@
 #include "compile/unit.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/bundled.hpp"

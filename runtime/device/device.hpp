@@ -38,7 +38,7 @@ enum class ThreadOrder { ascending, descending, shuffled };
 /// Where and how operations run.
 struct Queue {
   void* stream = nullptr;  ///< a CUstream; the device's own if null
-  Deadline deadline{HUGE_VAL};
+  Deadline deadline = Deadline::never();
   ThreadOrder order = ThreadOrder::ascending;
 };
 

@@ -13,7 +13,7 @@ std::string disassemble(const std::string& cubin, const Toolkit& toolkit, const 
   }
   const ScratchFolder scratch;
   write_file(scratch / "kernel.cubin", {cubin});
-  Finished finished = run_command({.words = {*tool, "--print-code", scratch / "kernel.cubin"}},
+  Finished finished = run_process({.words = {*tool, "--print-code", scratch / "kernel.cubin"}},
                                   Deadline(limits.compile_seconds), SIZE_MAX);
   if (finished.code != 0) fail(Status::environment_error, {}, "nvdisasm failed: {}", trim(finished.errors));
   return std::move(finished.output);

@@ -1,5 +1,7 @@
 #include "evaluate/judge.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/text.hpp"

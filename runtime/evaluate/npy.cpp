@@ -1,6 +1,7 @@
 #include "evaluate/npy.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/error.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "device/device.hpp"
 #include "evaluate/compare.hpp"
 

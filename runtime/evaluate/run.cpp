@@ -1,5 +1,6 @@
 #include "evaluate/run.hpp"
 
+#include <algorithm>
 #include <random>
 
 #include "base/files.hpp"
@@ -115,23 +116,38 @@ class Run {
     chosen_ = choose_variant(task_, plans, builder_, result_);
   }
 
-  void check_memory() const {
+  /// Why the run does not fit in memory, if it does not.
+  [[nodiscard]] std::optional<std::string> shortage() const {
     // The variant's tensors stay while each of the other plans takes its turn.
     int64_t other = 0;
-    for (const Program& program : chosen_.others) other = std::max(other, Stage::footprint(program.plan));
+    for (const auto index : {prepare_, reference_, verify_, baseline_}) {
+      if (index) other = std::max(other, Stage::footprint(helper(index)->plan));
+    }
     const int64_t on_device = Stage::footprint(chosen_.program.plan) + other;
-    // Inputs, outputs and a copy that is being compared, and the reference's values.
-    const int64_t tensors = Stage::footprint({.tensors = task_.instance.scope.tensors});
-    const int64_t in_main = 2 * tensors + (reference_ ? other : 0);
+    // Inputs, outputs and a copy that is being compared; and the reference's inputs and outputs, as float64.
+    int64_t in_main = 2 * Stage::footprint({.tensors = task_.instance.scope.tensors});
+    if (reference_) {
+      Plan widened{.tensors = helper(reference_)->plan.tensors};
+      widened.tensors.resize(task_.instance.scope.tensors.size());
+      in_main += Stage::footprint(widened);
+    }
 
-    const auto require = [&](int64_t needed, int64_t free, std::string_view memory) {
-      if (static_cast<double>(needed) <= static_cast<double>(free) * request_.limits.memory_percent / 100) return;
-      reject({task_.spec.path},
-             "this run needs {} of {} memory, over {}% of the {} that is free (--max-memory-percent)",
-             format_bytes(needed), memory, request_.limits.memory_percent, format_bytes(free));
+    const auto lack = [&](int64_t needed, int64_t free, std::string_view memory) -> std::optional<std::string> {
+      if (static_cast<double>(needed) <= static_cast<double>(free) * request_.limits.memory_percent / 100) return {};
+      return kiln::format("this run needs {} of {} memory, over {}% of the {} that is free (--max-memory-percent)",
+                          format_bytes(needed), memory, request_.limits.memory_percent, format_bytes(free));
     };
-    if (!task_.target.on_host) require(on_device, device_.free_bytes(), "GPU");
-    require(in_main + (task_.target.on_host ? on_device : 0), available_memory(), "main");
+    if (task_.target.on_host) return lack(in_main + on_device, available_memory(), "main");
+    const auto on_gpu = lack(on_device, device_.free_bytes(), "GPU");
+    return on_gpu ? on_gpu : lack(in_main, available_memory(), "main");
+  }
+
+  void check_memory() {
+    if (baseline_ && shortage()) {
+      baseline_.reset();
+      if (!shortage()) result_.note("the baseline does not fit in memory, so no speed-up is quoted");
+    }
+    if (const auto reason = shortage()) reject({task_.spec.path}, "{}", *reason);
   }
 
   /// The inputs, and the initial values of the outputs that have them.
@@ -183,7 +199,7 @@ class Run {
     if (!request_.check || is_timed()) return;
 
     for (const Pass& pass : {Pass{ThreadOrder::descending, 0x5a}, Pass{ThreadOrder::shuffled, 0xc3}}) {
-      adding(task_.target.on_host ? "it passed with the threads in another order, so a barrier is probably missing"
+      adding(task_.target.on_host ? "it passed with the threads in another order, so a barrier may be missing"
                                   : "the first launch had passed",
              [&] {
                stage.run(pass);

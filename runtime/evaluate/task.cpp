@@ -1,5 +1,7 @@
 #include "evaluate/task.hpp"
 
+#include <algorithm>
+
 #include "base/element.hpp"
 #include "base/text.hpp"
 #include "evaluate/npy.hpp"

@@ -1,6 +1,7 @@
 #include "evaluate/timing.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace kiln {
 namespace {

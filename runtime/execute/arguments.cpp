@@ -1,5 +1,8 @@
 #include "execute/arguments.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/element.hpp"
 #include "base/text.hpp"
 #include "compile/signature.hpp"

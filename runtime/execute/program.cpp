@@ -1,5 +1,7 @@
 #include "execute/program.hpp"
 
+#include <utility>
+
 #include "execute/arguments.hpp"
 
 namespace kiln {

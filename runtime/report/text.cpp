@@ -1,5 +1,7 @@
 #include "report/text.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 
 namespace kiln {

@@ -1,4 +1,5 @@
 // What expressions mean: C's arithmetic, on 64-bit integers that may not overflow and doubles that must stay finite.
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>

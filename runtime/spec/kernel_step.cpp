@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "base/bundled.hpp"
 #include "base/files.hpp"

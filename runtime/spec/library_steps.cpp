@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <functional>
+#include <tuple>
 #include <utility>
 
 #include "base/text.hpp"

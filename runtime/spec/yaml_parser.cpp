@@ -71,6 +71,21 @@ class TreeBuilder final : public YAML::EventHandler {
     reject(place(mark), "{}{}", cause, cure.empty() ? "" : "; quote it: " + cure);
   }
 
+  /// For a syntax error. Its usual causes are hard to see, and YAML often notices them a line late.
+  [[noreturn]] void refuse_syntax(const YAML::Exception& error) const {
+    const int last = place(error.mark).line;
+    for (int number = last; number >= std::max(last - 1, 1); --number) {
+      const std::string_view line = lines_[number - 1];
+      const Location where{file_, number};
+      if (line.starts_with("```")) reject(where, "this is a Markdown fence, not YAML: remove it and its partner");
+      if (contains(line, "\xc2\xa0")) reject(where, "this line has a no-break space, where YAML needs a plain one");
+      if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t")) {
+        reject(where, "this line is indented with a tab, and YAML allows only spaces");
+      }
+    }
+    refuse(error.mark, "this is not valid YAML: " + error.msg);
+  }
+
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (root_) reject(place(mark), "a spec is one YAML document, but more follows here");
   }
@@ -265,7 +280,7 @@ NodePointer parse_yaml(const std::string& text, const std::string& file, const L
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    builder.refuse(error.mark, "this is not valid YAML: " + error.msg);
+    builder.refuse_syntax(error);
   }
   if (!builder.root()) reject({file, 1}, "the spec is empty");
   return builder.root();

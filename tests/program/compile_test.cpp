@@ -1,5 +1,8 @@
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "support/sandbox.hpp"
 
 namespace kiln::test {
@@ -118,6 +121,11 @@ DEVICE_TEST_CASE("standard headers and nvcc's implicit names work") {
                 "out[i] = std::min(std::sqrt(4.f) * x[i], std::numeric_limits<float>::infinity());",
                 "grid: 2, block: 128", "#include \"all.h\""))
             .verdict() == "ok");
+}
+
+DEVICE_TEST_CASE("macros from options reach the kernel and nothing else") {
+  const char* keys = "grid: 2, block: 128, options: [-DB=2, -DNDEBUG]";
+  CHECK(Sandbox(device).run_spec(doubling_spec("assert(false); out[i] = B * x[i];", keys)).verdict() == "ok");
 }
 
 TEST_CASE("a define named N does not break CUB") {

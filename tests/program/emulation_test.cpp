@@ -42,7 +42,7 @@ DEVICE_TEST_CASE("a reduction with its barriers is right") {
 TEST_CASE("a missing barrier is a wrong result, whichever thread would have to go first") {
   CHECK(Sandbox().run_spec(reduction(""))["status"] == "wrong_result");
   CHECK_HAS(verdict_of("__shared__ float two; if (threadIdx.x == 0) two = 2; out[i] = two * x[i];"),
-            "a barrier is probably missing");
+            "a barrier may be missing");
 }
 
 TEST_CASE("a bad access names the line, the tensor, the thread and the block") {

@@ -1,5 +1,6 @@
 // fixtures/kernels/intrinsics.cu calls each function that the host device supplies. Its results on an H100 are kept as
 // a fixture, so that the emulation is held to a GPU's answers on machines without one as well.
+#include <algorithm>
 #include <cmath>
 
 #include "support/sandbox.hpp"

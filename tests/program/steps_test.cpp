@@ -72,5 +72,14 @@ GPU_TEST_CASE("timing reports a median beside the baseline's, with graphs for li
   CHECK(Sandbox("cuda:0").run("@examples/ridge.yaml")["timing/graph"] == "true");
 }
 
+GPU_TEST_CASE("a baseline that does not fit in memory is left out") {
+  const std::string spec =
+      doubling_spec("out[i] = 2 * x[i];") + "  vast: {temps: {t: [1 << 40]}, steps: []}\nbaseline: vast\n";
+  const Outcome outcome = Sandbox("cuda:0").run_spec(spec);
+  CHECK(outcome.verdict() == "ok");
+  CHECK(outcome.number("timing/median_us") > 0);
+  CHECK_HAS(outcome.output, "the baseline does not fit");
+}
+
 }  // namespace
 }  // namespace kiln::test

@@ -44,6 +44,12 @@ TEST_CASE("where quoting is the cure, the error shows the quoted line") {
   CHECK_HAS(parsed("shared: a ? b : c\n"), "shared: \"a ? b : c\"");
 }
 
+TEST_CASE("a syntax error that is hard to see is named") {
+  CHECK_HAS(parsed("```yaml\na: 1\n```\n"), "f:1: this is a Markdown fence");
+  CHECK_HAS(parsed("a:\xc2\xa0x\nb: 2\n"), "f:1: this line has a no-break space");
+  CHECK_HAS(parsed("a:\n\t- b: 1\n"), "f:2: this line is indented with a tab");
+}
+
 TEST_CASE("YAML that would lose data or never end is refused") {
   CHECK(parsed("a: 1\nb: 2\na: 3\n") == "f:3: duplicate key 'a'; it is already on line 1");
   CHECK_HAS(parsed("a: 1\n---\nb: 2\n"), "one YAML document");

@@ -53,7 +53,7 @@ Outcome Sandbox::kiln(const std::string& arguments) const {
   for (const std::string_view word : split(arguments, ' ')) {
     if (!word.empty()) command.words.push_back(replace_all(std::string(word), "@", source_path("")));
   }
-  const Finished finished = run_command(command, Deadline(300), SIZE_MAX);
+  const Finished finished = run_process(command, Deadline(300), SIZE_MAX);
   Outcome outcome{finished.code, finished.output, finished.errors};
   const auto json = nlohmann::json::parse(outcome.output, nullptr, false);
   if (!json.is_object()) return outcome;

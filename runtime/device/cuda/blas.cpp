@@ -2,6 +2,8 @@
 // triangle is an upper one, and left is right.
 #include "device/cuda/blas.hpp"
 
+#include <algorithm>
+
 #include <cublas_v2.h>
 
 #include "device/cuda/batches.hpp"

@@ -1,5 +1,7 @@
 #include "device/cuda/context.hpp"
 
+#include <algorithm>
+#include <array>
 #include <thread>
 
 #include "base/text.hpp"

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <thread>
+#include <tuple>
 
 namespace kiln {
 namespace {
@@ -13,7 +14,7 @@ class Hold {
   Hold(const Driver& driver, CUstream stream) {
     auto shared = std::make_unique<Flag>(released_);
     driver.check(driver.cuLaunchHostFunc(stream, wait_for_release, shared.get()), "holding the stream");
-    static_cast<void>(shared.release());
+    std::ignore = shared.release();  // the callback owns it now
   }
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;

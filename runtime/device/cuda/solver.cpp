@@ -1,5 +1,7 @@
 #include "device/cuda/solver.hpp"
 
+#include <algorithm>
+
 #include <cusolverDn.h>
 
 #include "device/cuda/batches.hpp"

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <numeric>
 #include <random>
+#include <tuple>
+#include <utility>
 
 namespace kiln {
 namespace {
@@ -241,7 +243,8 @@ void BlockRunner::yield() { suspend(State::yielded); }
 void BlockRunner::print(const char* text) {
   // Not to be interrupted while it holds the stream's lock.
   in_kernel_ = false;
-  if (prints_ && (signals_.print_bytes_left -= static_cast<int64_t>(std::strlen(text))) >= 0) std::fputs(text, stdout);
+  const auto length = static_cast<int64_t>(std::strlen(text));
+  if (prints_ && signals_.print_bytes_left.fetch_sub(length) >= length) std::fputs(text, stdout);
   in_kernel_ = true;
 }
 

@@ -1,7 +1,9 @@
 #include "device/host/grid.hpp"
 
+#include <algorithm>
 #include <condition_variable>
 #include <thread>
+#include <tuple>
 
 #include "device/host/traps.hpp"
 
@@ -61,7 +63,7 @@ class GridRun {
   std::mutex mutex_;
   std::condition_variable finished_;
   size_t running_ = 0;
-  Deadline grace_{HUGE_VAL};
+  Deadline grace_ = Deadline::never();
   std::optional<Error> failure_;
   std::pair<bool, uint64_t> failure_rank_;
 };

@@ -1,5 +1,7 @@
 #include "device/host/host_memory.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace kiln {

@@ -1,6 +1,8 @@
 // Which addresses a kernel on the host may touch, and how to describe one that it may not.
 #pragma once
 
+#include <array>
+
 #include "device/device.hpp"
 
 namespace kiln {

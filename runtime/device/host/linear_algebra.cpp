@@ -1,5 +1,8 @@
 #include "device/host/linear_algebra.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include <Eigen/Core>
 
 #include "base/element.hpp"

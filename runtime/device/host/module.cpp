@@ -64,7 +64,7 @@ std::optional<Location> HostModule::locate(Address code) const {
   const auto tool = find_program("addr2line");
   if (!tool || code == 0) return std::nullopt;
   const std::string offset = kiln::format("{:#x}", code - loaded_as(path_of(file_)).dlpi_addr);
-  const Finished lines = run_command({.words = {*tool, "-i", "-e", path_of(file_), offset}}, Deadline(5), 1 << 16);
+  const Finished lines = run_process({.words = {*tool, "-i", "-e", path_of(file_), offset}}, Deadline(5), 1 << 16);
   // The innermost inlined function comes first, and may be the shim's or one of Kiln's helpers.
   std::optional<Location> found;
   for (const std::string_view line : split(lines.output, '\n')) {

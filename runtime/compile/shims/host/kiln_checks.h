@@ -97,7 +97,7 @@ extern "C" __attribute__((used)) KILN_UNCHECKED void* __wrap_memset(void* to, in
   return __real_memset(to, byte, bytes);
 }
 
-// This takes the place of glibc's, so that assert works whether or not its header is included again.
+// This takes the place of glibc's, so <assert.h> serves as it is.
 extern "C" __attribute__((visibility("hidden"), noreturn, used)) KILN_UNCHECKED void __assert_fail(
     const char* condition, const char* file, unsigned line, const char*) noexcept {
   char text[512];
@@ -105,8 +105,6 @@ extern "C" __attribute__((visibility("hidden"), noreturn, used)) KILN_UNCHECKED 
   kiln_host::runtime->fault(text, 0, {file, int(line)});
   __builtin_trap();
 }
-
-#include <assert.h>
 
 KILN_UNCHECKED inline void __trap(KILN_SITE) { kiln_host::runtime->fault("__trap() was called", 0, site); }
 
