@@ -10,6 +10,7 @@
 #include <vector_types.h>
 
 #include <type_traits>
+#include <utility>
 
 #include "kiln_abi.h"
 
@@ -67,15 +68,12 @@ KILN_UNCHECKED inline To bits_as(const From& from) {
   return to;
 }
 
-template <int... Indices>
-struct Sequence {};
-
 template <class... Parameters>
 KILN_UNCHECKED inline void call(void (*kernel)(Parameters...), const unsigned long* values) {
-  [&]<int... I>(Sequence<I...>) KILN_UNCHECKED {
+  [&]<size_t... I>(std::index_sequence<I...>) KILN_UNCHECKED {
     // Kiln passes only numbers and pointers, each in the low bytes of one value.
     kernel(bits_as<Parameters>(values[I])...);
-  }(Sequence<__integer_pack(int{sizeof...(Parameters)})...>{});
+  }(std::index_sequence_for<Parameters...>{});
 }
 
 }  // namespace kiln_host

@@ -7,6 +7,12 @@ template <class T>
 concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 
 template <class T>
+constexpr bool is_nan(T x) {
+  if constexpr (std::is_floating_point_v<T>) return __builtin_isnan(x);
+  return false;
+}
+
+template <class T>
 inline T reverse_bits(T x) {
   T reversed = 0;
   for (unsigned bit = 0; bit < 8 * sizeof(T); ++bit, x >>= 1) reversed = reversed << 1 | (x & 1);
@@ -27,13 +33,13 @@ inline unsigned long joined(unsigned low, unsigned high) { return (unsigned long
 template <kiln_host::Number A, kiln_host::Number B>
 constexpr auto min(A a, B b) {
   const decltype(a + b) x = a, y = b;
-  return y < x || x != x ? y : x;
+  return y < x || kiln_host::is_nan(x) ? y : x;
 }
 
 template <kiln_host::Number A, kiln_host::Number B>
 constexpr auto max(A a, B b) {
   const decltype(a + b) x = a, y = b;
-  return y > x || x != x ? y : x;
+  return y > x || kiln_host::is_nan(x) ? y : x;
 }
 
 inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }

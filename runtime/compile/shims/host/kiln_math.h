@@ -21,7 +21,7 @@ template <class To, class From>
 inline To to_integer(From whole) {
   constexpr To top = To(1) << (8 * sizeof(To) - 1);
   constexpr To lowest = std::is_signed_v<To> ? top : 0;
-  if (whole != whole) return sizeof(To) == 4 && sizeof(From) == 4 ? 0 : top;
+  if (isnan(whole)) return sizeof(To) == 4 && sizeof(From) == 4 ? 0 : top;
   return whole <= From(lowest) ? lowest : whole >= From(To(~lowest)) ? To(~lowest) : To(whole);
 }
 
