@@ -1,5 +1,6 @@
 #include "base/elf.hpp"
 
+#include <cxxabi.h>
 #include <elf.h>
 
 #include "base/files.hpp"
@@ -38,20 +39,25 @@ std::string build_id(const std::string& path) {
   return to_hex(bytes_of(sha256(file.read(0, file.size()))));
 }
 
-std::vector<std::string> undefined_thread_locals(const std::string& path) {
+std::vector<ThreadLocal> thread_locals(const std::string& path) {
   const InputFile file(path);
   const std::vector<Elf64_Shdr> sections = read_sections(file);
-  std::vector<std::string> found;
+  std::vector<ThreadLocal> found;
   for (const Elf64_Shdr& section : sections) {
     if (section.sh_type != SHT_SYMTAB) continue;
     const std::string names = read_section(file, sections.at(section.sh_link));
     for (const auto& symbol : read_records<Elf64_Sym>(file, section.sh_offset, section.sh_size / sizeof(Elf64_Sym))) {
-      if (ELF64_ST_TYPE(symbol.st_info) == STT_TLS && symbol.st_shndx == SHN_UNDEF) {
-        found.emplace_back(&names.at(symbol.st_name));
-      }
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_TLS) continue;
+      found.push_back({&names.at(symbol.st_name), symbol.st_shndx != SHN_UNDEF, symbol.st_value, symbol.st_size});
     }
   }
   return found;
+}
+
+std::string demangle(const std::string& name) {
+  if (!name.starts_with("_Z")) return name;
+  const Handle<char*> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
+  return text.get() != nullptr ? text.get() : name;
 }
 
 }  // namespace kiln

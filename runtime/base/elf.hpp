@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,17 @@ namespace kiln {
 /// failing that a hash of the file.
 std::string build_id(const std::string& path);
 
-/// The thread-local symbols that an object file uses and does not define.
-std::vector<std::string> undefined_thread_locals(const std::string& path);
+struct ThreadLocal {
+  std::string name;
+  bool defined = false;
+  uint64_t offset = 0;  ///< in a shared object, from the start of each thread's block
+  uint64_t bytes = 0;
+};
+
+/// The thread-local variables that an object file or an unstripped shared object defines or uses.
+std::vector<ThreadLocal> thread_locals(const std::string& path);
+
+/// A C++ symbol as source would spell it. Any other name is returned as it is.
+std::string demangle(const std::string& name);
 
 }  // namespace kiln

@@ -101,8 +101,8 @@ std::vector<std::string> link_words(const std::string& folder) {
                                  // These have no wrappers, so a kernel that allocates fails to link.
                                  "-Wl,--wrap=malloc,--wrap=_Znwm,--wrap=_Znam"};
   // Every `extern __shared__` array, whatever its name and type, is the one dynamic buffer.
-  for (const std::string& symbol : undefined_thread_locals(path_in(folder, "kernel.o"))) {
-    words.push_back(kiln::format("-Wl,--defsym={}=kiln_dynamic_shared", symbol));
+  for (const ThreadLocal& symbol : thread_locals(path_in(folder, "kernel.o"))) {
+    if (!symbol.defined) words.push_back(kiln::format("-Wl,--defsym={}=kiln_dynamic_shared", symbol.name));
   }
   return words;
 }

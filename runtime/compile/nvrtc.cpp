@@ -1,10 +1,10 @@
 #include "compile/nvrtc.hpp"
 
-#include <cxxabi.h>
 #include <nvrtc.h>
 
 #include <algorithm>
 
+#include "base/elf.hpp"
 #include "base/text.hpp"
 #include "compile/resources.hpp"
 #include "compile/shims.hpp"
@@ -55,12 +55,11 @@ namespace {
 constexpr std::string_view signature_probe = "\ntemplate <class kiln_type> __device__ char kiln_signature;\n";
 
 std::string parameter_list(const std::string& mangled_probe) {
-  const Handle<char*> demangled(abi::__cxa_demangle(mangled_probe.c_str(), nullptr, nullptr, nullptr), free);
-  const std::string_view text = demangled.get() != nullptr ? demangled.get() : "";
+  const std::string text = demangle(mangled_probe);
   constexpr std::string_view opening = "<void (*)(";
   const size_t start = text.find(opening);
   if (start == std::string_view::npos) fail(Status::compile_error, {}, "this name is not a __global__ function");
-  return std::string(text.substr(0, text.rfind(')')).substr(start + opening.size()));
+  return text.substr(0, text.rfind(')')).substr(start + opening.size());
 }
 
 template <class Items, class Member>

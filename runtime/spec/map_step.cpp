@@ -88,7 +88,11 @@ void Planner::add(const MapSpec& map) {
   MapBody body;
   for (const std::string& index : map.indices) body.take("long long", index, index);
   const std::vector<std::string_view> words = identifiers(map.code.text);
-  const std::set<std::string_view> used(words.begin(), words.end());
+  std::set<std::string_view> used(words.begin(), words.end());
+  // A macro in the prelude may name things on the code's behalf.
+  if (spec_.prelude && contains(spec_.prelude->text, "#define")) {
+    for (const std::string_view word : identifiers(spec_.prelude->text)) used.insert(word);
+  }
   std::string head = "#include <kiln/map.cuh>\n";
   for (const auto& [name, value] : scope_.values) {
     if (std::holds_alternative<DType>(value)) {

@@ -61,6 +61,17 @@ TEST_CASE("a bad access names the line, the tensor, the thread and the block") {
             "at byte 128 of dynamic shared memory, which has 128 bytes");
 }
 
+TEST_CASE("each shared array has its own bounds, through a pointer too") {
+  const std::string arrays =
+      "__shared__ float a[128], b[128]; __shared__ alignas(16) float c[128]; extern __shared__ float d[];\n"
+      "float* const all[] = {a, b, c, d}; ";
+  const char* keys = "grid: 2, block: 128, shared: 512";
+  CHECK(verdict_of(arrays + "all[i % 4][threadIdx.x] = 2; out[i] = x[i] * all[i % 4][threadIdx.x];", keys) == "ok");
+  CHECK_HAS(verdict_of(arrays + "out[i] = all[n / 256][threadIdx.x + 1];", keys),
+            "at byte 512 of __shared__ 'b', which has 512 bytes");
+  CHECK_HAS(verdict_of(arrays + "out[i] = all[n / 80][i - 1];", keys), "at byte -4 of dynamic shared memory");
+}
+
 TEST_CASE("a barrier that is never reached is an error") {
   CHECK(verdict_of("if (i == 200) return;\n__syncthreads();") ==
         "runtime_error: spec.yaml:15: this barrier is never reached by thread (72, 0, 0) of block (1, 0, 0): "

@@ -29,6 +29,17 @@ GPU_TEST_CASE("library steps on large matrices and on long batches") {
   }
 }
 
+TEST_CASE("a prelude's macro sees what a map sees") {
+  const Outcome outcome = Sandbox().run_spec(R"(
+dims: {N: 5}
+inputs: {x: [N]}
+outputs: {last: []}
+reference: {prelude: '#define LAST x(N - 1)', steps: [{map: last(), code: return LAST;}]}
+variants: {v: {steps: [{copy: {from: 'x[-1]', to: last}}]}})");
+  CHECK(outcome.verdict() == "ok");
+  CHECK(outcome["checked"] == "true");
+}
+
 DEVICE_TEST_CASE("shared memory beyond 48 KiB needs nothing from the user") {
   const std::string body =
       "extern __shared__ float s[]; s[50000 + threadIdx.x] = x[i];\n__syncthreads();\n"

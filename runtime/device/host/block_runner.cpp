@@ -44,9 +44,8 @@ BlockRunner::BlockRunner(const HostLaunch& launch, ThreadOrder order, Stacks& st
       prints_(order == ThreadOrder::ascending),
       variables_(launch.module.attach(this)),
       memory_{.tensors = launch.regions,
-              .dynamic_buffer = {reinterpret_cast<Address>(variables_.dynamic_shared.data),
-                                 variables_.dynamic_shared.bytes},
-              .dynamic_bytes = static_cast<uint64_t>(launch.geometry.shared_bytes)},
+              .shared = {{"dynamic shared memory", reinterpret_cast<Address>(variables_.dynamic_shared),
+                          launch.geometry.shared_bytes}}},
       fibres_(launch.geometry.block.volume()),
       warp_order_(turns((fibres_.size() + warp_size - 1) / warp_size, order)),
       lane_order_(turns(warp_size, order)) {

@@ -1,25 +1,30 @@
 #include "device/host/host_memory.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 namespace kiln {
+namespace {
 
-std::array<Extent, 3> MemoryMap::shared_parts() const {
-  const Address after = dynamic_buffer.start + dynamic_buffer.bytes;
-  return {{{dynamic_buffer.start, dynamic_bytes},
-           {shared.start, dynamic_buffer.start - shared.start},
-           {after, shared.start + shared.bytes - after}}};
+/// The region that the address is closest to, if that is less than `reach` away.
+const Region* nearest(Regions regions, Address address, int64_t reach) {
+  const Region* found = nullptr;
+  for (const Region& region : regions) {
+    const auto offset = static_cast<int64_t>(address - region.address);
+    const int64_t gap = offset < 0 ? -(offset + 1) : std::max<int64_t>(offset - region.bytes, 0);
+    if (gap < reach) found = &region;
+    reach = std::min(reach, gap);
+  }
+  return found;
 }
 
+}  // namespace
+
 std::optional<Extent> MemoryMap::find(Address address, uint64_t bytes) const {
-  for (const Extent& part : shared_parts()) {
-    if (part.covers(address, bytes)) return part;
-  }
-  for (const Region& tensor : tensors) {
-    if (const Extent extent{tensor.address, static_cast<uint64_t>(tensor.bytes)}; extent.covers(address, bytes)) {
-      return extent;
+  for (const Regions regions : {Regions(shared), tensors}) {
+    for (const Region& region : regions) {
+      const Extent extent{region.address, static_cast<uint64_t>(region.bytes)};
+      if (extent.covers(address, bytes)) return extent;
     }
   }
   for (const Extent& segment : module) {
@@ -30,29 +35,15 @@ std::optional<Extent> MemoryMap::find(Address address, uint64_t bytes) const {
 
 std::string MemoryMap::describe(Address address) const {
   if (address < 4096) return "through a null pointer";
-  constexpr uint64_t near = 64 << 10;
-  if (dynamic_buffer.covers(address, 1) && dynamic_bytes > 0) {
-    return kiln::format("at byte {} of dynamic shared memory, which has {} bytes", address - dynamic_buffer.start,
-                        dynamic_bytes);
-  }
-  if (address == dynamic_buffer.start) return "in shared memory (the step's 'shared' is 0 bytes)";
-  if (Extent{shared.start - near, shared.bytes + 2 * near}.covers(address, 1)) return "in shared memory";
-
-  const Region* nearest = nullptr;
-  int64_t least = tensor_moat_bytes;
-  for (const Region& tensor : tensors) {
-    const auto offset = static_cast<int64_t>(address - tensor.address);
-    const int64_t gap = offset < 0 ? -(offset + 1) : std::max<int64_t>(offset - tensor.bytes, 0);
-    if (gap < least) nearest = &tensor;
-    least = std::min(least, gap);
-  }
-  if (nearest == nullptr) return kiln::format("at address {:#x}, which is near no tensor", address);
-  return kiln::format("at byte {} of '{}', which has {} bytes", static_cast<int64_t>(address - nearest->address),
-                      nearest->name, nearest->bytes);
+  const Region* in_shared = nearest(shared, address, 256 << 10);
+  const Region* region = in_shared != nullptr ? in_shared : nearest(tensors, address, tensor_moat_bytes);
+  if (region == nullptr) return kiln::format("at address {:#x}, which is near no tensor", address);
+  return kiln::format("at byte {} of {}, which has {} bytes", static_cast<int64_t>(address - region->address),
+                      in_shared != nullptr ? region->name : "'" + region->name + "'", region->bytes);
 }
 
 void MemoryMap::poison_shared() const {
-  for (const Extent& part : shared_parts()) std::memset(host_pointer(part.start), 0xff, part.bytes);
+  for (const Region& region : shared) std::memset(host_pointer(region.address), 0xff, region.bytes);
 }
 
 }  // namespace kiln

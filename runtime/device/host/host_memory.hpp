@@ -1,8 +1,6 @@
 // Which addresses a kernel on the host may touch, and how to describe one that it may not.
 #pragma once
 
-#include <array>
-
 #include "device/device.hpp"
 
 namespace kiln {
@@ -27,11 +25,9 @@ struct Extent {
 /// The memory that one OS thread's blocks may use, besides each fibre's own stack.
 struct MemoryMap {
   Regions tensors;
+  std::vector<Region> shared;  ///< the dynamic shared memory, then each static variable
   std::vector<Extent> module;  ///< its __device__ and __constant__ variables and its literals
   Extent built_ins;            ///< threadIdx and the like, which may only be read
-  Extent shared;               ///< all of the kernel's shared memory, with the dynamic buffer inside it
-  Extent dynamic_buffer;
-  uint64_t dynamic_bytes = 0;  ///< how much of that buffer the launch asked for
 
   /// The allowed extent that holds the whole access, if there is one.
   [[nodiscard]] std::optional<Extent> find(Address address, uint64_t bytes) const;
@@ -41,9 +37,6 @@ struct MemoryMap {
 
   /// Fills shared memory with NaN, so that reading it before writing it shows in the result.
   void poison_shared() const;
-
- private:
-  [[nodiscard]] std::array<Extent, 3> shared_parts() const;
 };
 
 }  // namespace kiln

@@ -42,17 +42,22 @@ HostModule::HostModule(const BuiltKernel& built)
       attach(library_.function<kiln_host::Attach>("kiln_attach")),
       entry(library_.function<kiln_host::Entry>("kiln_entry")),
       symbol(library_.function<kiln_host::Symbol>("kiln_symbol")),
-      map_(built.map) {}
+      map_(built.map),
+      thread_locals_(thread_locals(path_of(file_))) {}
 
 void HostModule::map_into(MemoryMap& map) const {
   const dl_phdr_info info = loaded_as(path_of(file_));
   for (const auto& segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
     if (segment.p_type == PT_LOAD) map.module.push_back({info.dlpi_addr + segment.p_vaddr, segment.p_memsz});
-    if (segment.p_type == PT_TLS) {
-      // The shim initialises its own thread-local variables, and __shared__ ones cannot have initialisers.
-      map.built_ins = {reinterpret_cast<Address>(info.dlpi_tls_data), segment.p_filesz};
-      map.shared = {map.built_ins.start + segment.p_filesz, segment.p_memsz - segment.p_filesz};
-    }
+    if (segment.p_type == PT_TLS) map.built_ins = {reinterpret_cast<Address>(info.dlpi_tls_data), segment.p_filesz};
+  }
+  for (const ThreadLocal& variable : thread_locals_) {
+    // The shim initialises its own variables, which puts them first. __shared__ ones cannot have initialisers.
+    const Address address = map.built_ins.start + variable.offset;
+    if (map.built_ins.covers(address, 1) || address == map.shared.front().address || variable.bytes == 0) continue;
+    const std::string name = demangle(variable.name);
+    map.shared.push_back({kiln::format("__shared__ '{}'", name.substr(name.rfind(':') + 1)), address,
+                          static_cast<int64_t>(variable.bytes)});
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/elf.hpp"
 #include "base/files.hpp"
 #include "compile/shims/host/kiln_abi.h"
 #include "device/host/host_memory.hpp"
@@ -14,7 +15,7 @@ class HostModule {
  public:
   explicit HostModule(const BuiltKernel& built);
 
-  /// Fills in the module's part of a memory map, for the calling thread, which must have called `attach`.
+  /// Completes a map that has the tensors and the dynamic shared memory. The calling thread must have called `attach`.
   void map_into(MemoryMap& map) const;
 
   /// The user's line for a site, or for an address in the module's code.
@@ -27,6 +28,7 @@ class HostModule {
 
  private:
   SourceMap map_;
+  std::vector<ThreadLocal> thread_locals_;
 };
 
 }  // namespace kiln

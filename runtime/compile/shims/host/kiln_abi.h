@@ -52,7 +52,7 @@ struct Variables {
   unsigned* block_index;
   unsigned* block_extent;
   unsigned* grid_extent;
-  Span dynamic_shared;
+  void* dynamic_shared;
 };
 
 using Attach = Variables(Runtime*);

@@ -30,8 +30,8 @@
 #define __host__
 #define __constant__
 #define __managed__
-// An OS thread runs one block at a time.
-#define __shared__ thread_local
+// An OS thread runs one block at a time. The alignment exceeds any static array's size, so a gap follows each.
+#define __shared__ thread_local __attribute__((aligned(65536)))
 #define __forceinline__ inline
 // Empty, because the standard library writes __attribute__((__noinline__)).
 #define __noinline__
@@ -45,7 +45,7 @@
 #define KILN_UNCHECKED __attribute__((no_sanitize("kernel-address", "alignment", "bounds")))
 #define KILN_SITE kiln_host::Site site = {__builtin_FILE(), __builtin_LINE()}
 
-// Nonzero initialisers put these in .tdata. All that is in .tbss is then shared memory, which the device poisons.
+// Nonzero initialisers put these in .tdata. Every variable in .tbss is then shared memory.
 thread_local uint3 threadIdx = {1, 1, 1};
 thread_local uint3 blockIdx = {1, 1, 1};
 thread_local dim3 blockDim = {1, 1, 1};
@@ -54,7 +54,7 @@ constexpr int warpSize = 32;
 
 extern "C" {
 // Larger than any GPU's, so that an overrun lands in a part that is known to be out of bounds.
-alignas(1024) thread_local unsigned char kiln_dynamic_shared[256 << 10];
+__shared__ unsigned char kiln_dynamic_shared[256 << 10];
 }
 
 namespace kiln_host {
@@ -81,7 +81,7 @@ KILN_UNCHECKED inline void call(void (*kernel)(Parameters...), const unsigned lo
 KILN_EXPORT kiln_host::Variables kiln_attach(kiln_host::Runtime* runtime) KILN_UNCHECKED;
 kiln_host::Variables kiln_attach(kiln_host::Runtime* runtime) {
   kiln_host::runtime = runtime;
-  return {&threadIdx.x, &blockIdx.x, &blockDim.x, &gridDim.x, {kiln_dynamic_shared, sizeof kiln_dynamic_shared}};
+  return {&threadIdx.x, &blockIdx.x, &blockDim.x, &gridDim.x, kiln_dynamic_shared};
 }
 
 #include "kiln_atomics.h"
