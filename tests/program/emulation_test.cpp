@@ -63,7 +63,8 @@ TEST_CASE("a bad access names the line, the tensor, the thread and the block") {
 
 TEST_CASE("each shared array has its own bounds, through a pointer too") {
   const std::string arrays =
-      "__shared__ float a[128], b[128]; __shared__ alignas(16) float c[128]; extern __shared__ float d[];\n"
+      "__shared__ alignas(double) float a[128], b[128]; __shared__ alignas(16) float c[128]; extern __shared__ float "
+      "d[];\n"
       "float* const all[] = {a, b, c, d}; ";
   const char* keys = "grid: 2, block: 128, shared: 512";
   CHECK(verdict_of(arrays + "all[i % 4][threadIdx.x] = 2; out[i] = x[i] * all[i % 4][threadIdx.x];", keys) == "ok");

@@ -1,4 +1,4 @@
-// fixtures/kernels/intrinsics.cu calls each function that the host device supplies. Its results on an H100 are kept as
+// fixtures/kernels/intrinsics.cu calls each function that the host device supplies. Its results on Hopper are kept as
 // a fixture, so that the emulation is held to a GPU's answers on machines without one as well.
 #include <algorithm>
 #include <cmath>
@@ -34,8 +34,8 @@ void check_agreement(const Array& host, const Array& gpu) {
   CHECK(rows > 400);
 }
 
-TEST_CASE("emulated intrinsics give what an H100 gave") {
-  check_agreement(run_intrinsics("host"), Sandbox().load(source_path("tests/fixtures/kernels/intrinsics_h100.npy")));
+TEST_CASE("emulated intrinsics give what a Hopper GPU gave") {
+  check_agreement(run_intrinsics("host"), Sandbox().load(source_path("tests/fixtures/kernels/intrinsics_sm90.npy")));
 }
 
 GPU_TEST_CASE("emulated intrinsics give what this GPU gives") {

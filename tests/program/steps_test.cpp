@@ -3,7 +3,7 @@
 namespace kiln::test {
 namespace {
 
-DEVICE_TEST_CASE("a version 1 spec with every key runs") {
+DEVICE_TEST_CASE("a version 1 spec runs") {
   const Sandbox box(device);
   for (const char* choice : {"", "--case large", "--dtype f16", "--dtype bf16 -DBLOCK=64"}) {
     const Outcome outcome = box.run(kiln::format("@tests/fixtures/formats/spec_v1.yaml {}", choice));

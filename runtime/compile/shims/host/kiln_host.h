@@ -41,6 +41,23 @@
 #define __cluster_dims__(...) _Pragma("GCC error \"thread block clusters\"")
 #define __builtin_assume(...) ((void)0)
 
+// g++ refuses the standard form in `__shared__ alignas(16) float a[4]`, and accepts its own.
+#define alignas(...) __attribute__((aligned(kiln_host::alignment<__VA_ARGS__>())))
+
+namespace kiln_host {
+
+template <class T>
+constexpr size_t alignment() {
+  return alignof(T);
+}
+
+template <size_t Bytes>
+constexpr size_t alignment() {
+  return Bytes;
+}
+
+}  // namespace kiln_host
+
 #define KILN_EXPORT extern "C" __attribute__((visibility("default")))
 #define KILN_UNCHECKED __attribute__((no_sanitize("kernel-address", "alignment", "bounds")))
 #define KILN_SITE kiln_host::Site site = {__builtin_FILE(), __builtin_LINE()}
