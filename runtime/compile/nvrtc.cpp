@@ -95,8 +95,7 @@ std::vector<std::string> NvrtcCompiler::options_for(const CompileJob& job) const
   };
   unless_given("-arch", "--gpu-architecture", job.arch);
   unless_given("-std", "--std", "c++17");
-  // Without the second, a header in the current folder would be read, and it is not in the key.
-  options.insert(options.end(), {"--ptxas-options=-v", "--no-source-include"});
+  options.emplace_back("--ptxas-options=-v");
   // NVRTC's own cache starts the driver and drops the register counts.
   if (version_ >= 1209) options.emplace_back("--no-cache");
   for (const std::string& folder : include_folders_) options.push_back("-I" + folder);

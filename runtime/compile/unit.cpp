@@ -13,6 +13,12 @@
 namespace kiln {
 namespace {
 
+// NVRTC looks for a quoted header beside the file that includes it. With bare names that would be the current folder,
+// whose files are not in the key.
+constexpr std::string_view unit_folder = "kiln.unit/";
+
+std::string in_unit_folder(std::string_view name) { return std::string(unit_folder).append(name); }
+
 std::string include_line(const std::string& name) { return kiln::format("#include \"{}\"\n", name); }
 
 /// Whether a macro is meant for the toolkit's headers. Any other is hidden from them: `N` would break CUB.
@@ -26,7 +32,7 @@ class Gatherer {
  public:
   Gatherer(const KernelSource& source, const Limits& limits) : source_(source), bytes_left_(limits.source_bytes) {
     unit_.map.step = source.where;
-    unit_.files.push_back({.name = std::string(main_file_name)});
+    unit_.files.push_back({.name = in_unit_folder("main.cu")});
   }
 
   Unit gather() && {
@@ -69,8 +75,8 @@ class Gatherer {
   std::string add_named(std::string_view hint, std::string text) {
     std::string name = kiln::format("k{}.{}", unit_.files.size(), hint.substr(0, 64));
     std::ranges::replace_if(name, [](char c) { return !is_word_character(c) && c != '.'; }, '_');
-    unit_.files.push_back({name, std::move(text)});
-    return name;
+    unit_.files.push_back({in_unit_folder(name), std::move(text)});
+    return unit_.files.back().name;
   }
 
   std::string add(std::string text, const Location& start, std::string_view hint = "code") {
@@ -163,7 +169,7 @@ void write_in_place(const Unit& unit, const SourceFile& file, std::set<std::stri
 }  // namespace
 
 std::optional<Location> SourceMap::locate(const Location& in_unit) const {
-  const auto* start = find_named(starts, base_name(in_unit.file));
+  const auto* start = find_named(starts, in_unit_folder(base_name(in_unit.file)));
   if (start == nullptr) return std::nullopt;
   return Location{start->value.file, start->value.line + in_unit.line - 1};
 }

@@ -27,8 +27,6 @@ struct SourceMap {
 /// Whether a place is in one of Kiln's device helpers, where the line that called it says more.
 bool is_bundled_helper(const Location& where);
 
-inline constexpr std::string_view main_file_name = "kiln_main.cu";
-
 struct Unit {
   std::vector<SourceFile> files;            ///< the main file first
   std::vector<std::string> system_headers;  ///< left for the compiler to find; sorted

@@ -135,6 +135,17 @@ TEST_CASE("a define named N does not break CUB") {
             .verdict() == "ok");
 }
 
+TEST_CASE("the toolkit's headers find their neighbours, and the current folder is never searched") {
+  const Sandbox box;
+  CHECK(compile(box, doubling_spec("cooperative_groups::this_grid().sync();", "grid: 2, block: 128",
+                                   "#include <cooperative_groups.h>"))
+            .verdict() == "ok");
+  box.write("stray.h", "");
+  box.write("sub/s.yaml", file_spec());
+  box.write("sub/k.cu", "#include \"stray.h\"\n__global__ void k(float*) {}");
+  CHECK_HAS(box.kiln("compile sub/s.yaml --json").verdict(), "k.cu:1: cannot open source file \"stray.h\"");
+}
+
 TEST_CASE("registers and spills are reported") {
   const std::string body =
       "float v[64];\n#pragma unroll\nfor (int j = 0; j < 64; ++j) v[j] = ((volatile float*)x)[j];\n"
