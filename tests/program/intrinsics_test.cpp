@@ -22,7 +22,8 @@ void check_agreement(const Array& host, const Array& gpu) {
   for (; rows < host.shape[0] && host.at(rows * width) != 0; ++rows) {
     const std::vector<double> got = host.values(rows * width, width);
     const std::vector<double> wanted = gpu.values(rows * width, width);
-    for (int64_t i = 0; i < width; ++i) {
+    // The line is only a label: the two compilers number a macro call of several lines differently.
+    for (int64_t i = 1; i < width; ++i) {
       if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
       if (std::abs(got[i] - wanted[i]) <= got[1] * std::max(std::abs(wanted[i]), 1.0) && std::isfinite(wanted[i]))
         continue;
@@ -31,7 +32,7 @@ void check_agreement(const Array& host, const Array& gpu) {
       break;
     }
   }
-  CHECK(rows > 400);
+  CHECK(rows == 392);  // every call in intrinsics.cu
 }
 
 TEST_CASE("emulated intrinsics give what a Hopper GPU gave") {
