@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
@@ -26,6 +27,11 @@ constexpr std::array<StatusRow, 8> statuses{{
 }  // namespace
 
 std::string_view name_of(Status status) { return statuses.at(static_cast<size_t>(status)).name; }
+
+std::optional<Status> parse_status(std::string_view name) {
+  const auto* found = std::ranges::find(statuses, name, &StatusRow::name);
+  return found == statuses.end() ? std::nullopt : std::optional(static_cast<Status>(found - statuses.begin()));
+}
 
 int exit_code(Status status) { return statuses.at(static_cast<size_t>(status)).exit_code; }
 

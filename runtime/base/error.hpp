@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -20,6 +21,7 @@ enum class Status {
 };
 
 std::string_view name_of(Status status);
+std::optional<Status> parse_status(std::string_view name);
 int exit_code(Status status);
 
 /// A place in a user's file. Either part may be unknown: an empty file, or line 0.
@@ -62,6 +64,31 @@ decltype(auto) located(const Location& where, const Work& work) {
   } catch (Error& error) {
     if (error.where.file.empty()) error.where = where;
     throw;
+  }
+}
+
+/// Runs `work`, putting words before and after the message of an error from it.
+template <class Work>
+decltype(auto) framed(std::string_view before, std::string_view after, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Error(error.status, kiln::format("{}{}{}", before, error.what(), after), error.where, error.detail);
+  }
+}
+
+/// Runs `work`, and gives the error that it throws, if any.
+template <class Work>
+std::optional<Error> attempt(const Work& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return Error(Status::environment_error, "Kiln ran out of memory");
+  } catch (const std::exception& error) {
+    return Error(Status::environment_error, error.what());
   }
 }
 

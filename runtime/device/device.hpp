@@ -81,8 +81,8 @@ class Timer {
   Timer& operator=(const Timer&) = delete;
   virtual ~Timer() = default;
 
-  /// Enqueues `reset`, clears the L2 cache, and gives the microseconds that the work then takes.
-  virtual double time_once(const std::function<void()>& reset, const Queue& queue) = 0;
+  /// The microseconds that one launch takes, after what is already enqueued.
+  virtual double time_once(bool clear_l2, const Queue& queue) = 0;
   /// The kernels and copies in the work, libraries' included. Unknown unless it runs as a graph.
   [[nodiscard]] virtual std::optional<int64_t> graph_nodes() const = 0;
 };
@@ -92,6 +92,7 @@ struct DeviceInfo {
   std::string name;
   Target target;
   int64_t memory_bytes = 0;
+  std::string uuid;  ///< the same in every process, whatever their numbering; empty for the host
 };
 
 /// One thread uses a device at a time, and it must outlive all that it hands out.
@@ -121,7 +122,12 @@ class Device {
   /// Waits for all that is enqueued. Throws a kernel's fault, or `timeout` at the queue's deadline.
   virtual void wait(const Queue& queue) = 0;
 
-  /// `work` must have run once already. Null on a device whose times say nothing about a GPU's.
+  /// Whether a fault or a timeout has left it unusable for the rest of the process.
+  [[nodiscard]] virtual bool is_lost() const = 0;
+
+  /// False for a device whose times say nothing about a GPU's.
+  [[nodiscard]] virtual bool can_time() const = 0;
+  /// `work` must have run once already.
   virtual std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool as_graph) = 0;
 };
 

@@ -1,54 +1,96 @@
 #include "evaluate/engine.hpp"
 
+#include "evaluate/bench.hpp"
+#include "evaluate/choice.hpp"
 #include "evaluate/emit.hpp"
 #include "evaluate/run.hpp"
+#include "evaluate/tune.hpp"
 
 namespace kiln {
 
 Result Engine::run(const Request& request) {
-  return answer([&](Result& result) {
+  Result result;
+  answer(result, [&] {
     Task task = read_task(request, result);
     Device& chosen = device(request.device);
     result.device = chosen.info();
     if (request.device == "auto" && chosen.info().target.on_host) {
       result.note("no GPU was found, so the kernels ran on the host device");
     }
+    place(task, chosen.info());
     specialise(task, chosen.info().target, result);
+    const auto held = lock(chosen.info(), FileLock::Mode::shared, result);
     run_task(task, builder(), chosen, result);
   });
+  return result;
 }
 
 Result Engine::compile(const Request& request) {
-  return answer([&](Result& result) {
+  Result result;
+  answer(result, [&] {
     Task task = read_task(request, result);
-    Target target = nominal_target(request.arch.empty() ? default_arch : request.arch);
-    if (request.device != "auto") {
-      result.device = device(request.device).info();
-      if (request.arch.empty()) target = result.device->target;
-      target.on_host = result.device->target.on_host;
-    } else if (request.arch.empty()) {
-      target = list_devices().devices.front().target;
-      target.on_host = false;
+    if (request.device != "auto") result.device = device(request.device).info();
+    Target target;
+    if (request.arch.empty()) {
+      const DeviceInfo info = result.device ? *result.device : list_devices().devices.front();
+      place(task, info);
+      target = info.target;
+    } else {
+      target = nominal_target(request.arch);
     }
+    target.on_host = result.device && result.device->target.on_host;
     specialise(task, target, result);
     const Chosen chosen = choose_variant(task, {}, builder(), result);
     if (!request.emit.empty()) emit(chosen.program, request, toolkit(), result);
   });
+  return result;
 }
 
-Result Engine::answer(const std::function<void(Result&)>& work) {
-  Result result;
-  try {
-    work(result);
-  } catch (const Error& error) {
-    result.error = error;
-  } catch (const std::bad_alloc&) {
-    result.error = Error(Status::environment_error, "Kiln ran out of memory");
-  } catch (const std::exception& error) {
-    result.error = Error(Status::environment_error, error.what());
+Series Engine::bench(const Request& request) { return survey(request, bench_task); }
+
+Series Engine::tune(const Request& request) { return survey(request, tune_task); }
+
+void Engine::add_device(std::unique_ptr<Device> device) {
+  const std::string id = device->info().id;
+  devices_[id] = std::move(device);
+}
+
+Series Engine::survey(const Request& request, Survey& work) {
+  Series series;
+  answer(series, [&] {
+    Task task = read_task(request, series);
+    Device& chosen = device(request.device);
+    series.device = chosen.info();
+    place(task, chosen.info());
+    const auto held = lock(chosen.info(), FileLock::Mode::exclusive, series);
+    work(task, builder(), chosen, progress_, series);
+  });
+  return series;
+}
+
+void Engine::answer(Answer& answer, const std::function<void()>& work) {
+  if (auto error = attempt(work)) answer.error = std::move(error);
+  if (const auto warning = cache_.take_warning()) answer.warn(*warning);
+}
+
+void Engine::place(Task& task, const DeviceInfo& info) const {
+  task.device_name = info.name;
+  task.tuning = tuning_;
+}
+
+std::optional<FileLock> Engine::lock(const DeviceInfo& info, FileLock::Mode mode, Answer& answer) const {
+  std::optional<FileLock> held;
+  if (info.uuid.empty()) return held;
+  // Not TMPDIR, which may differ between the very processes that must meet here.
+  const std::string path =
+      kiln::format("{}/kiln-gpu-{}.lock", environment("KILN_LOCK_DIR").value_or("/tmp"), info.uuid);
+  const auto say_so = [&] {
+    progress_(kiln::format("waiting for another Kiln process to finish with {}", info.id), {});
+  };
+  if (const auto failure = attempt([&] { held.emplace(path, mode, say_so); })) {
+    answer.warn(kiln::format("{}; other Kiln processes may disturb the times (set KILN_LOCK_DIR)", failure->what()));
   }
-  if (const auto warning = cache_.take_warning()) result.warn(*warning);
-  return result;
+  return held;
 }
 
 const Toolkit& Engine::toolkit() { return toolkit_ ? *toolkit_ : toolkit_.emplace(find_toolkit()); }

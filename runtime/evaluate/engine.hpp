@@ -1,14 +1,15 @@
 #pragma once
 
-#include "evaluate/request.hpp"
-#include "evaluate/result.hpp"
+#include "base/file_lock.hpp"
+#include "evaluate/task.hpp"
 
 namespace kiln {
 
-/// Answers requests, keeping the cache and the devices warm between them. A failure comes back in the result.
+/// Answers requests, keeping the cache and the devices warm between them. A failure comes back in the answer.
 class Engine {
  public:
-  Engine(Compiler& compiler, std::string cache_folder) : compiler_(compiler), cache_(std::move(cache_folder)) {}
+  Engine(Compiler& compiler, const std::string& cache_folder, Progress progress)
+      : compiler_(compiler), cache_(cache_folder), tuning_(cache_folder), progress_(std::move(progress)) {}
 
   /// Specialises, compiles or reuses, launches, checks and times.
   Result run(const Request& request);
@@ -16,14 +17,29 @@ class Engine {
   /// Specialises and compiles. It needs no GPU.
   Result compile(const Request& request);
 
+  /// These two have the GPU to themselves, as far as other Kiln processes go.
+  Series bench(const Request& request);
+  Series tune(const Request& request);
+
+  /// From now on, requests that name this device's id get it.
+  void add_device(std::unique_ptr<Device> device);
+
  private:
-  Result answer(const std::function<void(Result&)>& work);
+  using Survey = void(const Task&, Builder&, Device&, const Progress&, Series&);
+
+  Series survey(const Request& request, Survey& work);
+  void answer(Answer& answer, const std::function<void()>& work);
+  /// Gives the task its device's tuning records.
+  void place(Task& task, const DeviceInfo& info) const;
+  std::optional<FileLock> lock(const DeviceInfo& info, FileLock::Mode mode, Answer& answer) const;
   const Toolkit& toolkit();
   Builder& builder();
   Device& device(const std::string& id);
 
   Compiler& compiler_;
   Cache cache_;
+  TuningStore tuning_;
+  Progress progress_;
   std::optional<Toolkit> toolkit_;
   std::optional<Builder> builder_;
   std::map<std::string, std::unique_ptr<Device>> devices_;

@@ -12,16 +12,6 @@ namespace {
 constexpr double working_error_factor = 8;
 constexpr double widest_share_of_rms = 0.05;
 
-/// Runs `work`, saying in its errors that they are not the variant's.
-template <class Work>
-decltype(auto) blaming(std::string_view plan, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw Error(error.status, kiln::format("in {}: {}", plan, error.what()), error.where, error.detail);
-  }
-}
-
 /// The spec's own bound for this output, by T or else by the output's dtype.
 std::optional<double> stated_bound(const ToleranceSpec& bounds, DType output, const Instance& instance) {
   auto found = bounds.find(instance.dtype);
@@ -55,12 +45,10 @@ std::pair<int64_t, int64_t> count_unwritten(const Array& first_run, const Array&
 
 }  // namespace
 
-Stage Judge::stage_for(const Program& program) const {
-  return {program, device_, {task_.request.limits.reference_seconds, "--reference-timeout"}};
-}
+Stage Judge::stage_for(const Program& program) const { return {program, device_, task_.reference_limit()}; }
 
 Arrays Judge::run_reference(const Program& program) const {
-  const std::array<Pass, 2> passes{{{}, {.integer_poison = 0x5a}}};
+  const std::array<Pass, 2> passes{{{}, second_pass}};
   Stage stage = stage_for(program);
   const auto run = [&](const Pass& pass) {
     stage.load(inputs_);
@@ -96,7 +84,7 @@ const Arrays& Judge::expected() {
   if (expected_) return *expected_;
   Arrays values = task_.expected;
   if (programs_.reference != nullptr) {
-    values.merge(blaming("the reference", [&] { return run_reference(*programs_.reference); }));
+    values.merge(framed("in the reference: ", "", [&] { return run_reference(*programs_.reference); }));
   }
   return expected_.emplace(std::move(values));
 }
@@ -193,7 +181,7 @@ void Judge::judge(const Arrays& outputs, const Pass& pass, Result& result) {
   Stage stage = stage_for(*programs_.verify);
   stage.load(inputs_);
   stage.load(outputs);
-  blaming("verify", [&] { stage.run({}, Status::wrong_result); });
+  framed("in verify: ", "", [&] { stage.run({}, Status::wrong_result); });
 }
 
 }  // namespace kiln

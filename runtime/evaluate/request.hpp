@@ -4,6 +4,12 @@
 
 namespace kiln {
 
+/// How launches are timed.
+struct Sampling {
+  double seconds = 0.25;  ///< shared by all that are timed together
+  bool warm_l2 = false;
+};
+
 /// What is asked of Kiln, whichever way it arrives.
 struct Request {
   std::string spec;                          ///< a bundled name or a path
@@ -13,14 +19,21 @@ struct Request {
   std::string case_name;
   std::string device = "auto";
   Limits limits;
+  bool use_tuning = true;
 
-  // For `run`.
+  // For `run`, and the first and the seed for `bench` and `tune` too.
   std::vector<Named<std::string>> inputs;    ///< tensor: path
   std::vector<Named<std::string>> expected;  ///< output: path, in place of the reference
   std::string output_dir;
   std::optional<uint64_t> seed;
   bool check = true;
   bool time = true;
+
+  // For `bench` and `tune`.
+  std::vector<std::string> cases;
+  Sampling sampling;
+  double budget_seconds = 60;  ///< for a search
+  bool fresh = false;          ///< whether a search forgets what it found before
 
   // For `compile`.
   std::string arch;

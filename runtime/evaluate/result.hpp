@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cache/tuning_record.hpp"
 #include "device/device.hpp"
 #include "evaluate/compare.hpp"
 
@@ -30,6 +31,13 @@ struct Measurement {
   double p90_us = 0;
   int64_t samples = 0;
   bool as_graph = false;
+  bool warm_l2 = false;
+};
+
+/// What the device was measured to do at best.
+struct Ceilings {
+  double copy_us = 0;                 ///< for a copy that moves as many bytes as the problem does
+  std::optional<double> gflop_per_s;  ///< of a large matrix product in the same dtype
 };
 
 /// What a variant takes to run.
@@ -40,30 +48,11 @@ struct Cost {
   std::optional<Measurement> time;
 };
 
-/// The answer to a Request. After a failure it holds whatever was known by then.
-struct Result {
+/// What every answer has. After a failure an answer holds whatever was known by then.
+struct Answer {
   std::optional<Error> error;
   std::string spec;
-  std::string variant;
-  std::optional<DType> dtype;
-  std::vector<Named<int64_t>> dims;
-  std::vector<Named<double>> scalars;
-  std::vector<Named<Value>> params;
   std::optional<DeviceInfo> device;
-  std::string arch;
-  std::optional<uint64_t> seed;
-  bool checked = false;
-  std::string checked_against;
-
-  std::vector<KernelReport> kernels;  ///< the variant's
-  std::vector<KernelReport> helpers;  ///< the reference's, the baseline's, and the like
-  std::vector<OutputReport> outputs;
-  std::optional<Cost> cost;
-  std::optional<Cost> baseline;
-  std::optional<double> flops;
-  double bytes = 0;
-
-  std::vector<Named<std::string>> skipped;  ///< variant: reason
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
 
@@ -77,5 +66,62 @@ struct Result {
     if (std::ranges::find(lines, text) == lines.end()) lines.push_back(text);
   }
 };
+
+/// The answer about one variant on one shape.
+struct Result : Answer {
+  std::string case_name;
+  std::string variant;
+  std::optional<bool> automatic;  ///< among several runs, whether `run` would choose this one
+  std::string tuning_record;      ///< the file that the variant and its params came from
+  std::optional<DType> dtype;
+  std::vector<Named<int64_t>> dims;
+  std::vector<Named<double>> scalars;
+  std::vector<Named<Value>> params;
+  std::string arch;
+  std::optional<uint64_t> seed;
+  bool checked = false;
+  std::string checked_against;
+
+  std::vector<KernelReport> kernels;  ///< the variant's
+  std::vector<KernelReport> helpers;  ///< the reference's, the baseline's, and the like
+  std::vector<OutputReport> outputs;
+  std::optional<Cost> cost;
+  std::optional<Cost> baseline;
+  std::optional<double> flops;
+  double bytes = 0;
+  std::optional<Ceilings> ceilings;
+
+  std::vector<Named<std::string>> skipped;  ///< variant: reason
+
+  /// Null unless it was timed and was right.
+  [[nodiscard]] const Measurement* time() const { return cost && cost->time ? &*cost->time : nullptr; }
+  [[nodiscard]] std::optional<double> speedup() const;
+
+  /// The least time that the ceilings allow, and whether arithmetic rather than memory sets it.
+  struct Floor {
+    double microseconds;
+    bool is_compute;
+  };
+  [[nodiscard]] std::optional<Floor> floor() const;
+};
+
+/// How far the search of one shape has come.
+struct Search {
+  std::string case_name;
+  std::string path;  ///< of the record
+  TuningRecord record;
+  int64_t points = 0;   ///< that apply
+  int64_t resumed = 0;  ///< of those, how many an earlier search had tried
+  int64_t untried = 0;
+};
+
+/// The answer of a command that makes several runs. Its error is the first that counts against it.
+struct Series : Answer {
+  std::vector<Result> runs;
+  std::vector<Search> searches;
+};
+
+/// Told what a long request is doing, with the share of it that is done. Without a share, the text is news to be kept.
+using Progress = std::function<void(const std::string& text, std::optional<double> share)>;
 
 }  // namespace kiln

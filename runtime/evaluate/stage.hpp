@@ -18,6 +18,9 @@ struct Pass {
   uint8_t integer_poison = 0xa5;
 };
 
+/// For the launches that follow a first one, such as those that are timed.
+inline constexpr Pass second_pass{.integer_poison = 0x5a};
+
 /// A program on memory that Kiln owns, arranged so that a wrong kernel cannot look right: guard zones around every
 /// tensor, and poison wherever the program is meant to write.
 class Stage {

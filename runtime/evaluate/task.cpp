@@ -62,55 +62,11 @@ Array convert_file(const Array& array, const Tensor& tensor, const std::string& 
   return array.as(tensor.dtype);
 }
 
-std::vector<const VariantSpec*> candidates(const Task& task) {
-  const Spec& spec = task.spec;
-  const std::string& name = task.request.variant;
-  std::vector<const VariantSpec*> found;
-  std::vector<std::string> known;
-  for (const auto* list : {&spec.variants, &spec.inherited}) {
-    for (const VariantSpec& variant : *list) {
-      known.push_back(variant.name);
-      const bool automatic = name.empty() && (list == &spec.variants || spec.variants.empty());
-      if (automatic || (variant.name == name && found.empty())) found.push_back(&variant);
-    }
-  }
-  if (known.empty()) reject({spec.path}, "{} has no variants, so there is nothing to run", spec.name);
-  if (found.empty()) reject({spec.path}, "unknown variant '{}'{}", name, suggestion(name, known));
-  return found;
-}
-
-/// Fails on a setting that names nothing: no dim, no scalar, and no param of these variants.
-void check_settings(const Task& task, const std::vector<const VariantSpec*>& variants) {
-  std::vector<std::string> known = names_of(task.instance.dims);
-  std::ranges::move(names_of(task.instance.scalars), std::back_inserter(known));
-  for (const VariantSpec* variant : variants) std::ranges::move(names_of(variant->params), std::back_inserter(known));
-  for (const auto& setting : task.instance.param_settings) {
-    if (std::ranges::count(known, setting.name) > 0) continue;
-    reject({}, "'{}' is not a dim, a scalar or a param{}{}", setting.name,
-           variants.size() == 1 ? " of the variant '" + variants[0]->name + "'" : "", suggestion(setting.name, known));
-  }
-}
-
-Chosen build_variant(const Task& task, const VariantSpec& variant, std::vector<Plan> plans, Builder& builder,
-                     Result& result) {
-  plans.insert(plans.begin(), build_plan(variant.plan, task.instance, {.params = result.params}, task.request.limits));
-  std::vector<Program> programs = build_programs(std::move(plans), builder, task.build_options());
-  Chosen chosen{&variant, std::move(programs.front())};
-  chosen.others.assign(std::make_move_iterator(programs.begin() + 1), std::make_move_iterator(programs.end()));
-
-  report_kernels(chosen.program, result.kernels);
-  for (const Program& other : chosen.others) report_kernels(other, result.helpers);
-  for (const BuiltKernel& kernel : chosen.program.kernels) {
-    for (const Diagnostic& warning : kernel.warnings) result.warn(to_string(warning.where) + ": " + warning.message);
-  }
-  return chosen;
-}
-
 }  // namespace
 
-Task read_task(const Request& request, Result& result) {
+Task read_task(const Request& request, Answer& answer) {
   Task task{request, load_spec(request.spec, request.limits), {.case_name = request.case_name}};
-  result.spec = task.spec.name;
+  answer.spec = task.spec.name;
   if (!request.dtype.empty()) task.choices.dtype = read_dtype(request.dtype, {});
   // Backwards, so that the last setting of a name is the one that is found.
   for (auto setting = request.settings.rbegin(); setting != request.settings.rend(); ++setting) {
@@ -127,39 +83,24 @@ void specialise(Task& task, const Target& target, Result& result) {
     array = convert_file(array, *find_named(task.instance.scope.tensors, name),
                          find_named(task.choices.files, name)->path, result);
   }
+  result.case_name = task.choices.case_name;
   result.arch = target.arch_name;
   result.dtype = task.instance.dtype;
   result.dims = task.instance.dims;
   result.scalars = task.instance.scalars;
 }
 
-Chosen choose_variant(const Task& task, const std::vector<Plan>& others, Builder& builder, Result& result) {
-  const std::vector<const VariantSpec*> variants = candidates(task);
-  check_settings(task, variants);
-  std::optional<Error> unsupported;
-  for (const VariantSpec* variant : variants) {
-    const auto params = resolve_params(*variant, task.instance, task.instance.param_settings);
-    if (!applies(*variant, task.instance, params)) {
-      result.skipped.push_back({variant->name, kiln::format("its 'when' does not hold: {}", variant->when.text())});
-      continue;
-    }
-    check_settings(task, {variant});
-    result.variant = variant->name;
-    result.params = params;
-    try {
-      return build_variant(task, *variant, others, builder, result);
-    } catch (const Error& error) {
-      if (error.status != Status::unsupported || variants.size() == 1) throw;
-      result.skipped.push_back({variant->name, error.what()});
-      if (!unsupported) unsupported = error;
-    }
+std::vector<std::string> chosen_cases(const Task& task) {
+  const std::vector<std::string> known = names_of(task.spec.cases);
+  for (const std::string& name : task.request.cases) {
+    if (std::ranges::count(known, name) > 0) continue;
+    reject({task.spec.path}, "unknown case '{}'{}", name, suggestion(name, known));
   }
-  result.variant.clear();
-  if (unsupported) throw Error(*unsupported);
-  if (variants.size() > 1)
-    reject({task.spec.path}, "no variant of {} applies to these dims and this dtype", task.spec.name);
-  reject(variants[0]->when.where(), "the variant '{}' does not apply here: it needs {}", variants[0]->name,
-         variants[0]->when.text());
+  if (!task.request.cases.empty()) return task.request.cases;
+  const bool has_shape = !task.choices.files.empty() || std::ranges::any_of(task.request.settings, [&](auto& setting) {
+    return find_named(task.spec.problem.dims, setting.name) != nullptr;
+  });
+  return has_shape || known.empty() ? std::vector<std::string>{""} : known;
 }
 
 void report_kernels(const Program& program, std::vector<KernelReport>& reports) {

@@ -1,9 +1,9 @@
-// From a request to the program that it asks for.
+// From a request to the problem that it states.
 #pragma once
 
 #include "evaluate/request.hpp"
 #include "evaluate/result.hpp"
-#include "execute/program.hpp"
+#include "evaluate/stage.hpp"
 
 namespace kiln {
 
@@ -16,22 +16,22 @@ struct Task {
   Arrays expected;  ///< outputs, from files
   Target target;
   Instance instance;
+  std::string device_name;  ///< empty if there is no device, but only a target
+  TuningStore tuning;
 
   [[nodiscard]] BuildOptions build_options() const { return {target, request.limits, request.emit == "ptx"}; }
+  [[nodiscard]] TimeLimit launch_limit() const {
+    return {request.limits.launch_seconds.value_or(target.on_host ? 300 : 30), "--timeout"};
+  }
+  [[nodiscard]] TimeLimit reference_limit() const { return {request.limits.reference_seconds, "--reference-timeout"}; }
 };
 
-Task read_task(const Request& request, Result& result);
+Task read_task(const Request& request, Answer& answer);
 void specialise(Task& task, const Target& target, Result& result);
 
-struct Chosen {
-  const VariantSpec* variant;
-  Program program;
-  std::vector<Program> others;
-};
-
-/// Builds the variant that the request names, or else the first that applies and that the target can run. `others` are
-/// built alongside, in parallel.
-Chosen choose_variant(const Task& task, const std::vector<Plan>& others, Builder& builder, Result& result);
+/// The cases that a command over several should take: those asked for, or else all, unless the request gives a shape of
+/// its own. An empty name stands for the spec's defaults.
+std::vector<std::string> chosen_cases(const Task& task);
 
 /// Adds a program's kernels to a result's list.
 void report_kernels(const Program& program, std::vector<KernelReport>& reports);

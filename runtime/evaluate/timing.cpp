@@ -6,8 +6,7 @@
 namespace kiln {
 namespace {
 
-constexpr double warm_up_seconds = 0.025;
-constexpr double sampling_seconds = 0.25;
+constexpr double warm_up_share = 0.1;
 constexpr size_t fewest_samples = 5;
 constexpr size_t most_samples = 201;
 
@@ -16,9 +15,15 @@ struct Lane {
   std::unique_ptr<Timer> timer;
   std::vector<double> samples;
 
-  void sample() {
-    stage->within_limit(timed_pass, [&](const Queue& queue) {
-      samples.push_back(timer->time_once([&] { stage->reset(timed_pass); }, queue));
+  void sample(bool warm_l2) {
+    stage->within_limit(second_pass, [&](const Queue& queue) {
+      // The other lanes have had the cache since this one's last turn.
+      if (warm_l2) {
+        stage->reset(second_pass);
+        timer->time_once(false, queue);
+      }
+      stage->reset(second_pass);
+      samples.push_back(timer->time_once(!warm_l2, queue));
     });
   }
 };
@@ -29,9 +34,13 @@ double quantile(const std::vector<double>& sorted, double share) {
 
 }  // namespace
 
-void measure(const std::vector<std::pair<Stage*, Cost*>>& contenders) {
+Cost cost_of(const std::string& variant, Stage& stage) {
+  return {variant, stage.bound().operation_count(), stage.peak_bytes()};
+}
+
+void measure(const Lineup& lineup, const Sampling& sampling) {
   std::vector<Lane> lanes;
-  for (const auto& [stage, cost] : contenders) {
+  for (const auto& [stage, cost] : lineup) {
     BoundProgram& bound = stage->bound();
     // A library step is many launches, whose gaps a graph closes. A lone kernel has none.
     const auto work = [&bound](const Queue& queue) { bound.enqueue(queue); };
@@ -41,23 +50,24 @@ void measure(const std::vector<std::pair<Stage*, Cost*>>& contenders) {
     for (Lane& lane : lanes) lane.samples.clear();
     const Deadline deadline(seconds);
     for (size_t taken = 0; taken < fewest || (taken < most_samples && !deadline.passed()); ++taken) {
-      for (Lane& lane : lanes) lane.sample();
+      for (Lane& lane : lanes) lane.sample(sampling.warm_l2);
     }
   };
-  sample_until(warm_up_seconds, 1);
-  sample_until(sampling_seconds, fewest_samples);
+  sample_until(warm_up_share * sampling.seconds, 1);
+  sample_until(sampling.seconds, fewest_samples);
 
   for (size_t i = 0; i < lanes.size(); ++i) {
     std::vector<double>& samples = lanes[i].samples;
     std::ranges::sort(samples);
-    Cost& cost = *contenders[i].second;
+    Cost& cost = *lineup[i].second;
     const std::optional<int64_t> nodes = lanes[i].timer->graph_nodes();
     cost.launches = nodes.value_or(cost.launches);
     cost.time = {.median_us = quantile(samples, 0.5),
                  .p10_us = quantile(samples, 0.1),
                  .p90_us = quantile(samples, 0.9),
                  .samples = std::ssize(samples),
-                 .as_graph = nodes.has_value()};
+                 .as_graph = nodes.has_value(),
+                 .warm_l2 = sampling.warm_l2};
   }
 }
 

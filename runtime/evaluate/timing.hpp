@@ -1,15 +1,22 @@
 #pragma once
 
+#include "evaluate/request.hpp"
 #include "evaluate/result.hpp"
 #include "evaluate/stage.hpp"
 
 namespace kiln {
 
-/// The pass that timed launches are reset with.
-inline constexpr Pass timed_pass{.integer_poison = 0x5a};
+/// What ends the message of a failure that only a timed launch showed.
+inline constexpr std::string_view in_timed_launch = "; this was in a timed launch, after the first launch had passed";
 
-/// Times stages that have each run once, taking turns so that they share any drift in the GPU's clocks. It fills in
-/// each one's cost, and leaves the outputs of its last timed launch on the stage.
-void measure(const std::vector<std::pair<Stage*, Cost*>>& contenders);
+/// A stage's launches and memory, without a time.
+Cost cost_of(const std::string& variant, Stage& stage);
+
+/// Stages that have each run once, and where their costs go.
+using Lineup = std::vector<std::pair<Stage*, Cost*>>;
+
+/// Times the stages in turns, so that they share any drift in the GPU's clocks. Each is reset with `second_pass`, and
+/// is left with the outputs of its last launch.
+void measure(const Lineup& lineup, const Sampling& sampling);
 
 }  // namespace kiln

@@ -70,6 +70,7 @@ Json output_json(const OutputReport& output) {
 Json timing_json(const Result& result, const Measurement& time) {
   Json json{{"median_us", time.median_us}, {"p10_us", time.p10_us},  {"p90_us", time.p90_us},
             {"samples", time.samples},     {"graph", time.as_graph}, {"gb_per_s", result.bytes / time.median_us / 1e3}};
+  json["l2"] = time.warm_l2 ? "warm" : "cold";
   if (result.flops) json["gflop_per_s"] = *result.flops / time.median_us / 1e3;
   if (result.baseline && result.baseline->time) {
     const Measurement& baseline = *result.baseline->time;
@@ -78,6 +79,13 @@ Json timing_json(const Result& result, const Measurement& time) {
                  {"baseline_launches", result.baseline->launches},
                  {"baseline_peak_memory_bytes", result.baseline->peak_bytes},
                  {"speedup", baseline.median_us / time.median_us}});
+  }
+  if (const auto floor = result.floor(); floor && result.ceilings) {
+    json.update({{"copy_us", result.ceilings->copy_us},
+                 {"floor_us", floor->microseconds},
+                 {"bound", floor->is_compute ? "compute" : "memory"},
+                 {"share_of_ceiling", floor->microseconds / time.median_us}});
+    if (const auto rate = result.ceilings->gflop_per_s) json["ceiling_gflop_per_s"] = *rate;
   }
   return json;
 }
@@ -90,16 +98,23 @@ Json error_json(const Error& error) {
   return json;
 }
 
-}  // namespace
-
-std::string to_json(const Result& result) {
-  Json json{{"checked", result.checked}};
-  if (result.error) json["error"] = error_json(*result.error);
-  if (!result.spec.empty()) json["spec"] = result.spec;
-  if (!result.variant.empty()) json["variant"] = result.variant;
-  if (const auto& device = result.device) {
+Json answer_json(const Answer& answer) {
+  Json json{{"status", name_of(answer.status())}};
+  if (answer.error) json["error"] = error_json(*answer.error);
+  if (!answer.spec.empty()) json["spec"] = answer.spec;
+  if (const auto& device = answer.device) {
     json.update({{"device", device->id}, {"device_name", device->name}, {"emulated", device->target.on_host}});
   }
+  return json;
+}
+
+Json result_json(const Result& result) {
+  Json json = answer_json(result);
+  json["checked"] = result.checked;
+  if (!result.case_name.empty()) json["case"] = result.case_name;
+  if (!result.variant.empty()) json["variant"] = result.variant;
+  if (result.automatic) json["automatic"] = *result.automatic;
+  if (!result.tuning_record.empty()) json["tuning_record"] = result.tuning_record;
   if (result.dtype) {
     json.update({{"arch", result.arch},
                  {"dtype", name_of(*result.dtype)},
@@ -117,7 +132,34 @@ std::string to_json(const Result& result) {
     if (cost->time) json["timing"] = timing_json(result, *cost->time);
   }
   json.update({{"skipped", object_of(result.skipped)}, {"notes", result.notes}, {"warnings", result.warnings}});
-  return dump(result.status(), json);
+  return json;
+}
+
+Json search_json(const Search& search) {
+  const TuningRecord& record = search.record;
+  Json json{{"dtype", record.subject.dtype}, {"dims", record.dims},       {"record", search.path},
+            {"points", search.points},       {"resumed", search.resumed}, {"untried", search.untried},
+            {"trials", Json::array()}};
+  if (!search.case_name.empty()) json["case"] = search.case_name;
+  for (const auto& [point, status, median_us, message] : record.trials) {
+    Json& trial = json["trials"].emplace_back(
+        Json{{"variant", point.variant}, {"settings", point.settings}, {"status", name_of(status)}});
+    trial.update(status == Status::ok ? Json{{"median_us", median_us}} : Json{{"message", message}});
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string to_json(const Result& result) { return dump(result.status(), result_json(result)); }
+
+std::string to_json(const Series& series) {
+  Json json = answer_json(series);
+  json["runs"] = Json::array();
+  for (const Result& run : series.runs) json["runs"].push_back(result_json(run));
+  for (const Search& search : series.searches) json["searches"].push_back(search_json(search));
+  json.update({{"notes", series.notes}, {"warnings", series.warnings}});
+  return dump(series.status(), json);
 }
 
 std::string to_json(const std::vector<Spec>& specs) {
@@ -140,7 +182,7 @@ std::string to_json(const std::vector<Spec>& specs) {
 
 std::string to_json(const DeviceList& list) {
   Json json{{"devices", Json::array()}};
-  for (const auto& [id, name, target, memory] : list.devices) {
+  for (const auto& [id, name, target, memory, uuid] : list.devices) {
     json["devices"].push_back({{"id", id},
                                {"name", name},
                                {"emulated", target.on_host},

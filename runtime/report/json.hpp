@@ -6,6 +6,7 @@
 namespace kiln {
 
 std::string to_json(const Result& result);
+std::string to_json(const Series& series);
 std::string to_json(const std::vector<Spec>& specs);
 std::string to_json(const DeviceList& list);
 

@@ -3,32 +3,10 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "report/layout.hpp"
 
 namespace kiln {
 namespace {
-
-/// More of one kind of row would not fit a screen.
-constexpr size_t most_rows = 8;
-
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](char c) { return (c >= 0 && c < ' ' && c != '\n' && c != '\t') || c == 127; }, '?');
-  return text;
-}
-
-/// Rows under one label.
-void add_rows(std::string& text, std::string_view label, const std::vector<std::string>& rows) {
-  for (size_t i = 0; i < std::min(rows.size(), most_rows); ++i) {
-    text += kiln::format("  {:<9} {}\n", i == 0 ? label : "", rows[i]);
-  }
-  if (rows.size() > most_rows)
-    text += kiln::format("  {:<9} and {} more (--json lists all)\n", "", rows.size() - most_rows);
-}
-
-std::string format_time(double microseconds) {
-  if (microseconds < 1e4) return kiln::format("{:.1f} us", microseconds);
-  return microseconds < 1e7 ? kiln::format("{:.2f} ms", microseconds / 1e3)
-                            : kiln::format("{:.2f} s", microseconds / 1e6);
-}
 
 std::string heading(const Result& result) {
   std::string text = result.variant.empty() ? result.spec : kiln::format("{} / {}", result.spec, result.variant);
@@ -114,6 +92,7 @@ std::string to_text(const Result& result) {
   std::vector<std::string> skipped;
   for (const auto& [name, reason] : result.skipped) skipped.push_back(kiln::format("{}: {}", name, reason));
   add_rows(text, "skipped", skipped);
+  if (!result.tuning_record.empty()) add_rows(text, "tuned", {params_text(result), "from " + result.tuning_record});
   add_rows(text, "kernels", kernel_rows(result));
   add_rows(text, "check", check_rows(result));
   if (result.cost && !result.error) add_costs(text, result, *result.cost);
@@ -150,7 +129,7 @@ std::string to_text(const std::vector<Spec>& specs) {
 
 std::string to_text(const DeviceList& list) {
   std::string text;
-  for (const auto& [id, name, target, memory] : list.devices) {
+  for (const auto& [id, name, target, memory, uuid] : list.devices) {
     text += kiln::format("{:<7} {}, {}", id, name, format_bytes(memory));
     text += target.on_host ? kiln::format(", as {}\n", target.arch_name)
                            : kiln::format(", {}, {} SMs, {} shared a block\n", target.arch_name, target.sm_count,

@@ -7,6 +7,7 @@ namespace kiln {
 
 /// What was done and found; empty if the request failed before anything was.
 std::string to_text(const Result& result);
+std::string to_text(const Series& series);
 std::string to_text(const Error& error);
 std::string to_text(const std::vector<Spec>& specs);
 std::string to_text(const DeviceList& list);

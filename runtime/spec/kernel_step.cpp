@@ -108,6 +108,14 @@ std::string specialise(const std::string& text, const Location& where, const Sco
   return result.append(text, done);
 }
 
+KernelSource source_of(const KernelSpec& kernel, const Location& step) {
+  KernelSource source{.where = kernel.name.where, .options = kernel.options, .include_dirs = kernel.include_dirs};
+  if (kernel.code) source.fragments = {{Fragment::Kind::inline_code, kernel.code->text, kernel.code->where}};
+  if (kernel.source) source.fragments = {{Fragment::Kind::file, find_source(*kernel.source), kernel.source->where}};
+  std::ranges::move(kernel_source_folders(step.file), std::back_inserter(source.include_dirs));
+  return source;
+}
+
 void Planner::add(const KernelSpec& kernel) {
   Launch launch{
       .geometry = {.grid = evaluate_extent(kernel.grid, "grid", 0, scope_), .cooperative = kernel.cooperative}};
@@ -119,14 +127,9 @@ void Planner::add(const KernelSpec& kernel) {
   if (geometry.shared_bytes < 0) reject(kernel.shared.where(), "'shared' is {} bytes", geometry.shared_bytes);
   for (const Expression& argument : kernel.args) launch.arguments.push_back(evaluate_argument(argument, scope_));
 
-  KernelSource source{.name = specialise_name(kernel.name, scope_, limits_),
-                      .where = kernel.name.where,
-                      .options = kernel.options,
-                      .include_dirs = kernel.include_dirs};
-  source.label = source.name;
-  if (kernel.code) source.fragments = {{Fragment::Kind::inline_code, kernel.code->text, kernel.code->where}};
-  if (kernel.source) source.fragments = {{Fragment::Kind::file, find_source(*kernel.source), kernel.source->where}};
-  std::ranges::move(kernel_source_folders(step_->where.file), std::back_inserter(source.include_dirs));
+  const std::string specialised = specialise_name(kernel.name, scope_, limits_);
+  KernelSource source = source_of(kernel, step_->where);
+  source.label = source.name = specialised;
   for (const auto& [name, value] : kernel.defines) {
     source.defines.push_back({name, specialise(value.text, value.where, scope_, limits_)});
   }

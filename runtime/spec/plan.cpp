@@ -11,13 +11,13 @@ void widen(Tensor& tensor, std::optional<DType> to) {
   if (to && is_floating(tensor.dtype) && size_of(tensor.dtype) < size_of(*to)) tensor.dtype = *to;
 }
 
+}  // namespace
+
 Scope scope_with(const Instance& instance, const std::vector<Named<Value>>& params) {
   Scope scope = instance.scope;
   for (const auto& [name, value] : params) scope.values[name] = value;
   return scope;
 }
-
-}  // namespace
 
 Planner::Planner(const PlanSpec& spec, const Instance& instance, const PlanOptions& options, const Limits& limits)
     : spec_(spec), options_(options), limits_(limits), scope_(scope_with(instance, options.params)) {
@@ -116,6 +116,10 @@ std::vector<Named<Value>> resolve_params(const VariantSpec& variant, const Insta
 
 bool applies(const VariantSpec& variant, const Instance& instance, const std::vector<Named<Value>>& params) {
   return variant.when.holds(scope_with(instance, params));
+}
+
+bool is_preferred(const VariantSpec& variant, const Instance& instance, const std::vector<Named<Value>>& params) {
+  return variant.prefer.holds(scope_with(instance, params));
 }
 
 }  // namespace kiln

@@ -132,11 +132,20 @@ struct PlanOptions {
 
 Plan build_plan(const PlanSpec& spec, const Instance& instance, const PlanOptions& options, const Limits& limits);
 
+/// The source that a kernel step names, before anything in it is specialised.
+KernelSource source_of(const KernelSpec& kernel, const Location& step);
+
+/// The instance's scope, with the params in it.
+Scope scope_with(const Instance& instance, const std::vector<Named<Value>>& params);
+
 /// The values of a variant's params, after the settings that name them.
 std::vector<Named<Value>> resolve_params(const VariantSpec& variant, const Instance& instance,
                                          const std::vector<Named<Expression>>& settings);
 
 /// Whether a variant's `when` holds with these params.
 bool applies(const VariantSpec& variant, const Instance& instance, const std::vector<Named<Value>>& params);
+
+/// Whether its `prefer` does.
+bool is_preferred(const VariantSpec& variant, const Instance& instance, const std::vector<Named<Value>>& params);
 
 }  // namespace kiln

@@ -126,7 +126,7 @@ Problem read_problem(const Fields& fields, Reader reader) {
 
 VariantSpec read_variant(const Node::Entry& entry, Reader reader) {
   const Fields fields(*entry.value, kiln::format("the variant '{}'", entry.name),
-                      {"description", "when", "params", "tune", "temps", "steps", "errors", "prelude"});
+                      {"description", "when", "prefer", "params", "tune", "temps", "steps", "errors", "prelude"});
   VariantSpec variant{.name = entry.name};
   if (const Node* node = fields.find("description")) variant.description = trim(node->text("'description'"));
 
@@ -145,6 +145,7 @@ VariantSpec read_variant(const Node::Entry& entry, Reader reader) {
     variant.tune.push_back({tuned.name, reader.expressions(*tuned.value, "'tune'", 1, 4096)});
   }
   variant.when = reader.optional(fields, "when");
+  variant.prefer = reader.optional(fields, "prefer");
   variant.plan = read_plan(fields, entry.where, reader);
   return variant;
 }
@@ -237,6 +238,7 @@ Spec parse_chained(const std::string& text, const std::string& path, const Limit
   }
   reader.declare(spec.problem);
   spec.path = path;
+  spec.text += text;
   if (const Node* node = fields.find("name")) spec.name = node->text("'name'");
   if (const Node* node = fields.find("description")) spec.description = trim(node->text("'description'"));
   for (const Node::Entry& entry : fields.entries("variants")) spec.variants.push_back(read_variant(entry, reader));

@@ -126,7 +126,8 @@ struct PlanSpec {
 struct VariantSpec {
   std::string name;
   std::string description;
-  Expression when;
+  Expression when;    ///< where it can run
+  Expression prefer;  ///< where the automatic choice should take it
   std::vector<Named<Expression>> params;
   std::vector<Named<std::vector<Expression>>> tune;
   PlanSpec plan;
@@ -156,6 +157,7 @@ struct Problem {
 
 struct Spec {
   std::string path;
+  std::string text;  ///< as written, after that of the problem that it names
   std::string name;
   std::string description;
   Problem problem;

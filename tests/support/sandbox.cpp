@@ -36,6 +36,17 @@ std::string Outcome::verdict() const {
                       self["error/message"]);
 }
 
+Outcome read_outcome(std::string output, int code, std::string errors) {
+  Outcome outcome{code, std::move(output), std::move(errors)};
+  const auto json = nlohmann::json::parse(outcome.output, nullptr, false);
+  if (!json.is_object()) return outcome;
+  const nlohmann::json leaves = json.flatten();
+  for (const auto& [path, value] : leaves.items()) {
+    if (!value.is_null()) outcome.fields[path.substr(1)] = value.is_string() ? value.get<std::string>() : value.dump();
+  }
+  return outcome;
+}
+
 void Sandbox::save(const std::string& name, DType dtype, const Shape& shape, const std::vector<double>& values) const {
   const Array array(dtype, shape);
   REQUIRE(array.count() == std::ssize(values));
@@ -54,14 +65,7 @@ Outcome Sandbox::kiln(const std::string& arguments) const {
     if (!word.empty()) command.words.push_back(replace_all(std::string(word), "@", source_path("")));
   }
   const Finished finished = run_process(command, Deadline(300), SIZE_MAX);
-  Outcome outcome{finished.code, finished.output, finished.errors};
-  const auto json = nlohmann::json::parse(outcome.output, nullptr, false);
-  if (!json.is_object()) return outcome;
-  const nlohmann::json leaves = json.flatten();
-  for (const auto& [path, value] : leaves.items()) {
-    if (!value.is_null()) outcome.fields[path.substr(1)] = value.is_string() ? value.get<std::string>() : value.dump();
-  }
-  return outcome;
+  return read_outcome(finished.output, finished.code, finished.errors);
 }
 
 Outcome Sandbox::run(const std::string& arguments) const {

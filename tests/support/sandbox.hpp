@@ -22,6 +22,9 @@ struct Outcome {
   [[nodiscard]] std::string verdict() const;
 };
 
+/// The outcome of a program that printed this.
+Outcome read_outcome(std::string output, int code = 0, std::string errors = "");
+
 /// A folder to run in.
 class Sandbox {
  public:

@@ -60,8 +60,6 @@ void add_specialisation(CLI::App& command, Request& request) {
   command.add_option("SPEC", request.spec, "A bundled problem's name, or a spec's path")->required();
   add_pairs(command, "-D", request.settings, "NAME=VALUE", "Set a dim, a scalar or a param");
   command.add_option("--dtype", request.dtype, "What T is: f16, bf16, f32 or f64");
-  command.add_option("--variant", request.variant, "The variant to use, in place of the first that applies");
-  command.add_option("--case", request.case_name, "Start from one of the spec's cases");
   command.add_option("--device", request.device, "auto, host or cuda:N");
   add_pairs(command, "--input", request.inputs, "NAME=FILE", "Take an input, and its dims, from a .npy file");
   command
@@ -72,22 +70,67 @@ void add_specialisation(CLI::App& command, Request& request) {
   add_limits(command, request.limits);
 }
 
-void add_run(CLI::App& command, Request& request) {
+void add_no_tuning(CLI::App& command, Request& request) {
+  command.add_flag_callback("--no-tuning", [&request] { request.use_tuning = false; }, "Ignore what `tune` has found");
+}
+
+/// For the commands that take one variant on one shape.
+void add_choice(CLI::App& command, Request& request) {
   add_specialisation(command, request);
-  add_pairs(command, "--expect", request.expected, "NAME=FILE", "Check an output against a .npy file");
-  command.add_option("--output-dir", request.output_dir, "Write each output there as NAME.npy");
+  command.add_option("--variant", request.variant, "The variant to use, in place of the automatic choice");
+  command.add_option("--case", request.case_name, "Start from one of the spec's cases");
+  add_no_tuning(command, request);
+}
+
+/// For the commands that launch.
+void add_method(CLI::App& command, Request& request) {
   const auto take_seed = [&request](const std::string& text) {
     const int64_t seed = parse_integer(text).value_or(-1);
     if (seed < 0) reject({}, "--seed takes a whole number that is not negative, not '{}'", text);
     request.seed = seed;
   };
   command.add_option_function<std::string>("--seed", take_seed, "Replay an earlier run's inputs")->type_name("INT");
+  command.add_flag("--warm", request.sampling.warm_l2, "Time with the data in the L2 cache, and not cleared from it");
+  command.add_option("--sample-time", request.sampling.seconds, "Seconds to spend on timing a shape")
+      ->capture_default_str()
+      ->check(positive());
+}
+
+/// For the commands that take several variants on several shapes.
+void add_series(CLI::App& command, Request& request) {
+  add_specialisation(command, request);
+  command.add_option("--variant", request.variant, "One variant, in place of all");
+  command.add_option("--case", request.cases, "One case, in place of all; may be repeated")
+      ->allow_extra_args(false)
+      ->take_all();
+  add_method(command, request);
+}
+
+void add_bench(CLI::App& command, Invocation& invocation) {
+  add_series(command, invocation.request);
+  add_no_tuning(command, invocation.request);
+  command.add_flag("--csv", invocation.csv, "Print the table as CSV")->excludes("--json");
+}
+
+void add_tune(CLI::App& command, Request& request) {
+  add_series(command, request);
+  command.add_option("--budget", request.budget_seconds, "Seconds to search for, over all the cases")
+      ->capture_default_str()
+      ->check(positive());
+  command.add_flag("--fresh", request.fresh, "Start again, in place of going on from an earlier search");
+}
+
+void add_run(CLI::App& command, Request& request) {
+  add_choice(command, request);
+  add_method(command, request);
+  add_pairs(command, "--expect", request.expected, "NAME=FILE", "Check an output against a .npy file");
+  command.add_option("--output-dir", request.output_dir, "Write each output there as NAME.npy");
   command.add_flag_callback("--no-check", [&request] { request.check = false; }, "Skip the reference");
   command.add_flag_callback("--no-time", [&request] { request.time = false; }, "Skip the timing and the baseline");
 }
 
 void add_compile(CLI::App& command, Request& request) {
-  add_specialisation(command, request);
+  add_choice(command, request);
   command.add_option("--arch", request.arch, "Such as sm_90; by default the GPU's, or else sm_90");
   command.add_option("--emit", request.emit, "Print what was built")
       ->check(CLI::IsMember({"source", "ptx", "cubin", "sass"}));
@@ -111,6 +154,8 @@ Invocation parse_command_line(std::vector<std::string> words) {
   app.add_flag("--json")->group("");
   add_run(add("run", "Specialise, compile or reuse, launch, check and time"), invocation.request);
   add_compile(add("compile", "Compile only; needs no GPU"), invocation.request);
+  add_bench(add("bench", "Check and time every case and variant beside the baseline"), invocation);
+  add_tune(add("tune", "Search the variants and their `tune` values, and remember the best"), invocation.request);
   add("list", "Describe the bundled problems, or one spec").add_option("SPEC", invocation.request.spec, "A spec");
   add("devices", "List the devices that can run kernels");
 

@@ -8,6 +8,7 @@ struct Invocation {
   std::string command;  ///< empty if `help` is all that was asked for
   std::string help;
   Request request;
+  bool csv = false;
 };
 
 /// Fails with `invalid_input` on flags that make no sense.

@@ -16,6 +16,9 @@ class Console {
 
   /// Prints a result in the chosen form, and gives the exit code.
   [[nodiscard]] int report(const Result& result) const;
+  [[nodiscard]] int report(const Series& series) const;
+  /// The same for an answer that is already in some form.
+  [[nodiscard]] int report(const Answer& answer, std::string_view printed) const;
 
   const bool json;
 
@@ -23,9 +26,15 @@ class Console {
   Descriptor output_;
 };
 
+/// On standard error: news always, and a bar if that is a terminal.
+void show_progress(const std::string& text, std::optional<double> share);
+void clear_progress();
+
 /// Each gives the program's exit code.
 int run_command(const Request& request, Engine& engine, const Console& console);
 int compile_command(const Request& request, Engine& engine, const Console& console);
+int bench_command(const Request& request, bool as_csv, Engine& engine, const Console& console);
+int tune_command(const Request& request, Engine& engine, const Console& console);
 int list_command(const Request& request, const Console& console);
 int devices_command(const Console& console);
 

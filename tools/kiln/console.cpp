@@ -25,10 +25,14 @@ void Console::write(std::string_view bytes) const {
 
 bool Console::is_terminal() const { return isatty(output_.get()) != 0; }
 
-int Console::report(const Result& result) const {
-  write(json ? to_json(result) : to_text(result));
-  if (!json && result.error) std::fputs(to_text(*result.error).c_str(), stderr);
-  return exit_code(result.status());
+int Console::report(const Result& result) const { return report(result, json ? to_json(result) : to_text(result)); }
+
+int Console::report(const Series& series) const { return report(series, json ? to_json(series) : to_text(series)); }
+
+int Console::report(const Answer& answer, std::string_view printed) const {
+  write(printed);
+  if (!json && answer.error) std::fputs(to_text(*answer.error).c_str(), stderr);
+  return exit_code(answer.status());
 }
 
 }  // namespace kiln

@@ -13,7 +13,7 @@ namespace {
 constexpr const char* worker_word = "compile-worker";
 
 int dispatch(const Invocation& invocation, const Console& console) {
-  const auto& [command, help, request] = invocation;
+  const auto& [command, help, request, csv] = invocation;
   if (command.empty()) {
     console.write(help);
     return 0;
@@ -22,7 +22,9 @@ int dispatch(const Invocation& invocation, const Console& console) {
   if (command == "devices") return devices_command(console);
 
   CompilerPool pool({this_program(), worker_word});
-  Engine engine(pool, default_cache_folder());
+  Engine engine(pool, default_cache_folder(), show_progress);
+  if (command == "bench") return bench_command(request, csv, engine, console);
+  if (command == "tune") return tune_command(request, engine, console);
   return command == "run" ? run_command(request, engine, console) : compile_command(request, engine, console);
 }
 
@@ -33,7 +35,7 @@ int run_program(const std::vector<std::string>& words) {
   try {
     return dispatch(parse_command_line(words), console);
   } catch (const Error& error) {
-    return console.report({.error = error});
+    return console.report(Result{{.error = error}});
   }
 }
 

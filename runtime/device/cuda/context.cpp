@@ -4,6 +4,7 @@
 #include <array>
 #include <thread>
 
+#include "base/hash.hpp"
 #include "base/text.hpp"
 
 namespace kiln {
@@ -28,6 +29,8 @@ DeviceInfo describe_gpu(const Driver& driver, int64_t ordinal) {
   size_t memory = 0;
   driver.check(driver.cuDeviceGetName(name.data(), name.size() - 1, device), "describing the GPU");
   driver.check(driver.cuDeviceTotalMem(&memory, device), "describing the GPU");
+  CUuuid uuid{};
+  driver.check(driver.cuDeviceGetUuid(&uuid, device), "describing the GPU");
   const int arch = 10 * driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                    driver.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   return {.id = kiln::format("cuda:{}", ordinal),
@@ -36,7 +39,8 @@ DeviceInfo describe_gpu(const Driver& driver, int64_t ordinal) {
                      .arch_name = kiln::format("sm_{}", arch),
                      .sm_count = driver.attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
                      .max_shared = driver.attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)},
-          .memory_bytes = static_cast<int64_t>(memory)};
+          .memory_bytes = static_cast<int64_t>(memory),
+          .uuid = to_hex({uuid.bytes, sizeof uuid.bytes})};
 }
 
 Context::Context(int64_t ordinal) : device(device_at(driver, ordinal)), info(describe_gpu(driver, ordinal)) {
@@ -78,6 +82,13 @@ void Context::wait(const Queue& queue) {
   }
   // The query says that the work is done, but only this prints what its kernels wrote.
   driver.check(driver.cuStreamSynchronize(stream(queue)), "waiting for the GPU");
+}
+
+bool Context::is_lost() const {
+  if (lost_) return true;
+  // A fault may have come to light in some other call. Every later one repeats it.
+  const CUresult result = driver.cuStreamQuery(stream());
+  return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
 }
 
 }  // namespace kiln

@@ -29,6 +29,7 @@ class Context {
   [[nodiscard]] Buffer allocate(int64_t bytes) const;
   void write(Address to, const void* from, int64_t bytes) const;
   void wait(const Queue& queue);
+  [[nodiscard]] bool is_lost() const;
 
   const Driver driver;
   const CUdevice device;

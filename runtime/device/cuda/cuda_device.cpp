@@ -54,6 +54,8 @@ class CudaDevice final : public Device {
   }
 
   void wait(const Queue& queue) override { context_.wait(queue); }
+  [[nodiscard]] bool is_lost() const override { return context_.is_lost(); }
+  [[nodiscard]] bool can_time() const override { return true; }
 
   std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool as_graph) override {
     const int64_t bytes = 2 * int64_t{driver_.attribute(context_.device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};

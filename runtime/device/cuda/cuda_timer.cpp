@@ -38,12 +38,11 @@ class CudaTimer final : public Timer {
     if (as_graph) capture();
   }
 
-  double time_once(const std::function<void()>& reset, const Queue& queue) override {
+  double time_once(bool clear_l2, const Queue& queue) override {
     CUstream stream = context_.stream(queue);
-    reset();
     {
       const Hold hold(driver_, stream);
-      driver_.check(driver_.cuMemsetD8Async(flush_.address, 0, flush_.bytes, stream), "clearing the L2 cache");
+      if (clear_l2) driver_.check(driver_.cuMemsetD8Async(flush_.address, 0, flush_.bytes, stream), "clearing L2");
       driver_.check(driver_.cuEventRecord(start_.get(), stream), "timing");
       if (graph_) {
         driver_.check(driver_.cuGraphLaunch(graph_.get(), stream), "launching a graph");

@@ -26,6 +26,7 @@ struct Driver {
   KILN_IMPORT(cuDeviceGetCount);
   KILN_IMPORT(cuDeviceGet);
   KILN_IMPORT(cuDeviceGetName);
+  KILN_IMPORT(cuDeviceGetUuid);
   KILN_IMPORT(cuDeviceGetAttribute);
   KILN_IMPORT(cuDeviceTotalMem);
   KILN_IMPORT(cuDevicePrimaryCtxRetain);

@@ -142,7 +142,7 @@ bool BlockRunner::release_barrier() {
   const auto waiting = first_in(State::at_barrier);
   if (waiting == fibres_.end()) return false;
 
-  barrier_result_ = {.arrived = static_cast<int>(fibres_.size())};
+  barrier_result_ = {};
   for (const Fibre& fibre : fibres_) {
     if (fibre.state != State::at_barrier || !same_site(fibre.site, waiting->site)) {
       const auto elsewhere = launch_.module.locate(fibre.site);

@@ -58,7 +58,9 @@ class HostDevice final : public Device {
   }
 
   void wait(const Queue&) override {}
+  [[nodiscard]] bool is_lost() const override { return false; }
 
+  [[nodiscard]] bool can_time() const override { return false; }
   std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)>, bool) override { return nullptr; }
 
  private:

@@ -26,7 +26,6 @@ struct WarpResult {
 };
 
 struct BarrierResult {
-  int arrived;
   int agreed;  ///< how many came with a nonzero predicate
 };
 

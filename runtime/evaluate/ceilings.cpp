@@ -1,0 +1,48 @@
+#include "evaluate/ceilings.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "evaluate/generate.hpp"
+
+namespace kiln {
+namespace {
+
+Program copy_program(double bytes, int64_t free_bytes) {
+  const double most = std::min(0x1p31, static_cast<double>(free_bytes) / 16);
+  const auto length = static_cast<int64_t>(std::max(1.0, std::min(bytes / 2, most)));
+  const Scope scope{.tensors = {{"from", DType::u8, {length}}, {"to", DType::u8, {length}}}};
+  return {{.tensors = scope.tensors, .steps = {{.action = Copy{whole_view(0, scope), whole_view(1, scope)}}}}};
+}
+
+}  // namespace
+
+CopyCeiling::CopyCeiling(double bytes, Device& device, TimeLimit limit)
+    : program_(copy_program(bytes, device.free_bytes())),
+      scale_(std::max(1.0, bytes / 2 / static_cast<double>(program_.plan.tensors[0].bytes()))),
+      stage_(program_, device, limit) {
+  stage_.run({});
+}
+
+double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit) {
+  // Enough tiles for several on every SM: 4096 on an H100.
+  const auto side = static_cast<int64_t>(std::bit_floor(32U * device.info().target.sm_count));
+  const auto matrix = [&](size_t tensor) {
+    return Matrices{.tensor = tensor, .rows = side, .columns = side, .row_stride = side};
+  };
+  const Shape shape{side, side};
+  const Program program{
+      {.tensors = {{"a", dtype, shape, Role::input}, {"b", dtype, shape, Role::input}, {"c", dtype, shape}},
+       .steps = {{.action = Gemm{.dtype = dtype, .a = matrix(0), .b = matrix(1), .c = matrix(2)}}}}};
+
+  // Zeros would draw less power, and so run faster than any real data.
+  const Array values = generate(program.plan.tensors[0], {}, {}, 0);
+  Stage stage(program, device, limit);
+  stage.load({{"a", values}, {"b", values}});
+  stage.run({});
+  Cost cost;
+  measure({{&stage, &cost}}, {.seconds = 0.05});
+  return 2 * static_cast<double>(side * side * side) / cost.time->median_us / 1e3;
+}
+
+}  // namespace kiln

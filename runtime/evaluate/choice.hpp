@@ -1,0 +1,55 @@
+// Which variant runs, and with what params.
+#pragma once
+
+#include "evaluate/task.hpp"
+
+namespace kiln {
+
+using Variants = std::vector<const VariantSpec*>;
+
+/// The variant that `--variant` would mean by this name, or null.
+const VariantSpec* find_variant(const Spec& spec, std::string_view name);
+
+/// Those that the automatic choice is among.
+Variants automatic_variants(const Spec& spec);
+
+/// The variant that the request names, or else the automatic ones. Fails if a setting is a param of none of them.
+Variants requested_variants(const Task& task);
+
+/// A variant with a value for each of its params.
+struct Configuration {
+  const VariantSpec* variant;
+  std::vector<Named<Value>> params;
+
+  bool operator==(const Configuration& other) const;
+};
+
+/// The spec's baseline as it stands, with no setting or tuning. Nothing if there is none, or, with a note, if it does
+/// not apply.
+std::optional<Configuration> baseline_of(const Task& task, Answer& answer);
+
+/// The first variant that applies and is preferred, or else the first that applies. `skipped` gets the reasons for
+/// passing over those before it.
+std::optional<Configuration> first_choice(const Variants& variants, const Instance& instance,
+                                          const std::vector<Named<Expression>>& settings,
+                                          std::vector<Named<std::string>>& skipped);
+
+struct Chosen {
+  const VariantSpec* variant;
+  Program program;
+  std::vector<Program> others;
+};
+
+/// Builds a configuration, and `others` alongside it, in parallel.
+Chosen build_configuration(const Task& task, const Configuration& configuration, std::vector<Plan> others,
+                           Builder& builder, Result& result);
+
+/// Builds what the nearest tuning record says is the best of these variants, or else the first choice among them that
+/// the target can run.
+Chosen choose_among(const Task& task, Variants variants, const std::vector<Plan>& others, Builder& builder,
+                    Result& result);
+
+/// The same among the requested variants, failing if a setting would have no effect.
+Chosen choose_variant(const Task& task, const std::vector<Plan>& others, Builder& builder, Result& result);
+
+}  // namespace kiln

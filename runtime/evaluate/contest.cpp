@@ -1,0 +1,108 @@
+#include "evaluate/contest.hpp"
+
+#include <algorithm>
+
+#include "base/parallel.hpp"
+
+namespace kiln {
+
+Contest::Contest(const Task& task, Builder& builder, Device& device, Result blank)
+    : task_(task), builder_(builder), device_(device), blank_(std::move(blank)), exam_(task, builder, device, blank_) {
+  if (const auto reason = exam_.shortage(0)) reject({task.spec.path}, "{}", *reason);
+  exam_.adopt(build_programs(exam_.plans(), builder, task.build_options()));
+}
+
+std::vector<Entrant> Contest::enter(size_t count, const std::function<Chosen(size_t, Result&)>& build) const {
+  std::vector<Entrant> entrants(count, {blank_});
+  parallel_for(std::ssize(entrants), [&](int64_t i) {
+    Entrant& entrant = entrants[i];
+    entrant.result.error = attempt([&] { entrant.chosen = build(i, entrant.result); });
+  });
+  return entrants;
+}
+
+std::vector<Entrant> Contest::enter(const std::vector<Configuration>& configurations) const {
+  return enter(configurations.size(), [&](size_t i, Result& result) {
+    return build_configuration(task_, configurations[i], {}, builder_, result);
+  });
+}
+
+void Contest::qualify(Entrant& entrant, std::optional<Stage>& stage) {
+  const Program& program = entrant.chosen->program;
+  if (const auto reason = exam_.shortage(Stage::footprint(program.plan))) reject({task_.spec.path}, "{}", *reason);
+  stage.emplace(program, device_, task_.launch_limit());
+  entrant.result.cost = cost_of(entrant.result.variant, *stage);
+  stage->load(first_->inputs);
+  stage->run({});
+  if (entrant.is_judged) exam_.give_verdict(*stage, *first_, {}, entrant.result);
+  stage->load(timed_->inputs);
+}
+
+void Contest::race(std::span<Entrant> entrants, const Sampling& sampling, Lineup others) {
+  if (!first_) first_.emplace(exam_.first_round());
+  if (!timed_) timed_.emplace(exam_.timed_round());
+  std::vector<std::optional<Stage>> stages(entrants.size());
+  // Gives whether the race can go on.
+  const auto for_each_standing = [&](std::string_view circumstance, const auto& work) {
+    for (size_t i = 0; i < entrants.size() && !device_.is_lost(); ++i) {
+      Result& result = entrants[i].result;
+      if (result.error) continue;
+      const Location& where = entrants[i].chosen->variant->plan.where;
+      result.error = attempt([&] { framed("", circumstance, [&] { located(where, [&] { work(i); }); }); });
+      if (result.error) stages[i].reset();
+    }
+    return !device_.is_lost();
+  };
+  if (!for_each_standing("", [&](size_t i) { qualify(entrants[i], stages[i]); })) return;
+
+  // Times are kept only once the timed launches have passed: that of a wrong answer means nothing.
+  std::vector<Cost> costs(entrants.size());
+  Lineup lineup = std::move(others);
+  for_each_standing("", [&](size_t i) { lineup.emplace_back(&*stages[i], &(costs[i] = *entrants[i].result.cost)); });
+  if (lineup.empty()) return;
+  framed("", in_timed_launch, [&] { measure(lineup, sampling); });
+  for_each_standing(in_timed_launch, [&](size_t i) {
+    stages[i]->check_aftermath(Status::runtime_error);
+    if (entrants[i].is_judged) exam_.give_verdict(*stages[i], *timed_, second_pass, entrants[i].result);
+    entrants[i].result.cost = costs[i];
+  });
+}
+
+void Contest::race_baseline(std::vector<Entrant>& entrants, const Sampling& sampling, Lineup others) {
+  Answer remarks;
+  const std::optional<Configuration> baseline = baseline_of(task_, remarks);
+  const size_t at = std::ranges::find_if(entrants,
+                                         [&](const Entrant& entrant) {
+                                           return entrant.chosen && baseline == Configuration{entrant.chosen->variant,
+                                                                                              entrant.result.params};
+                                         }) -
+                    entrants.begin();
+  if (baseline && at == entrants.size()) entrants.emplace_back(std::move(enter({*baseline})[0])).is_judged = false;
+  race(entrants, sampling, std::move(others));
+
+  for (Entrant& entrant : entrants) {
+    for (const std::string& note : remarks.notes) entrant.result.note(note);
+    if (baseline && entrants[at].result.time() != nullptr) entrant.result.baseline = entrants[at].result.cost;
+  }
+}
+
+void for_each_case(const Task& task, Device& device, Series& series,
+                   const std::function<void(const Task&, const Result&, size_t, size_t)>& visit) {
+  if (!device.can_time()) {
+    fail(Status::unsupported, {}, "this needs a GPU: the host device checks kernels, and cannot time them");
+  }
+  const std::vector<std::string> cases = chosen_cases(task);
+  for (size_t i = 0; i < cases.size() && !device.is_lost(); ++i) {
+    Task shaped = task;
+    Result blank{{.spec = series.spec, .device = series.device}};
+    blank.case_name = shaped.choices.case_name = cases[i];
+    blank.error = attempt([&] {
+      specialise(shaped, device.info().target, blank);
+      visit(shaped, blank, i, cases.size());
+    });
+    if (blank.error) series.runs.push_back(blank);
+    if (!series.error) series.error = blank.error;
+  }
+}
+
+}  // namespace kiln

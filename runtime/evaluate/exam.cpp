@@ -1,0 +1,117 @@
+#include "evaluate/exam.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "base/memory.hpp"
+#include "base/text.hpp"
+#include "evaluate/generate.hpp"
+
+namespace kiln {
+
+Exam::Exam(const Task& task, Builder& builder, Device& device, Result& result)
+    : task_(task),
+      problem_(task.spec.problem),
+      builder_(builder),
+      device_(device),
+      seed_(task.request.seed.value_or(std::random_device{}())) {
+  result.seed = seed_;
+  describe_work(result);
+
+  const Request& request = task.request;
+  const auto add = [&](const PlanSpec& spec, const PlanOptions& options) {
+    plans_.push_back(build_plan(spec, task.instance, options, request.limits));
+    return plans_.size() - 1;
+  };
+  const PlanOptions in_float64{.widen_to = DType::f64, .writable_inputs = true};
+  const bool generates =
+      std::ranges::any_of(problem_.inputs, [&](auto& input) { return !task.supplied.contains(input.name); });
+  if (problem_.prepare && generates) prepare_ = add(*problem_.prepare, {.writable_inputs = true});
+  if (!request.check) return;
+
+  std::vector<std::string> sources;
+  if (problem_.reference && task.expected.size() < problem_.outputs.size()) {
+    reference_ = add(*problem_.reference, in_float64);
+    sources.emplace_back("the float64 reference");
+  }
+  if (!task.expected.empty()) sources.emplace_back("expected files");
+  if (problem_.verify) {
+    verify_ = add(*problem_.verify, in_float64);
+    sources.emplace_back("the verify plan");
+  }
+  result.checked_against = join(sources, " and ");
+  if (sources.empty()) result.warn("the spec has no reference, so the results are unchecked");
+}
+
+void Exam::describe_work(Result& result) const {
+  const Scope& scope = task_.instance.scope;
+  for (const Tensor& tensor : scope.tensors) {
+    result.bytes += static_cast<double>(tensor.bytes());
+    if (tensor.role == Role::output) result.outputs.push_back({tensor.name, tensor.dtype, tensor.shape});
+  }
+  if (problem_.bytes) result.bytes = problem_.bytes.number(scope);
+  if (problem_.flops) result.flops = problem_.flops.number(scope);
+}
+
+std::optional<std::string> Exam::shortage(int64_t staying, int64_t passing) const {
+  for (const Plan& plan : plans_) passing = std::max(passing, Stage::footprint(plan));
+  const int64_t on_device = staying + passing;
+  // Inputs, outputs and a copy that is being compared; and the reference's inputs and outputs, as float64.
+  int64_t in_main = 2 * Stage::footprint({.tensors = task_.instance.scope.tensors});
+  if (reference_) {
+    Plan widened{.tensors = plans_[*reference_].tensors};
+    widened.tensors.resize(task_.instance.scope.tensors.size());
+    in_main += Stage::footprint(widened);
+  }
+
+  const double percent = task_.request.limits.memory_percent;
+  const auto lack = [&](int64_t needed, int64_t free, std::string_view memory) -> std::optional<std::string> {
+    if (static_cast<double>(needed) <= static_cast<double>(free) * percent / 100) return {};
+    return kiln::format("this run needs {} of {} memory, over {}% of the {} that is free (--max-memory-percent)",
+                        format_bytes(needed), memory, percent, format_bytes(free));
+  };
+  if (task_.target.on_host) return lack(in_main + on_device, available_memory(), "main");
+  const auto on_gpu = lack(on_device, device_.free_bytes(), "GPU");
+  return on_gpu ? on_gpu : lack(in_main, available_memory(), "main");
+}
+
+Exam::Round Exam::timed_round() const {
+  return make_round(task_.request.check && task_.expected.empty() ? ~seed_ : seed_);
+}
+
+Exam::Round Exam::make_round(uint64_t seed) const {
+  const Arrays inputs = make_inputs(seed);
+  return {inputs, {task_, {program(reference_), program(verify_)}, builder_, device_, inputs}};
+}
+
+Arrays Exam::make_inputs(uint64_t seed) const {
+  const Scope& scope = task_.instance.scope;
+  Arrays values = task_.supplied;
+  for (const auto* tensors : {&problem_.inputs, &problem_.outputs}) {
+    for (const TensorSpec& spec : *tensors) {
+      if (!spec.init || values.contains(spec.name)) continue;
+      values.emplace(spec.name, generate(*find_named(scope.tensors, spec.name), *spec.init, scope, seed));
+    }
+  }
+  if (!prepare_) return values;
+
+  Stage stage(programs_[*prepare_], device_, task_.reference_limit());
+  stage.load(values);
+  // Put back after every step, so that later steps see the user's values too.
+  framed("", "; this was while preparing the inputs",
+         [&] { stage.run({}, Status::runtime_error, [&] { stage.load(task_.supplied); }); });
+  Arrays prepared = stage.read(Role::input);
+  prepared.merge(stage.read(Role::output));
+  for (auto& [name, array] : values) {
+    if (!task_.supplied.contains(name)) array = prepared.at(name);
+  }
+  return values;
+}
+
+void Exam::give_verdict(const Stage& stage, Round& round, const Pass& pass, Result& result) const {
+  if (!task_.request.check) return;
+  if (!result.checked_against.empty()) round.judge.judge(stage.read(Role::output), pass, result);
+  stage.check_inputs_unchanged();
+}
+
+}  // namespace kiln

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "evaluate/judge.hpp"
+
+namespace kiln {
+
+/// What every variant of a specialised task is held to: the inputs, and the plans that prepare and judge them.
+class Exam {
+ public:
+  /// One set of inputs, and the judge of what is made from them.
+  struct Round {
+    Arrays inputs;
+    Judge judge;
+  };
+
+  /// Fills in the seed, the outputs, the work, and what results are checked against.
+  Exam(const Task& task, Builder& builder, Device& device, Result& result);
+
+  /// The caller builds these, so that it can do so alongside a variant, and hands them back before any round.
+  [[nodiscard]] const std::vector<Plan>& plans() const { return plans_; }
+  void adopt(std::vector<Program> programs) { programs_ = std::move(programs); }
+
+  /// Why there is no room for `staying` bytes of tensors while the exam's plans, and `passing` bytes, take turns.
+  [[nodiscard]] std::optional<std::string> shortage(int64_t staying, int64_t passing = 0) const;
+
+  [[nodiscard]] Round first_round() const { return make_round(seed_); }
+  /// Timed launches get new values in the same memory, so that a kernel cannot coast on an old answer.
+  [[nodiscard]] Round timed_round() const;
+
+  /// Throws unless the stage's last launch was right and left its inputs alone.
+  void give_verdict(const Stage& stage, Round& round, const Pass& pass, Result& result) const;
+
+ private:
+  void describe_work(Result& result) const;
+  [[nodiscard]] Round make_round(uint64_t seed) const;
+  /// The inputs, and the initial values of the outputs that have them.
+  [[nodiscard]] Arrays make_inputs(uint64_t seed) const;
+  [[nodiscard]] const Program* program(std::optional<size_t> index) const {
+    return index ? &programs_[*index] : nullptr;
+  }
+
+  const Task& task_;
+  const Problem& problem_;
+  Builder& builder_;
+  Device& device_;
+  uint64_t seed_;
+  std::vector<Plan> plans_;
+  std::vector<Program> programs_;
+  // Positions in those two.
+  std::optional<size_t> prepare_;
+  std::optional<size_t> reference_;
+  std::optional<size_t> verify_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,16 @@
+#include "evaluate/result.hpp"
+
+namespace kiln {
+
+std::optional<double> Result::speedup() const {
+  if (time() == nullptr || !baseline || !baseline->time) return std::nullopt;
+  return baseline->time->median_us / time()->median_us;
+}
+
+std::optional<Result::Floor> Result::floor() const {
+  if (!ceilings) return std::nullopt;
+  const double compute_us = flops && ceilings->gflop_per_s ? *flops / *ceilings->gflop_per_s / 1e3 : 0;
+  return Floor{std::max(compute_us, ceilings->copy_us), compute_us > ceilings->copy_us};
+}
+
+}  // namespace kiln

@@ -1,0 +1,178 @@
+#include "evaluate/tune.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/files.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+#include "evaluate/contest.hpp"
+#include "evaluate/search_space.hpp"
+#include "evaluate/tuned.hpp"
+
+namespace kiln {
+namespace {
+
+/// A point is timed only well enough to find the finalists, which are then timed in full and in turns.
+constexpr double search_share_of_sampling = 0.1;
+constexpr size_t finalist_count = 3;
+
+double rank_of(const Trial& trial) { return trial.status == Status::ok ? trial.median_us : HUGE_VAL; }
+
+/// Of equals, the earlier stays ahead.
+void insert_by_rank(std::vector<Trial>& trials, const Trial& trial) {
+  trials.insert(std::ranges::find_if(trials, [&](auto& other) { return rank_of(trial) < rank_of(other); }), trial);
+}
+
+Trial trial_of(const Point& point, const Result& result) {
+  if (!result.error) return {point, Status::ok, result.time()->median_us};
+  const std::string place = result.error->where.file.empty() ? "" : to_string(result.error->where) + ": ";
+  return {point, result.status(), 0, place + result.error->what()};
+}
+
+class Tuner {
+ public:
+  Tuner(const Task& task, Builder& builder, Device& device, const Result& blank, Series& series)
+      : task_(task),
+        builder_(builder),
+        device_(device),
+        series_(series),
+        points_(search_space(task, series)),
+        contest_(task, builder, device, blank),
+        search_(series.searches.emplace_back(Search{.case_name = blank.case_name, .record = blank_record(task)})) {
+    if (points_.empty())
+      reject({task.spec.path}, "no variant of {} applies to these dims and this dtype", task.spec.name);
+    resume();
+    // The spec's own choice is always tried, so that a record cannot be worse than none.
+    if (const Point& untuned = search_.record.untuned; !untuned.variant.empty()) {
+      std::erase(points_, untuned);
+      points_.insert(points_.begin(), untuned);
+    }
+    search_.points = std::ssize(points_);
+    search_.resumed = static_cast<int64_t>(std::erase_if(
+        points_, [&](const Point& point) { return std::ranges::count(trials_, point, &Trial::point) > 0; }));
+    search_.untried = std::ssize(points_);
+  }
+
+  /// Tries at least one point, however short the time. `report` gets the share that is done.
+  void search(double seconds, const std::function<void(const std::string&, double)>& report) {
+    const Stopwatch watch;
+    const auto goes_on = [&] {
+      const int64_t tried = search_.points - search_.untried;
+      report(
+          kiln::format("{} of {}", tried, count_of(search_.points, "point")),
+          std::clamp(watch.seconds() / seconds, static_cast<double>(tried) / static_cast<double>(search_.points), 1.0));
+      return search_.untried > 0 && (watch.seconds() < seconds || search_.untried == std::ssize(points_));
+    };
+    while (goes_on()) {
+      const auto batch =
+          std::span(points_).last(search_.untried).first(std::min<int64_t>(search_.untried, core_count()));
+      std::vector<Entrant> entrants = enter(batch);
+      for (size_t i = 0; i < batch.size() && (i == 0 || goes_on()); ++i) try_point(batch[i], entrants[i]);
+    }
+  }
+
+  /// Times the best few, the spec's own choice and the baseline in turns, and puts them in that order in the record.
+  void hold_final() {
+    std::vector<Point> finalists;
+    for (const Trial& trial : trials_) {
+      const bool qualifies = finalists.size() < finalist_count || trial.point == search_.record.untuned;
+      if (trial.status == Status::ok && qualifies) finalists.push_back(trial.point);
+    }
+    std::vector<Entrant> entrants = enter(finalists);
+    if (!entrants.empty()) contest_.race_baseline(entrants, task_.request.sampling);
+
+    std::vector<Trial> ranked;
+    for (size_t i = 0; i < finalists.size(); ++i) {
+      if (!entrants[i].result.error && entrants[i].result.time() == nullptr) continue;
+      std::erase_if(trials_, [&](const Trial& trial) { return trial.point == finalists[i]; });
+      insert_by_rank(entrants[i].result.error ? trials_ : ranked, trial_of(finalists[i], entrants[i].result));
+    }
+    trials_.insert(trials_.begin(), ranked.begin(), ranked.end());
+    task_.tuning.save(search_.record);
+
+    for (size_t i = 0; i < entrants.size(); ++i) {
+      if (device_.is_lost() && entrants[i].result.error) stop(*entrants[i].result.error);
+      entrants[i].result.automatic = i < finalists.size() && finalists[i] == trials_.front().point;
+      if (entrants[i].result.time() != nullptr) series_.runs.push_back(std::move(entrants[i].result));
+    }
+  }
+
+  /// Wrong points are worth a warning, and a search that found nothing right is a failure.
+  void conclude() const {
+    const Trial& best = trials_.front();
+    if (best.status != Status::ok)
+      fail(best.status, {}, "no point passed; {}: {}", to_string(best.point), best.message);
+    for (const Trial& trial : trials_) {
+      if (trial.status == Status::wrong_result) series_.warn("some points gave wrong results, and are never chosen");
+    }
+    if (search_.untried > 0) series_.note("the budget ran out; the same command goes on from here");
+  }
+
+ private:
+  void resume() {
+    search_.path = task_.tuning.path_of(search_.record);
+    if (file_exists(search_.path)) {
+      const auto failure = attempt([&] { trials_ = read_tuning_record(search_.path).trials; });
+      if (failure && failure->status == Status::unsupported) throw Error(*failure);
+      if (failure) series_.warn(kiln::format("{}; it is replaced", failure->what()));
+    }
+    if (task_.request.fresh) trials_.clear();
+  }
+
+  [[nodiscard]] std::vector<Entrant> enter(std::span<const Point> points) const {
+    return contest_.enter(points.size(), [&](size_t i, Result& result) {
+      const std::optional<Configuration> configuration = configuration_at(task_, points[i]);
+      if (!configuration) reject({}, "its 'when' does not hold");
+      return build_configuration(task_, *configuration, {}, builder_, result);
+    });
+  }
+
+  /// The record is saved after every point, which is all that resuming needs.
+  void try_point(const Point& point, Entrant& entrant) {
+    Sampling sampling = task_.request.sampling;
+    sampling.seconds *= search_share_of_sampling;
+    contest_.race({&entrant, 1}, sampling);
+    const std::optional<Error>& error = entrant.result.error;
+    // That is the machine's failing, and not the point's.
+    if (error && error->status == Status::environment_error) throw Error(*error);
+
+    insert_by_rank(trials_, trial_of(point, entrant.result));
+    --search_.untried;
+    task_.tuning.save(search_.record);
+    if (error && device_.is_lost()) framed(to_string(point) + ": ", "", [&] { stop(*error); });
+  }
+
+  [[noreturn]] static void stop(const Error& error) {
+    fail(error.status, error.where, "{}; the GPU is now unusable, and the same command goes on from here",
+         error.what());
+  }
+
+  const Task& task_;
+  Builder& builder_;
+  Device& device_;
+  Series& series_;
+  std::vector<Point> points_;  ///< those that this search is to try
+  Contest contest_;
+  Search& search_;
+  std::vector<Trial>& trials_ = search_.record.trials;
+};
+
+}  // namespace
+
+void tune_task(const Task& task, Builder& builder, Device& device, const Progress& progress, Series& series) {
+  const Deadline budget(task.request.budget_seconds);
+  for_each_case(task, device, series, [&](const Task& shaped, const Result& blank, size_t index, size_t count) {
+    Tuner tuner(shaped, builder, device, blank, series);
+    // What one case leaves unspent goes to the rest.
+    const double seconds = std::max(budget.seconds_left(), 1e-9) / static_cast<double>(count - index);
+    tuner.search(seconds, [&](const std::string& text, double share) {
+      progress(blank.case_name.empty() ? text : kiln::format("{}: {}", blank.case_name, text),
+               (static_cast<double>(index) + share) / static_cast<double>(count));
+    });
+    tuner.hold_final();
+    tuner.conclude();
+  });
+}
+
+}  // namespace kiln

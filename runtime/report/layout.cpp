@@ -1,0 +1,61 @@
+#include "report/layout.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "evaluate/tuned.hpp"
+
+namespace kiln {
+
+/// More of one kind of row would not fit a screen.
+constexpr size_t most_rows = 8;
+
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return (c >= 0 && c < ' ' && c != '\n' && c != '\t') || c == 127; }, '?');
+  return text;
+}
+
+void add_rows(std::string& text, std::string_view label, const std::vector<std::string>& rows) {
+  for (size_t i = 0; i < std::min(rows.size(), most_rows); ++i) {
+    text += kiln::format("  {:<9} {}\n", i == 0 ? label : "", rows[i]);
+  }
+  if (rows.size() > most_rows)
+    text += kiln::format("  {:<9} and {} more (--json lists all)\n", "", rows.size() - most_rows);
+}
+
+std::string format_time(double microseconds) {
+  if (microseconds < 1e4) return kiln::format("{:.1f} us", microseconds);
+  return microseconds < 1e7 ? kiln::format("{:.2f} ms", microseconds / 1e3)
+                            : kiln::format("{:.2f} s", microseconds / 1e6);
+}
+
+std::string dims_text(const Result& result) {
+  std::vector<std::string> dims;
+  for (const auto& [name, value] : result.dims) dims.push_back(kiln::format("{}={}", name, value));
+  return join(dims, " ");
+}
+
+std::string params_text(const Result& result) {
+  std::vector<std::string> params;
+  for (const auto& [name, value] : result.params) params.push_back(kiln::format("{}={}", name, to_setting(value)));
+  return join(params, " ");
+}
+
+std::string format_table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment) {
+  std::vector<size_t> widths(alignment.size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - row[i].size(), ' ');
+      line += "  " + (alignment[i] == '>' ? padding + row[i] : row[i] + padding);
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+}  // namespace kiln

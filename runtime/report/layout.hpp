@@ -1,0 +1,23 @@
+// The pieces that text reports are made of.
+#pragma once
+
+#include "evaluate/result.hpp"
+
+namespace kiln {
+
+/// With '?' for control characters, so that none from a spec or a log reaches the terminal.
+std::string printable(std::string text);
+
+/// Adds rows under one label, up to as many as suit a screen.
+void add_rows(std::string& text, std::string_view label, const std::vector<std::string>& rows);
+
+std::string format_time(double microseconds);
+
+/// "B=8 N=128".
+std::string dims_text(const Result& result);
+std::string params_text(const Result& result);
+
+/// `alignment` has '<' or '>' for each column. A row may stop short.
+std::string format_table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment);
+
+}  // namespace kiln

@@ -1,0 +1,38 @@
+// An engine on the host device with a made-up clock, so that what `bench` and `tune` decide can be tested with no GPU.
+#pragma once
+
+#include "compile/pool.hpp"
+#include "evaluate/engine.hpp"
+#include "support/sandbox.hpp"
+
+namespace kiln::test {
+
+/// A launch takes 10 us, and one more for each thread by which its block differs from the best size. A copy takes 4 us
+/// and a matrix product 1 us. Clearing the L2 cache adds 100 us.
+struct Clock {
+  int best_block = 128;
+  std::string name = "Clocked";
+  std::string uuid;
+  bool faults_are_fatal = false;
+};
+
+class ClockedEngine {
+ public:
+  /// Tuning records go in the sandbox's folder `cache`.
+  explicit ClockedEngine(const Sandbox& box, const Clock& clock = {}, const Progress& progress = {});
+
+  /// A request for the sandbox's spec.yaml on this device.
+  [[nodiscard]] Request request(std::vector<Named<std::string>> settings = {}) const;
+  Engine* operator->() { return &engine_; }
+
+ private:
+  std::string spec_;
+  CompilerPool pool_;
+  Engine engine_;
+};
+
+/// out = 2 x, whose variant `tuned` has the param BLOCK with these values and runs `mistake` at its end. The baseline,
+/// `plain`, has blocks of 8.
+std::string tunable_spec(std::string_view blocks, std::string_view mistake = "", std::string_view default_block = "32");
+
+}  // namespace kiln::test
