@@ -54,22 +54,82 @@ variants:
   fused:
     description: one launch, with the matrix in registers
     params:
-      # A block takes 16 EXTRA_TILES - 1 test points. While SMs would stand idle, more and smaller blocks are faster.
-      EXTRA_TILES: "B * ceil_div(M, 15) <= sm_count ? 1 : min(ceil_div(M + 1, 16), 3)"
-      ROWS: round_up(N, 16) + 16 * EXTRA_TILES
-    tune: {EXTRA_TILES: [1, 2, 3, 4]}
-    # The matrix must fit in registers, and the points in static shared memory.
-    when: "N <= (T == f32 ? 224 : 160) && ROWS * (D + 9) * sizeof(T) <= 48 * 1024"
+      WORDS: sizeof(T) / 4
+      COLUMNS: round_up(N, 8)
+      # A block takes about 16 EXTRA_TILES test points. While SMs would stand idle, more and smaller blocks are faster.
+      EXTRA_TILES: "B * ceil_div(M, 16) <= sm_count ? 1 : N * WORDS <= 192 ? 4 : 2"
+      TESTS: min(M, 16 * EXTRA_TILES)
+      # The fewest threads that can hold the matrix do the least work twice, but a few problems want a thread a row.
+      FEWEST: ceil_div(WORDS * N * (N / 2 + TESTS), 100)
+      THREADS: "min(256, next_pow2(max(FEWEST, B * ceil_div(M, TESTS) <= 2 * sm_count ? min(4 * N + 32, 128) : 32)))"
+      ROWS: round_up(max(N + TESTS, COLUMNS), THREADS / 8)
+      BLOCKS: ceil_div(M, ROWS - N)
+      # Registers for the matrix, and then for as many columns of an update at a time as there is room for.
+      HELD: WORDS * (COLUMNS - 8) * (ROWS - COLUMNS / 2 + THREADS / 16) / THREADS
+      DEPTH: "(HELD + 64 * ROWS / THREADS <= 200 ? 8 : 4) / WORDS"
+      REGISTERS: HELD + WORDS * max(60, DEPTH * (8 * ROWS / THREADS + 2) + 16)
+      BLOCKS_PER_SM: max(1, min(32, 65536 / (THREADS * round_up(REGISTERS, 8))))
+    tune: {EXTRA_TILES: [1, 2, 4], THREADS: [32, 64, 128, 256], DEPTH: [4, 8]}
+    when: N <= 256 && ROWS * WORDS <= 448 && REGISTERS <= 330 && DEPTH * WORDS <= 8
+    # Each block factors the matrix again, which only pays while there are few of them or it is tiny. A block
+    # also works out all its distances alone, which is slow if there are many coordinates and the other SMs are idle.
+    prefer: >-
+      N <= (T == f32 ? 240 : 160) && (BLOCKS <= 2 || B * BLOCKS <= 2 * sm_count || N <= 32)
+      && (D <= 64 || 2 * B >= sm_count)
     temps:
       info: {shape: [B], dtype: i32}
     errors:
-      info: "'K' is not positive definite in batch entry {index} (pivot {value})"
+      info: &not_positive_definite "'K' is not positive definite in batch entry {index} (pivot {value})"
     steps:
-      - kernel: gp_posterior<T, N, M, D, EXTRA_TILES>
+      - kernel: gp_posterior<T, D, ROWS, COLUMNS, THREADS, DEPTH, BLOCKS_PER_SM>
         source: gp_posterior/fused.cu
-        grid: ["B * ceil_div(M, 16 * EXTRA_TILES - 1)"]
-        block: [256]
-        args: [x_train, y_train, x_test, mean, var, info, noise, lengthscale, variance]
+        grid: [B * BLOCKS]
+        block: [THREADS]
+        args: [x_train, y_train, x_test, mean, var, info, N, M, BLOCKS, noise, lengthscale, variance]
+
+  blocked:
+    description: three launches for each band of columns, for any size
+    params:
+      BAND: min(512 / sizeof(T), round_up(N, 16))
+      GROUP: 2
+      FACTOR_THREADS: "B <= 2 * sm_count && BAND > 32 ? 256 : 128"
+      # Large tiles do more arithmetic for each load, but there must be enough of them to go round.
+      BELOW: B * (N / 2 + M)
+      SOLVE_ROWS: "BELOW >= 128 * sm_count ? 128 : BELOW >= 64 * sm_count ? 64 : 32"
+      SIDE: "T == f32 && BELOW * N >= 4 * 128 * 128 * sm_count ? 128 : 64"
+    tune: {GROUP: [1, 2, 4], SOLVE_ROWS: [32, 64, 128], SIDE: [64, 128]}
+    when: T == f32 || SIDE == 64
+    # In f64 cuBLAS has tensor cores, which win once the updates are most of the work.
+    prefer: (T == f32 || N <= 1024 || (N <= 2048 && M <= N / 2)) && (D <= 128 || 2 * B >= sm_count || N >= 2048)
+    temps:
+      A: [B, "N > BAND ? N + M : N", "round_up(N, BAND)"]
+      z: [B, "round_up(N, BAND)"]
+      info: {shape: [B], dtype: i32}
+    errors:
+      info: *not_positive_definite
+    steps:
+      - for: k
+        range: [0, N, BAND]
+        let:
+          start: k - k % (GROUP * BAND)
+          end: min(k + BAND, N)
+          stop: "end == start + GROUP * BAND ? N : min(end + BAND, N)"
+        steps:
+          - kernel: factor_diagonal<T, D, BAND, FACTOR_THREADS>
+            source: gp_posterior/blocked.cu
+            grid: [B]
+            block: [FACTOR_THREADS]
+            args: [x_train, y_train, A, "stride(A, 0)", "stride(A, 1)", z, info, N, k, noise, lengthscale, variance]
+          - kernel: solve_below<T, D, BAND, SOLVE_ROWS, 128>
+            source: gp_posterior/blocked.cu
+            grid: ["B * ceil_div(N + M - end, SOLVE_ROWS)"]
+            block: [128]
+            args: [x_train, y_train, x_test, A, "stride(A, 0)", "stride(A, 1)", z, mean, var, N, M, k, lengthscale, variance]
+          - kernel: update_trailing<T, D, SIDE>
+            source: gp_posterior/blocked.cu
+            grid: ["B * ceil_div(N + M - end, SIDE) * ceil_div(stop - end, SIDE)"]
+            block: [256]
+            args: [x_train, x_test, A, "stride(A, 0)", "stride(A, 1)", N, M, start, end, stop, noise, lengthscale, variance]
 
   library:
     description: cuSOLVER and cuBLAS between two kernels, for any size

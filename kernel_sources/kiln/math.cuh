@@ -4,8 +4,31 @@ namespace kiln {
 
 __host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
 
-/// 1 / x to one unit in the last place, for |x| up to 2^126. An exact division takes several times as long.
-__device__ __forceinline__ float reciprocal(float x) { return __fdividef(1.0f, x); }
+// In float each of these is one instruction, good to two units in the last place, that takes subnormal numbers as zero.
+// The exact forms take several times as long.
+#ifdef __KILN_HOST__
+__device__ __forceinline__ float reciprocal(float x) { return 1 / x; }
+__device__ __forceinline__ float reciprocal_sqrt(float x) { return rsqrtf(x); }
+__device__ __forceinline__ float power_of_two(float x) { return exp2f(x); }
+#else
+__device__ __forceinline__ float reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ __forceinline__ float reciprocal_sqrt(float x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ __forceinline__ float power_of_two(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+#endif
+
 __device__ __forceinline__ double reciprocal(double x) { return 1.0 / x; }
+__device__ __forceinline__ double reciprocal_sqrt(double x) { return rsqrt(x); }
+__device__ __forceinline__ double power_of_two(double x) { return exp2(x); }
 
 }  // namespace kiln

@@ -5,6 +5,11 @@ namespace kiln {
 constexpr int warp_size = 32;
 constexpr unsigned all_lanes = 0xffffffff;
 
+/// A lane's place when its warp is taken as 4 rows of 8. Each four neighbouring lanes make a square, so that they read
+/// two addresses whether they go by row or by column: shared memory then serves 16-byte loads at twice the rate.
+__device__ __forceinline__ int lane_row() { return static_cast<int>((threadIdx.x >> 1 & 1) | (threadIdx.x >> 3 & 2)); }
+__device__ __forceinline__ int lane_column() { return static_cast<int>((threadIdx.x & 1) | (threadIdx.x >> 1 & 6)); }
+
 /// The sum over a whole warp, in every lane.
 template <class T>
 __device__ __forceinline__ T warp_sum(T value) {

@@ -31,13 +31,16 @@ __global__ void __launch_bounds__(Warps* kiln::warp_size)
     return;
   }
 
-  // The pose is worked out while the points are on their way.
+  // The poses are worked out while the points are on their way. Lanes cross into the next entry at different points, so
+  // its pose is made ready now, by all of them at once. With two points a lane that would only cost registers.
+  constexpr bool looks_ahead = points_per_lane > 2;
   Vector held[3];
   for (int i = 0; i < 3; ++i) held[i] = reinterpret_cast<const Vector*>(points + 3 * start)[i * lanes + lane];
   const long long first = start + lane * points_per_lane;
   long long entry = entry_of(first, points_per_entry);
   long long left_in_entry = (entry + 1) * points_per_entry - first;
   Pose<T> pose(quat, trans, entry);
+  Pose<T> next = looks_ahead && left_in_entry < points_per_lane ? Pose<T>(quat, trans, ++entry) : pose;
 
   Vector* tile = tiles[warp];
   for (int i = 0; i < 3; ++i) tile[i * lanes + lane] = held[i];
@@ -48,8 +51,9 @@ __global__ void __launch_bounds__(Warps* kiln::warp_size)
 #pragma unroll
   for (int p = 0; p < points_per_lane; ++p, --left_in_entry) {
     if (p > 0 && left_in_entry == 0) {
-      pose = Pose<T>(quat, trans, ++entry);
+      pose = looks_ahead ? next : Pose<T>(quat, trans, ++entry);
       left_in_entry = points_per_entry;
+      if (left_in_entry < points_per_lane - p) next = Pose<T>(quat, trans, ++entry);
     }
     pose.apply(&own[3 * p], &own[3 * p]);
   }

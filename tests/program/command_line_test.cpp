@@ -72,7 +72,7 @@ TEST_CASE("a missing toolkit is an environment error") {
   Sandbox box;
   box.variables = {"KILN_CUDA_HOME=" + box.path("nowhere")};
   CHECK_HAS(box.kiln("compile gp_posterior --json").verdict(), "environment_error: :: no CUDA toolkit");
-  CHECK(box.kiln("list --json")["problems/1/name"] == "pose_transform");
+  CHECK(box.kiln("list --json")["problems/3/name"] == "pose_transform");
 }
 
 TEST_CASE("a spec's path runs the kernel sources beside it") {

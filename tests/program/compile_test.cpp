@@ -31,7 +31,7 @@ DEVICE_TEST_CASE("only what a change specialises is compiled again") {
   CHECK(second["kernels/0/cache"] == "disk");
   CHECK_FALSE(contains(second.output, "\"compiled\""));
   CHECK(origin("gp_posterior -DN=20 -DB=3 -Dnoise=0.5") == "disk");
-  CHECK(origin("gp_posterior -DN=21") == "compiled");
+  CHECK(origin("gp_posterior -DN=25") == "compiled");
   CHECK(origin("@examples/saxpy.yaml") == "compiled");
   CHECK(origin("@examples/saxpy.yaml -DN=77") == "disk");
 }

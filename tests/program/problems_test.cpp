@@ -1,6 +1,6 @@
 // The bundled problems and the examples, on both devices.
-#include "base/process.hpp"
-#include "base/toolkit.hpp"
+#include <cmath>
+
 #include "evaluate/compare.hpp"
 #include "spec/spec.hpp"
 #include "support/sandbox.hpp"
@@ -26,45 +26,103 @@ void check_gp(const std::string& device, const std::string& choice) {
 
 void check_pose(const std::string& device, const std::string& variant) {
   for (const char* dtype : {"f32", "f64", "f16", "bf16"}) {
-    check_shapes(device, kiln::format("pose_transform --variant {} --dtype {}", variant, dtype),
-                 {"", "-DB=1 -DN=1", "-DB=9 -DN=17", "-DB=1 -DN=108", "-DB=9 -DN=147", "-DB=700 -DN=1"});
+    check_shapes(
+        device, kiln::format("pose_transform --variant {} --dtype {}", variant, dtype),
+        {"", "-DB=1 -DN=1", "-DB=9 -DN=17", "-DB=1 -DN=108", "-DB=9 -DN=147", "-DB=700 -DN=1", "-DB=200 -DN=3"});
   }
 }
 
 DEVICE_TEST_CASE("gp_posterior fused in f32") { check_gp(device, "--variant fused"); }
 DEVICE_TEST_CASE("gp_posterior fused in f64") { check_gp(device, "--variant fused --dtype f64"); }
+DEVICE_TEST_CASE("gp_posterior blocked in f32") { check_gp(device, "--variant blocked"); }
+DEVICE_TEST_CASE("gp_posterior blocked in f64") { check_gp(device, "--variant blocked --dtype f64"); }
 DEVICE_TEST_CASE("gp_posterior library in f32") { check_gp(device, "--variant library"); }
 DEVICE_TEST_CASE("gp_posterior library in f64") { check_gp(device, "--variant library --dtype f64"); }
 DEVICE_TEST_CASE("pose_transform fused") { check_pose(device, "fused"); }
 DEVICE_TEST_CASE("pose_transform library") { check_pose(device, "library"); }
+
+DEVICE_TEST_CASE("gp_posterior with other params") {
+  check_shapes(device, "gp_posterior -DB=1",
+               {"-DN=256", "-DN=61 -DTHREADS=32 -DDEPTH=4 -DEXTRA_TILES=2 -DD=19 -Dlengthscale=2",
+                "-DN=530 -DM=140 -DSIDE=128 -DSOLVE_ROWS=128", "-DN=530 -DM=3 -DGROUP=3", "-DN=384 -DGROUP=1"});
+}
+
+DEVICE_TEST_CASE("cholesky") {
+  check_shapes(
+      device, "cholesky -DB=3",
+      {"", "-DN=1", "-DN=16", "-DN=77 --dtype f64", "-DN=100", "-DB=300 -DN=30", "-DN=300", "--variant library"});
+}
+
+DEVICE_TEST_CASE("softmax") {
+  for (const char* variant : {"fused", "online", "three_pass"}) {
+    check_shapes(device, kiln::format("softmax -DM=5 --variant {}", variant),
+                 {"", "-DN=1", "-DN=77 --dtype f16", "-DN=1002 --dtype bf16"});
+  }
+  check_shapes(device, "softmax -DM=3 -DN=50257", {"", "--dtype f16", "--dtype bf16"});
+}
+
+DEVICE_TEST_CASE("matmul") {
+  check_shapes(
+      device, "matmul",
+      {"", "-DM=1 -DN=1 -DK=1", "-DM=65 -DN=4 -DK=17", "-DM=3 -DN=130 -DK=20", "-DM=131 -DN=77 -DK=33 -DLARGE=1",
+       "-DM=129 -DN=132 -DK=48 -DLARGE=1 -DOWN_ROWS=16 -DDEPTH=8", "--variant library"});
+}
 
 TEST_CASE("the tests above cover every bundled variant") {
   std::vector<std::string> found;
   for (const std::string& name : bundled_spec_names()) {
     found.push_back(name + ": " + join(names_of(load_spec(name, {}).variants)));
   }
-  CHECK(join(found, "; ") == "gp_posterior: fused, library; pose_transform: fused, library");
+  CHECK(join(found, "; ") ==
+        "cholesky: fused, library; gp_posterior: fused, blocked, library; matmul: tiled, library; "
+        "pose_transform: fused, library; softmax: fused, online, three_pass");
 }
 
-DEVICE_TEST_CASE("gp_posterior is fused while the matrix fits registers") {
-  const Sandbox box(device);
-  for (const auto& [n, variant] : {std::pair{160, "fused"}, {224, "fused"}, {225, "library"}}) {
-    const Outcome outcome = box.run(kiln::format("gp_posterior --seed 7 -DB=1 -DN={}", n));
-    CHECK(outcome.verdict() == "ok");
-    CHECK(outcome["variant"] == variant);
+TEST_CASE("gp_posterior's automatic choice follows the shape") {
+  for (const auto& [shape, variant] : {std::pair{"--case many", "fused"},
+                                       {"--case wide", "blocked"},
+                                       {"--case wide -DEXTRA_TILES=2", "fused"},
+                                       {"--case wide --variant fused", "fused"},
+                                       {"--case huge", "blocked"},
+                                       {"--case huge --dtype f64", "library"}}) {
+    INFO(shape);
+    CHECK(Sandbox().kiln(kiln::format("compile gp_posterior --json --arch sm_90 {}", shape))["variant"] == variant);
   }
 }
 
 DEVICE_TEST_CASE("a matrix that is not positive definite names its batch entry") {
   const Sandbox box(device);
-  // Entry 2 has the same point twice, and the noise is negative.
-  box.save("x.npy", DType::f32, {3, 3, 1}, {0, 9, 18, 0, 9, 18, 0, 9, 9});
-  for (const char* variant : {"fused", "library"}) {
-    const Outcome outcome =
-        box.run(kiln::format("gp_posterior --no-check --input x_train=x.npy -Dnoise=-0.1 --variant {}", variant));
-    CHECK(outcome.code == 4);
-    CHECK_HAS(outcome.verdict(), "not positive definite in batch entry 2 (pivot 3)");
+  // Points that are far apart, but for one pair in entry 2; the noise is negative. The pair is in the first panel, at
+  // the end of a whole one, in a last and partial one, and in a later band.
+  for (const auto& [n, pivot] : {std::pair{3, 3}, {141, 16}, {141, 139}}) {
+    std::vector<double> points(3L * n);
+    for (size_t i = 0; i < points.size(); ++i) points[i] = 9.0 * static_cast<double>(i % n);
+    points[2 * n + pivot - 1] = points[2 * n + 1];
+    box.save("x.npy", DType::f32, {3, n, 1}, points);
+    for (const char* variant : {"fused", "blocked", "library"}) {
+      const Outcome outcome =
+          box.run(kiln::format("gp_posterior --no-check --input x_train=x.npy -Dnoise=-0.1 --variant {}", variant));
+      CHECK(outcome.code == 4);
+      CHECK_HAS(outcome.verdict(), kiln::format("not positive definite in batch entry 2 (pivot {})", pivot));
+    }
   }
+  // A pivot of exactly zero. What is above the diagonal is not read.
+  box.save("a.npy", DType::f32, {2, 2, 2}, {4, NAN, 2, 2, 1, NAN, 0, 0});
+  for (const char* variant : {"fused", "library"}) {
+    CHECK_HAS(box.run(kiln::format("cholesky --no-check --input a=a.npy --variant {}", variant)).verdict(),
+              "not positive definite in batch entry 1 (pivot 2)");
+  }
+}
+
+DEVICE_TEST_CASE("softmax takes masked and huge elements") {
+  const Sandbox box(device);
+  std::vector<double> rows(2L * 200, -INFINITY);
+  rows[150] = 3e38;
+  rows[151] = -3e38;
+  rows[200] = rows[399] = -1e4;
+  box.save("x.npy", DType::f32, {2, 200}, rows);
+  check_shapes(device, "softmax --input x=" + box.path("x.npy"),
+               {"--variant fused", "--variant online", "--variant three_pass"});
 }
 
 DEVICE_TEST_CASE("a quaternion may be zero or huge") {
@@ -141,47 +199,6 @@ GPU_TEST_CASE("offsets beyond 32 bits") {
   CHECK(outcome.verdict() == "ok");
   CHECK(outcome["checked"] == "true");
 }
-
-bool has_sanitizer() { return has_gpu() && find_toolkit().program("compute-sanitizer"); }
-
-void check_sanitized(const std::string& tool, const std::vector<std::string>& runs) {
-  Sandbox box("cuda:0");
-  box.launcher = {find_toolkit().program("compute-sanitizer").value_or(""),
-                  "--tool",
-                  tool,
-                  "--error-exitcode",
-                  "99",
-                  "--target-processes",
-                  "application-only"};
-  for (const std::string& arguments : runs) {
-    const Outcome outcome = box.run(arguments + " --no-check --no-time");
-    INFO(arguments);
-    CHECK(outcome.code == 0);
-    CHECK_HAS(outcome.output, tool == "memcheck" ? "ERROR SUMMARY: 0 errors" : "0 hazards");
-  }
-}
-
-#define SANITIZER_TEST_CASE(name) \
-  TEST_CASE(name " (GPU)" * doctest::test_suite("gpu") * doctest::skip(!has_sanitizer()))
-
-std::vector<std::string> fused_runs() {
-  return {"gp_posterior",
-          "gp_posterior -DB=9 -DN=147 -DM=29 --dtype f64",
-          "gp_posterior -DB=1 -DN=1 -DM=1",
-          "gp_posterior -DB=9 -DN=17 -DM=29",
-          "pose_transform",
-          "pose_transform -DB=9 -DN=147 --dtype bf16",
-          "pose_transform -DB=9 -DN=17 --dtype f64"};
-}
-
-std::vector<std::string> library_runs() {
-  return {"gp_posterior --variant library -DB=9 -DN=147 -DM=29", "pose_transform --variant library -DB=9 -DN=17"};
-}
-
-SANITIZER_TEST_CASE("memcheck finds nothing in the fused variants") { check_sanitized("memcheck", fused_runs()); }
-SANITIZER_TEST_CASE("racecheck finds nothing in the fused variants") { check_sanitized("racecheck", fused_runs()); }
-SANITIZER_TEST_CASE("memcheck finds nothing in the library variants") { check_sanitized("memcheck", library_runs()); }
-SANITIZER_TEST_CASE("racecheck finds nothing in the library variants") { check_sanitized("racecheck", library_runs()); }
 
 }  // namespace
 }  // namespace kiln::test

@@ -92,5 +92,33 @@ GPU_TEST_CASE("a baseline that does not fit in memory is left out") {
   CHECK_HAS(outcome.output, "the baseline does not fit");
 }
 
+TEST_CASE("the automatic choice passes over a variant that is not preferred, unless no other applies") {
+  const Sandbox box;
+  box.write("spec.yaml", R"(dims: {N: 4}
+outputs: {out: [N]}
+variants:
+  first: {prefer: N < 10, steps: &steps [{fill: {tensor: out, value: 1}}]}
+  second: {when: N < 100, steps: *steps}
+)");
+  CHECK(box.run("spec.yaml")["variant"] == "first");
+  const Outcome passed_over = box.run("spec.yaml -DN=50");
+  CHECK(passed_over["variant"] == "second");
+  CHECK(passed_over["skipped/first"] == "its 'prefer' does not hold: N < 10");
+  CHECK(box.run("spec.yaml -DN=50 --variant first")["variant"] == "first");
+  const Outcome fallen_back = box.run("spec.yaml -DN=500");
+  CHECK(fallen_back["variant"] == "first");
+  CHECK(fallen_back["skipped/first"].empty());
+}
+
+DEVICE_TEST_CASE("the Pivots helper factors a small block") {
+  // With the block [4 2; 2 3], the quadratic form of its inverse on (x, 0) is 3 x^2 / 8.
+  const std::string body = R"(const kiln::Vector<float, 2> block[] = {{4, 2}, {2, 3}};
+const kiln::Pivots<float, 2> pivots(block);
+const auto u = pivots.eliminate({x[i], 0});
+out[i] = kiln::subtract_dot(0.f, u, pivots.divide(u)) / x[i] * (-16.f / 3) + pivots.first_bad;)";
+  const std::string spec = doubling_spec(body, "grid: [2], block: [128]", "#include <kiln/pivots.cuh>");
+  CHECK(Sandbox(device).run_spec(replace_all(spec, "/**/ ", "")).verdict() == "ok");
+}
+
 }  // namespace
 }  // namespace kiln::test

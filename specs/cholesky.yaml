@@ -1,0 +1,73 @@
+version: 1
+name: cholesky
+description: the lower Cholesky factor of each of a batch of positive definite matrices
+
+dims:
+  B: {default: 16, range: [1, 1 << 30]} # batch
+  N: {default: 64, range: [1, 1 << 20]} # order
+dtypes: [f32, f64]
+
+inputs:
+  a: [B, N, N] # only the lower triangle is read
+prepare:
+  temps: {g: [B, N, N]}
+  steps:
+    - copy: {from: a, to: g}
+    - map: a(b, i, j)
+      code: "return i == j ? 0.1 : 0;"
+    - gemm: {a: g, b: g, c: a, transpose_b: true, alpha: 1.0 / N, beta: 1}
+outputs:
+  l: [B, N, N] # zero above the diagonal
+work:
+  flops: 1.0 * B * N * N * N / 3
+  bytes: B * (N * (N + 1) / 2 + N * N) * sizeof(T)
+
+reference:
+  steps:
+    - cholesky: {a: a}
+    - map: l(b, i, j)
+      code: "return j <= i ? a(b, i, j) : 0;"
+
+variants:
+  fused:
+    description: a block for each matrix, which stays in registers
+    params:
+      WORDS: sizeof(T) / 4
+      THREADS: "N <= 16 ? 32 : N <= 48 ? 64 : WORDS * N * N <= 144 * 144 ? 128 : 256"
+      # Columns of an update at a time. More are faster, until their registers cost too many resident blocks.
+      DEPTH: "(N <= 64 || B <= 2 * sm_count ? 8 : 4) / WORDS"
+      REGISTERS: >-
+        WORDS * (round_up(N, 8) * (round_up(N, THREADS / 8) + THREADS / 8) / 2 / THREADS
+                 + max(56, DEPTH * (8 * N / THREADS + 2) + 16))
+      BLOCKS_PER_SM: max(1, min(32, 65536 / (THREADS * round_up(REGISTERS, 8))))
+    tune: {THREADS: [32, 64, 128, 256], DEPTH: [4, 8]}
+    when: REGISTERS <= 255
+    temps:
+      info: {shape: [B], dtype: i32}
+    errors:
+      info: "'a' is not positive definite in batch entry {index} (pivot {value})"
+    steps:
+      - kernel: cholesky<T, N, THREADS, DEPTH, BLOCKS_PER_SM>
+        source: cholesky/fused.cu
+        grid: [B]
+        block: [THREADS]
+        args: [a, l, info]
+
+  library:
+    description: cuSOLVER, which works in place, between a copy and a kernel that clears the upper triangle
+    steps:
+      - copy: {from: a, to: l}
+      - cholesky: {a: l}
+      - kernel: clear_upper<T>
+        source: cholesky/library.cu
+        grid: ["ceil_div(B * N, 8)"]
+        block: [32, 8]
+        args: [l, B * N, N]
+baseline: library
+
+cases:
+  n16: {B: 2048, N: 16}
+  n32: {B: 2048, N: 32}
+  n64: {B: 2048, N: 64}
+  n100: {B: 2048, N: 100}
+  n128: {B: 2048, N: 128}

@@ -1,0 +1,61 @@
+version: 1
+name: matmul
+description: the product of two matrices, in true float32
+
+dims:
+  M: {default: 256, range: [1, 1 << 30]}
+  N: {default: 256, range: [1, 1 << 30]}
+  K: {default: 256, range: [1, 1 << 30]}
+
+inputs:
+  a: [M, K]
+  b: [K, N]
+outputs:
+  c: [M, N]
+work:
+  flops: 2.0 * M * N * K
+
+reference:
+  steps:
+    - gemm: {a: a, b: b, c: c}
+
+variants:
+  tiled:
+    description: a block for each tile of the result, summed in registers
+    params:
+      # Large tiles do more arithmetic for each load, but there must be enough of them to go round.
+      LARGE: ceil_div(M, 128) * ceil_div(N, 128) >= sm_count
+      ROWS: "LARGE ? 128 : 64"
+      COLUMNS: "LARGE ? 128 : 64"
+      OWN_ROWS: 8
+      OWN_COLUMNS: "LARGE ? 8 : 4"
+      DEPTH: 16
+      THREADS: ROWS / OWN_ROWS * COLUMNS / OWN_COLUMNS
+      BLOCKS_PER_SM: max(1, 32768 / (THREADS * max(64, OWN_ROWS * OWN_COLUMNS)))
+    tune:
+      ROWS: [64, 128, 256]
+      COLUMNS: [64, 128, 256]
+      OWN_ROWS: [8, 16]
+      OWN_COLUMNS: [4, 8, 16]
+      DEPTH: [8, 16]
+    when: >-
+      COLUMNS >= 8 * OWN_COLUMNS && OWN_ROWS * OWN_COLUMNS <= 128 && THREADS <= 512
+      && min(ROWS, COLUMNS) * DEPTH >= 4 * THREADS && THREADS * (N % 4 == 0 ? 4 : 1) >= COLUMNS
+      && (ROWS + COLUMNS + 8) * DEPTH * 8 <= 48 * 1024
+    steps:
+      - kernel: "matmul<T, ROWS, COLUMNS, OWN_ROWS, OWN_COLUMNS, DEPTH, BLOCKS_PER_SM, K % 4 == 0 ? 4 : 1, N % 4 == 0 ? 4 : 1>"
+        source: matmul/tiled.cu
+        grid: ["ceil_div(M, ROWS) * ceil_div(N, COLUMNS)"]
+        block: [THREADS]
+        args: [a, b, c, M, N, K]
+
+  library:
+    description: cuBLAS
+    steps:
+      - gemm: {a: a, b: b, c: c}
+baseline: library
+
+cases:
+  small: {M: 1024, N: 1024, K: 1024}
+  large: {M: 4096, N: 4096, K: 4096}
+  odd: {M: 3001, N: 2999, K: 1001}

@@ -1,0 +1,77 @@
+version: 1
+name: softmax
+description: the softmax of each row of a matrix
+
+dims:
+  M: {default: 64, range: [1, 1 << 30]} # rows
+  N: {default: 4096, range: [1, 1 << 30]} # columns
+dtypes: [f32, f16, bf16]
+
+inputs:
+  x: {shape: [M, N], init: {normal: [0, 2]}}
+outputs:
+  # Most of a long row is far below its root mean square, so the bound is relative, down to where the type underflows.
+  y: {shape: [M, N], atol: {f32: 1e-30, f16: 6e-8, bf16: 1e-30}}
+
+reference:
+  temps: {largest: [M], total: [M]}
+  steps:
+    - map: largest(i)
+      code: |
+        real found = x(i, 0);
+        for (long long j = 1; j < N; ++j) found = fmax(found, x(i, j));
+        return found;
+    - map: total(i)
+      code: |
+        real sum = 0;
+        for (long long j = 0; j < N; ++j) sum += exp(x(i, j) - largest(i));
+        return sum;
+    - map: y(i, j)
+      code: return exp(x(i, j) - largest(i)) / total(i);
+
+variants:
+  fused:
+    description: one pass, with each row in registers
+    params:
+      WIDTH: "N * sizeof(T) % 16 == 0 ? 16 / sizeof(T) : N % 2 == 0 ? 2 : 1"
+      PER_THREAD: 64 / sizeof(T)
+      ROW_THREADS: min(1024, next_pow2(ceil_div(N, PER_THREAD)))
+      THREADS: "ROW_THREADS > 32 ? ROW_THREADS : 128"
+    tune: {PER_THREAD: [8, 16, 32, 64]}
+    when: N <= 32768
+    prefer: WIDTH * sizeof(T) == 16 || N <= 4096
+    steps:
+      - kernel: softmax<T, N, WIDTH, ROW_THREADS, THREADS>
+        source: softmax/fused.cu
+        grid: ["ceil_div(M, THREADS / ROW_THREADS)"]
+        block: [THREADS]
+        args: [x, y, M]
+
+  online:
+    description: two passes, for rows of any length
+    params: {THREADS: "min(1024, max(32, next_pow2(ceil_div(N * sizeof(T), 64))))"}
+    tune: {THREADS: [128, 256, 512, 1024]}
+    steps:
+      - kernel: online_softmax<T, THREADS>
+        source: softmax/online.cu
+        grid: [M]
+        block: [THREADS]
+        args: [x, y, N]
+
+  three_pass:
+    description: the usual safe softmax, an element at a time
+    params: {THREADS: "min(1024, max(32, next_pow2(ceil_div(N, 16))))"}
+    steps:
+      - kernel: three_pass_softmax<T, THREADS>
+        source: softmax/three_pass.cu
+        grid: [M]
+        block: [THREADS]
+        args: [x, y, N]
+baseline: three_pass
+
+cases:
+  f32: {M: 16384, N: 4096}
+  f16: {M: 16384, N: 4096, dtype: f16}
+  bf16: {M: 16384, N: 4096, dtype: bf16}
+  short: {M: 262144, N: 128}
+  vocabulary: {M: 1024, N: 50257}
