@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(kiln VERSION 0.1.0 LANGUAGES CXX)
+project(kiln VERSION 0.2.0 LANGUAGES CXX
+        DESCRIPTION "Compiles CUDA kernels at run time, checks them against a reference, and times them")
 
 option(KILN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
@@ -12,6 +13,10 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 # Archives and headers only, so that the program runs on a machine that has nothing but the toolkit.
@@ -22,6 +27,9 @@ find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_path(KILN_FMT_INCLUDE fmt/format.h REQUIRED)
 find_library(KILN_YAML_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
+# The archive is not position-independent, so libkiln takes the shared one.
+find_library(KILN_YAML_SHARED_LIBRARY yaml-cpp REQUIRED)
+find_path(KILN_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 find_library(KILN_CRYPTO_LIBRARY NAMES libcrypto.a crypto REQUIRED)
 find_library(KILN_CONTEXT_LIBRARY NAMES libboost_context.a boost_context REQUIRED)
 
@@ -36,6 +44,15 @@ endif()
 target_precompile_headers(kiln_options INTERFACE <algorithm> <array> <chrono> <cmath> <functional> <map> <memory>
                                                  <mutex> <optional> <set> <span> <string> <variant> <vector>)
 
+# With CMAKE_UNITY_BUILD, as the linter and the sanitizers use it, each folder is one translation unit.
+function(group_by_folder)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
+endfunction()
+
 file(GLOB_RECURSE bundled RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS
      specs/*.yaml kernel_sources/*.cu kernel_sources/*.cuh runtime/compile/shims/*)
 list(TRANSFORM bundled PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE bundled_paths)
@@ -48,20 +65,41 @@ add_custom_command(
   VERBATIM)
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
+list(FILTER runtime_sources EXCLUDE REGEX "/runtime/library/[^/]*$")
 add_library(kiln_runtime STATIC ${runtime_sources} bundled_files.cpp)
 target_include_directories(kiln_runtime PUBLIC runtime)
 target_include_directories(kiln_runtime SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE "${KILN_CUDA_INCLUDE}")
 target_compile_definitions(kiln_runtime PRIVATE KILN_BUILD_TOOLKIT="${KILN_CUDA_HOME}")
 target_link_libraries(
-  kiln_runtime PRIVATE kiln_options "${KILN_YAML_LIBRARY}" "${KILN_CRYPTO_LIBRARY}" "${KILN_CONTEXT_LIBRARY}"
+  kiln_runtime PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}" "${KILN_CONTEXT_LIBRARY}"
                        nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB program_sources CONFIGURE_DEPENDS tools/kiln/*.cpp)
 add_executable(kiln ${program_sources})
 target_compile_definitions(kiln PRIVATE KILN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kiln PRIVATE kiln_runtime kiln_options CLI11::CLI11)
+target_link_libraries(kiln PRIVATE kiln_runtime kiln_options "${KILN_YAML_LIBRARY}" CLI11::CLI11)
+
+file(GLOB library_sources CONFIGURE_DEPENDS runtime/library/*.cpp)
+add_library(kiln_library SHARED ${library_sources})
+add_library(kiln::kiln ALIAS kiln_library)
+set_target_properties(kiln_library PROPERTIES OUTPUT_NAME kiln EXPORT_NAME kiln SOVERSION 1)
+target_include_directories(kiln_library PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>")
+target_include_directories(kiln_library SYSTEM PRIVATE "${KILN_DLPACK_INCLUDE}")
+target_compile_definitions(kiln_library PRIVATE KILN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(kiln_library PRIVATE kiln_runtime kiln_options "${KILN_YAML_SHARED_LIBRARY}")
+# Only the C interface is exported. The host device installs signal handlers, so the library must stay mapped.
+target_link_options(kiln_library PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
+                                         LINKER:-z,nodelete)
+
+group_by_folder(${runtime_sources} ${program_sources} ${library_sources})
+set_target_properties(kiln_runtime kiln kiln_library PROPERTIES UNITY_BUILD_MODE GROUP)
+
+include(cmake/Install.cmake)
 
 if(KILN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_executable(kiln_latency tools/benchmarks/latency.cpp)
+  target_include_directories(kiln_latency SYSTEM PRIVATE "${KILN_CUDA_INCLUDE}")
+  target_link_libraries(kiln_latency PRIVATE kiln_runtime kiln::kiln kiln_options "${KILN_YAML_LIBRARY}")
 endif()

@@ -7,16 +7,16 @@
 namespace kiln {
 namespace {
 
-constexpr std::string_view root = "<kiln>/";
+constexpr std::string_view bundled_root = "<kiln>/";
 
 const BundledFile* find_bundled(std::string_view path) {
   const auto files = bundled_files();
-  return path.starts_with(root) ? find_named(files, path.substr(root.size())) : nullptr;
+  return path.starts_with(bundled_root) ? find_named(files, path.substr(bundled_root.size())) : nullptr;
 }
 
 }  // namespace
 
-std::string bundled_path(std::string_view relative) { return std::string(root).append(relative); }
+std::string bundled_path(std::string_view relative) { return std::string(bundled_root).append(relative); }
 
 std::vector<BundledFile> bundled_under(std::string_view folder) {
   const std::string prefix = std::string(folder) + "/";
@@ -28,7 +28,7 @@ std::vector<BundledFile> bundled_under(std::string_view folder) {
 }
 
 bool text_exists(const std::string& path) {
-  return path.starts_with(root) ? find_bundled(path) != nullptr : file_exists(path);
+  return path.starts_with(bundled_root) ? find_bundled(path) != nullptr : file_exists(path);
 }
 
 std::string read_text(const std::string& path, SizeLimit limit) {

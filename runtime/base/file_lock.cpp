@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <thread>
 
 #include "base/error.hpp"
 
@@ -34,6 +35,17 @@ FileLock::FileLock(const std::string& path, Mode mode, const std::function<void(
   while (flock(fd_.get(), operation) != 0) {
     if (errno != EINTR) give_up();
   }
+}
+
+Descriptor lock_byte(const std::string& path, int64_t offset, const Deadline& deadline) {
+  Descriptor fd = own_descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666));
+  struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
+  // Polled, since a blocking wait has no time limit, and the holder may be a process that someone has stopped.
+  while (fd && fcntl(fd.get(), F_OFD_SETLK, &range) != 0) {
+    if ((errno != EAGAIN && errno != EACCES) || deadline.passed()) return {};
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return fd;
 }
 
 }  // namespace kiln

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/clock.hpp"
 #include "base/files.hpp"
 
 namespace kiln {
@@ -17,5 +18,10 @@ class FileLock {
  private:
   Descriptor fd_;
 };
+
+/// Locks one byte of a file, which need not be that long, against other threads and processes. One file thus serves any
+/// number of locks. Gives the file, open for writing, whose closing unlocks it; nothing if it cannot be opened or
+/// locked, or at the deadline.
+Descriptor lock_byte(const std::string& path, int64_t offset, const Deadline& deadline);
 
 }  // namespace kiln

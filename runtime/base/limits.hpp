@@ -14,6 +14,7 @@ struct Limits {
   int64_t expression_depth = 128;
   int64_t rank = 16;
   int64_t steps = 100'000;
+  int64_t shapes = 100'000;
   int64_t source_bytes = 64 << 20;
   int64_t log_bytes = 1 << 20;
   double memory_percent = 80;

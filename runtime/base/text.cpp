@@ -157,6 +157,20 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   return value;
 }
 
+std::optional<int64_t> parse_size(std::string_view text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::optional<int64_t> count = parse_integer(text.substr(0, digits));
+  std::string unit(trim(text.substr(digits)));
+  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::toupper(c); });
+  int shift = 0;
+  for (const std::string prefix : {"", "K", "M", "G", "T"}) {
+    const bool matches = unit == prefix || unit == prefix + "B" || (shift > 0 && unit == prefix + "IB");
+    if (matches && count && *count <= INT64_MAX >> shift) return *count << shift;
+    shift += 10;
+  }
+  return std::nullopt;
+}
+
 std::string suggestion(std::string_view name, const std::vector<std::string>& known) {
   if (known.empty()) return "; there are none";
   const auto gap = [&](const std::string& other) { return distance(name.substr(0, 64), other.substr(0, 64)); };

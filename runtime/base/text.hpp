@@ -25,6 +25,9 @@ std::vector<std::string_view> identifiers(std::string_view code);
 
 std::optional<int64_t> parse_integer(std::string_view text);
 
+/// "512", "4K", "10GiB": bytes, with binary units.
+std::optional<int64_t> parse_size(std::string_view text);
+
 /// The end of a message about an unknown name: the nearest of `known`, or else all of them.
 std::string suggestion(std::string_view name, const std::vector<std::string>& known);
 

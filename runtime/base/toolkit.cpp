@@ -21,19 +21,28 @@ std::optional<std::string> find_library(const std::string& folder, const std::st
   return newest;
 }
 
-std::optional<Toolkit> toolkit_at(const std::string& root) {
+std::string machine_name() {
   utsname system{};
   uname(&system);
-  const std::string machine = static_cast<const char*>(system.machine);
-  const std::string target = machine == "aarch64" ? "targets/sbsa-linux" : "targets/" + machine + "-linux";
+  return static_cast<const char*>(system.machine);
+}
 
-  Toolkit toolkit{.root = root};
-  for (const std::string& folder : {target + "/lib", {"lib64"}, "lib/" + machine + "-linux-gnu", {"lib"}}) {
-    if (toolkit.library_folder.empty() && find_library(path_in(root, folder), "nvrtc")) {
-      toolkit.library_folder = path_in(root, folder);
-    }
+std::string target_folder() {
+  return kiln::format("targets/{}-linux", machine_name() == "aarch64" ? "sbsa" : machine_name());
+}
+
+std::optional<std::string> find_library_under(const std::string& root, const std::string& name) {
+  for (const std::string& folder :
+       {target_folder() + "/lib", {"lib64"}, "lib/" + machine_name() + "-linux-gnu", {"lib"}}) {
+    if (auto path = find_library(path_in(root, folder), name)) return path;
   }
-  for (const std::string& folder : {path_in(root, target + "/include"), path_in(root, "include")}) {
+  return std::nullopt;
+}
+
+std::optional<Toolkit> toolkit_at(const std::string& root) {
+  Toolkit toolkit{.root = root};
+  if (const auto nvrtc = find_library_under(root, "nvrtc")) toolkit.library_folder = folder_of(*nvrtc);
+  for (const std::string& folder : {path_in(root, target_folder() + "/include"), path_in(root, "include")}) {
     if (toolkit.include_folders.empty() && file_exists(path_in(folder, "cuda_fp16.h"))) {
       toolkit.include_folders = {folder, path_in(folder, "cccl")};
     }
@@ -77,6 +86,16 @@ Toolkit find_toolkit() {
   fail(Status::environment_error, {},
        "no CUDA toolkit with NVRTC and headers is in {}: install one (12.4 or later), or set KILN_CUDA_HOME",
        join(roots));
+}
+
+std::string find_cuda_library(const std::string& name, int major_version) {
+  std::vector<std::string> roots = candidate_roots();
+  // Those of the toolkit that compiles come first.
+  attempt([&] { roots.insert(roots.begin(), find_toolkit().root); });
+  for (const std::string& root : roots) {
+    if (auto path = find_library_under(root, name)) return *path;
+  }
+  return kiln::format("lib{}.so.{}", name, major_version);
 }
 
 }  // namespace kiln

@@ -25,4 +25,8 @@ struct Toolkit {
 /// the one that Kiln was built with, and the usual places.
 Toolkit find_toolkit();
 
+/// One of the toolkit's libraries, on a machine that may have no more of the toolkit than that: its path, or else its
+/// name with this major version, for the loader to look for.
+std::string find_cuda_library(const std::string& name, int major_version);
+
 }  // namespace kiln

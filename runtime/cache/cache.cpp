@@ -4,52 +4,78 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "cache/entry.hpp"
+#include "base/text.hpp"
 
 namespace kiln {
+namespace {
 
-std::string_view name_of(Origin origin) {
-  constexpr std::array<std::string_view, 3> names{"compiled", "memory", "disk"};
-  return names.at(static_cast<size_t>(origin));
-}
+constexpr int64_t most_memory_bytes = 256 << 20;
 
-std::string default_cache_folder() {
+std::string default_folder() {
   if (const auto folder = environment("KILN_CACHE_DIR")) return *folder;
   if (const auto folder = environment("XDG_CACHE_HOME")) return path_in(*folder, "kiln");
   if (const auto folder = environment("HOME")) return path_in(*folder, ".cache/kiln");
   return "";
 }
 
-std::string Cache::path_of(const Digest& key) const {
-  const std::string name = to_hex(bytes_of(key));
-  return kiln::format("{}/kernels/{}/{}.kiln", folder_, name.substr(0, 2), name);
+}  // namespace
+
+std::string_view name_of(Origin origin) {
+  constexpr std::array<std::string_view, 4> names{"compiled", "memory", "disk", "bundle"};
+  return names.at(static_cast<size_t>(origin));
+}
+
+CacheSettings default_cache_settings() {
+  CacheSettings settings{default_folder()};
+  if (const auto text = environment("KILN_CACHE_SIZE")) {
+    const std::optional<int64_t> bytes = parse_size(*text);
+    if (!bytes) reject({}, "KILN_CACHE_SIZE is '{}', which is not a size such as 500MiB", *text);
+    settings.max_bytes = *bytes;
+  }
+  return settings;
+}
+
+Cache::Cache(const CacheSettings& settings)
+    : max_bytes_(settings.max_bytes), memory_(std::min(settings.max_bytes, most_memory_bytes)) {
+  if (!settings.folder.empty()) disk_.emplace(settings.folder);
 }
 
 std::shared_ptr<const std::string> Cache::remember(const Digest& key, std::string bytes) {
+  auto kept = std::make_shared<const std::string>(std::move(bytes));
   const std::scoped_lock lock(mutex_);
-  return memory_[key] = std::make_shared<const std::string>(std::move(bytes));
+  memory_.put(bytes_of(key), kept, std::ssize(*kept));
+  return kept;
 }
 
 std::optional<Cache::Hit> Cache::find(const Digest& key) {
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = memory_.find(key); found != memory_.end()) return Hit{found->second, Origin::memory};
+    if (const auto* found = memory_.find(bytes_of(key))) return Hit{*found, Origin::memory};
   }
-  std::optional<std::string> bytes = folder_.empty() ? std::nullopt : read_entry(path_of(key), key);
+  std::optional<std::string> bytes = disk_ ? disk_->read(key) : std::nullopt;
   if (!bytes) return std::nullopt;
   return Hit{remember(key, std::move(*bytes)), Origin::disk};
 }
 
+Cache::Claim Cache::claim(const Digest& key, const Deadline& deadline) {
+  std::unique_lock lock(mutex_);
+  released_.wait(lock, [&] { return claimed_.insert(key).second; });
+  lock.unlock();
+  Claim claim{{key, [this](const Digest& held) {
+                 const std::scoped_lock releasing(mutex_);
+                 claimed_.erase(held);
+                 released_.notify_all();
+               }}};
+  if (disk_) claim.on_disk = disk_->lock(key, deadline);
+  return claim;
+}
+
 void Cache::store(const Digest& key, std::string bytes) {
   const auto kept = remember(key, std::move(bytes));
-  if (folder_.empty()) return;
-  try {
-    write_entry(path_of(key), key, *kept);
-  } catch (const Error& error) {
-    const std::scoped_lock lock(mutex_);
-    if (!std::exchange(warned_, true))
-      warning_ = kiln::format("kernels are not being cached on disk: {}", error.what());
+  const auto failure = disk_ ? attempt([&] { disk_->write(key, *kept, max_bytes_); }) : std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  if (failure && !std::exchange(warned_, true)) {
+    warning_ = kiln::format("kernels are not being cached on disk: {}", failure->what());
   }
 }
 

@@ -1,23 +1,27 @@
 #pragma once
 
-#include <map>
+#include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <string>
-#include <vector>
+#include <set>
 
-#include "base/hash.hpp"
+#include "base/lru.hpp"
+#include "cache/folder.hpp"
 
 namespace kiln {
 
 /// Where a kernel's binary came from.
-enum class Origin { compiled, memory, disk };
+enum class Origin { compiled, memory, disk, bundle };
 
 std::string_view name_of(Origin origin);
 
-/// KILN_CACHE_DIR, else `kiln` in the XDG cache folder. Empty if the user has neither.
-std::string default_cache_folder();
+struct CacheSettings {
+  std::string folder;                     ///< if empty, only memory is used
+  int64_t max_bytes = int64_t{10} << 30;  ///< on disk; memory holds this much too, up to 256 MiB
+};
+
+/// From KILN_CACHE_DIR, else the XDG cache folder; and from KILN_CACHE_SIZE.
+CacheSettings default_cache_settings();
 
 /// Bytes by key, in memory and on disk. Thread-safe. Trouble with the disk is never an error: it gives one warning.
 class Cache {
@@ -27,23 +31,31 @@ class Cache {
     Origin origin;
   };
 
-  /// With an empty folder, only memory is used.
-  explicit Cache(std::string folder) : folder_(std::move(folder)) {}
+  /// The sole right to make a key's entry, among threads and among processes.
+  struct Claim {
+    Handle<Digest> in_process;
+    Descriptor on_disk;
+  };
+
+  explicit Cache(const CacheSettings& settings);
 
   std::optional<Hit> find(const Digest& key);
+  /// Waits for any other holder, but for another process only until the deadline. Look again once it is granted.
+  Claim claim(const Digest& key, const Deadline& deadline);
   void store(const Digest& key, std::string bytes);
 
   /// The warning about the disk, the first time that it is asked for.
   std::optional<std::string> take_warning();
 
-  [[nodiscard]] std::string path_of(const Digest& key) const;
-
  private:
   std::shared_ptr<const std::string> remember(const Digest& key, std::string bytes);
 
-  std::string folder_;
+  std::optional<CacheFolder> disk_;
+  int64_t max_bytes_;
   std::mutex mutex_;
-  std::map<Digest, std::shared_ptr<const std::string>> memory_;
+  Lru<std::shared_ptr<const std::string>> memory_;
+  std::set<Digest> claimed_;
+  std::condition_variable released_;
   std::optional<std::string> warning_;
   bool warned_ = false;
 };

@@ -24,8 +24,9 @@ std::optional<std::string> read_entry(const std::string& path, const Digest& key
   }
 }
 
-void write_entry(const std::string& path, const Digest& key, std::string_view payload) {
+int64_t write_entry(const std::string& path, const Digest& key, std::string_view payload) {
   write_file(path, {magic, bytes_of(key), bytes_of(sha256(payload)), payload});
+  return header_bytes + std::ssize(payload);
 }
 
 }  // namespace kiln

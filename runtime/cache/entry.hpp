@@ -18,6 +18,7 @@ namespace kiln {
 /// The payload; nothing if the file is missing, damaged, of another version or for another key.
 std::optional<std::string> read_entry(const std::string& path, const Digest& key);
 
-void write_entry(const std::string& path, const Digest& key, std::string_view payload);
+/// Gives the file's size.
+int64_t write_entry(const std::string& path, const Digest& key, std::string_view payload);
 
 }  // namespace kiln

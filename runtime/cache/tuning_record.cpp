@@ -75,6 +75,14 @@ bool TuningStore::knows(const std::string& spec) const {
   return !cache_folder_.empty() && !list_folder(folder_of(spec)).empty();
 }
 
+int64_t TuningStore::count() const {
+  int64_t records = 0;
+  for (const std::string& spec : list_folder(folder_of(""))) {
+    records += std::ranges::count_if(list_folder(folder_of(spec)), [](auto& name) { return name.ends_with(".json"); });
+  }
+  return records;
+}
+
 std::vector<std::string> TuningStore::paths(const TuningSubject& subject) const {
   const std::string folder = folder_of(subject.spec);
   const std::string prefix = prefix_of(subject);

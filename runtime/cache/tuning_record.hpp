@@ -59,6 +59,8 @@ class TuningStore {
 
   /// Whether a spec of this name has ever been tuned, which is much cheaper to ask than a subject is to make.
   [[nodiscard]] bool knows(const std::string& spec) const;
+  /// Of all specs.
+  [[nodiscard]] int64_t count() const;
   /// The files of a subject's records.
   [[nodiscard]] std::vector<std::string> paths(const TuningSubject& subject) const;
   [[nodiscard]] std::string path_of(const TuningRecord& record) const;

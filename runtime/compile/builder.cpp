@@ -46,9 +46,48 @@ Error failure_of(const CompileOutcome& outcome, const Task& task) {
                                            : compile_failure(outcome.binary.log, *task.map);
 }
 
+/// An entry whose checksum holds may still not be a binary; that is a miss too.
+bool take_cached(Task& task, Cache& cache) {
+  const auto hit = cache.find(task.key);
+  if (!hit || attempt([&] { task.binary = unpack<Binary>(*hit->bytes); })) return false;
+  task.origin = hit->origin;
+  return true;
+}
+
+void compile_once(Task& task, Compiler& compiler, Cache& cache, const Limits& limits) {
+  const Cache::Claim claim = cache.claim(task.key, Deadline(limits.compile_seconds));
+  if (take_cached(task, cache)) return;
+  const Stopwatch watch;
+  CompileOutcome outcome = compiler.compile(task.job, limits);
+  if (outcome.status != Status::ok) throw failure_of(outcome, task);
+  task.milliseconds = watch.seconds() * 1e3;
+  task.binary = std::move(outcome.binary);
+  cache.store(task.key, pack(task.binary));
+}
+
+std::vector<BuiltKernel> take_bundled(std::span<const KernelSource> sources, const BundleTarget& bundle) {
+  std::vector<BuiltKernel> kernels;
+  for (const KernelSource& source : sources) {
+    const auto found = bundle.kernels.find(identity_of(source));
+    if (found == bundle.kernels.end()) {
+      fail(Status::unsupported, source.where, "the bundle has no {} for {}; make it again with this shape and dtype",
+           source.label, bundle.name());
+    }
+    kernels.push_back({.label = source.label,
+                       .binary = unpack<Binary>(found->second.binary),
+                       .host_image = found->second.host_image,
+                       .map = {.step = source.where},
+                       .origin = Origin::bundle});
+  }
+  return kernels;
+}
+
 }  // namespace
 
+BundledKernel to_bundled(const BuiltKernel& kernel) { return {pack(kernel.binary), kernel.host_image}; }
+
 std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, const BuildOptions& options) {
+  if (options.bundle != nullptr) return take_bundled(sources, *options.bundle);
   std::vector<Unit> units;
   for (const KernelSource& source : sources) units.push_back(gather_unit(source, options.limits));
 
@@ -77,22 +116,11 @@ std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, c
 
   std::vector<Task*> misses;
   for (Task& task : tasks) {
-    if (const auto hit = cache_.find(task.key)) {
-      task.binary = unpack<Binary>(*hit->bytes);
-      task.origin = hit->origin;
-    } else {
-      misses.push_back(&task);
-    }
+    if (take_cached(task, cache_)) continue;
+    if (!options.may_compile) fail(Status::unsupported, task.map->step, "{} has not been compiled", task.job.name);
+    misses.push_back(&task);
   }
-  parallel_for(std::ssize(misses), [&](int64_t i) {
-    Task& task = *misses[i];
-    const Stopwatch watch;
-    CompileOutcome outcome = compiler_.compile(task.job, options.limits);
-    if (outcome.status != Status::ok) throw failure_of(outcome, task);
-    task.milliseconds = watch.seconds() * 1e3;
-    task.binary = std::move(outcome.binary);
-    cache_.store(task.key, pack(task.binary));
-  });
+  parallel_for(std::ssize(misses), [&](int64_t i) { compile_once(*misses[i], compiler_, cache_, options.limits); });
 
   std::vector<BuiltKernel> kernels;
   for (size_t i = 0; i < sources.size(); ++i) {

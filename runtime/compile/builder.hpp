@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "cache/bundle.hpp"
 #include "cache/cache.hpp"
 #include "compile/diagnostics.hpp"
 #include "compile/keys.hpp"
@@ -22,13 +23,17 @@ struct BuildOptions {
   Target target;
   Limits limits;
   bool keep_ptx = false;
+  const BundleTarget* bundle = nullptr;  ///< if set, the only place that kernels come from
+  bool may_compile = true;               ///< if not, a kernel that is not cached is `unsupported`
 };
 
-/// Takes kernel sources to binaries, from the cache where it can.
+/// What a bundle keeps of a kernel.
+BundledKernel to_bundled(const BuiltKernel& kernel);
+
+/// Takes kernel sources to binaries, from the cache where it can. Thread-safe.
 class Builder {
  public:
-  Builder(Toolkit toolkit, Compiler& compiler, Cache& cache)
-      : keys_(std::move(toolkit)), compiler_(compiler), cache_(cache) {}
+  Builder(Compiler& compiler, Cache& cache) : compiler_(compiler), cache_(cache) {}
 
   /// Builds in parallel, and each distinct job once. Of several failures NVRTC's come first, then the earliest.
   std::vector<BuiltKernel> build(std::span<const KernelSource> sources, const BuildOptions& options);

@@ -21,7 +21,7 @@ const std::string& KeyMaker::compiler_identity(Backend backend) {
   std::string& identity = identities_[backend];
   if (!identity.empty()) return identity;
   if (backend == Backend::nvrtc) {
-    identity = pack(build_id(toolkit_.library("nvrtc")), build_id(toolkit_.library("nvrtc-builtins")));
+    identity = pack(build_id(toolkit_->library("nvrtc")), build_id(toolkit_->library("nvrtc-builtins")));
   } else {
     identity =
         pack(build_id(find_host_compiler()), sha256(pack(host_shims())), header_tree_digest("vector_functions.h"));
@@ -35,7 +35,7 @@ const Digest& KeyMaker::header_tree_digest(const std::string& name) {
   std::vector<std::string> paths;
   std::set<std::string> seen;
   const auto reach = [&](const std::string& header, const std::string& beside) {
-    std::vector<std::string> folders = toolkit_.include_folders;
+    std::vector<std::string> folders = toolkit_->include_folders;
     if (!beside.empty()) folders.insert(folders.begin(), beside);
     for (const std::string& folder : folders) {
       const std::string path = path_in(folder, header);
@@ -63,6 +63,7 @@ Digest KeyMaker::key_of(const CompileJob& job) {
   key(recipe_version, job, headers.shims);
   {
     const std::scoped_lock lock(mutex_);
+    if (!toolkit_) toolkit_ = find_toolkit();
     key(compiler_identity(job.backend));
     for (const std::string& name : headers.from_toolkit) key(bytes_of(header_tree_digest(name)));
   }

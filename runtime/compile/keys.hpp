@@ -12,15 +12,13 @@ namespace kiln {
 /// The toolkit is taken not to change while a process runs. Thread-safe.
 class KeyMaker {
  public:
-  explicit KeyMaker(Toolkit toolkit) : toolkit_(std::move(toolkit)) {}
-
   Digest key_of(const CompileJob& job);
 
  private:
   const std::string& compiler_identity(Backend backend);
   const Digest& header_tree_digest(const std::string& name);
 
-  Toolkit toolkit_;
+  std::optional<Toolkit> toolkit_;  ///< found on first use: kernels from a bundle need none
   std::mutex mutex_;
   std::map<Backend, std::string> identities_;
   std::map<std::string, Digest> header_trees_;

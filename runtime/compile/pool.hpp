@@ -6,6 +6,9 @@
 
 namespace kiln {
 
+/// Not a command for users: the program is started with it to be a worker.
+inline constexpr const char* worker_word = "compile-worker";
+
 /// Compiles in worker processes: only a process can be stopped mid-compile or held to a memory limit, and processes
 /// compile in parallel where NVRTC's threads do not. Each concurrent call has a worker, which is kept for the next.
 class CompilerPool final : public Compiler {

@@ -1,5 +1,6 @@
 #include "compile/signature.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
@@ -58,6 +59,7 @@ Parameter parse_parameter(std::string_view spelling) {
   }
   const std::string plain = replace_all(replace_all(std::string(base), " const", ""), " volatile", "");
   parameter.points_to_void = plain == "void";
+  parameter.points_to_const = base.ends_with(" const") || base.ends_with(" const volatile");
   parameter.number = number_type(plain);
   // The demangler writes `float const*`; people write it the other way round.
   if (parameter.number && spelling == plain + " const*") parameter.spelling = "const " + plain + "*";
@@ -70,6 +72,8 @@ bool NumberType::is_element_of(DType tensor) const {
   return dtype == tensor || (kind == Kind::character && size_of(tensor) == 1) ||
          (dtype == DType::u8 && tensor == DType::boolean);
 }
+
+int NumberType::alignment() const { return std::min(16, bytes * (lanes == 3 ? 1 : lanes)); }
 
 std::vector<Parameter> parse_signature(std::string_view signature) {
   std::vector<Parameter> parameters;

@@ -18,12 +18,14 @@ struct NumberType {
   int lanes = 1;
 
   [[nodiscard]] bool is_element_of(DType tensor) const;
+  [[nodiscard]] int alignment() const;
 };
 
 struct Parameter {
   std::string spelling;
   bool is_pointer = false;
   bool points_to_void = false;
+  bool points_to_const = false;
   std::optional<NumberType> number;  ///< its type, or the one that it points to
 };
 

@@ -28,6 +28,21 @@ bool configures_toolkit(std::string_view name) {
                              [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
+/// Where a spec's sources and their includes are looked for, after the folder of the file that names them.
+std::vector<std::string> kernel_source_folders(const std::string& spec_path) {
+  const std::string folder = folder_of(spec_path);
+  return {path_in(folder, "kernel_sources"), path_in(folder, "../kernel_sources"), bundled_path("kernel_sources")};
+}
+
+std::string find_source(const Fragment& source) {
+  std::vector<std::string> folders = kernel_source_folders(source.where.file);
+  folders.insert(folders.begin(), folder_of(source.where.file));
+  for (const std::string& folder : folders) {
+    if (std::string path = path_in(folder, source.text); text_exists(path)) return path;
+  }
+  reject(source.where, "cannot find the source '{}' beside the spec or in kernel_sources/", source.text);
+}
+
 class Gatherer {
  public:
   Gatherer(const KernelSource& source, const Limits& limits) : source_(source), bytes_left_(limits.source_bytes) {
@@ -44,10 +59,11 @@ class Gatherer {
       if (!configures_toolkit(name)) hidden_macros_.push_back({name, line});
       main += line;
     }
-    for (const auto& [kind, text, where] : source_.fragments) {
+    for (const Fragment& fragment : source_.fragments) {
+      const auto& [kind, text, where] = fragment;
       if (kind == Fragment::Kind::generated) main += resolve_includes(text, spec_folder, {where.file});
       if (kind == Fragment::Kind::inline_code) main += include_line(add(text, where));
-      if (kind == Fragment::Kind::file) main += include_line(add_file(text, where));
+      if (kind == Fragment::Kind::file) main += include_line(add_file(find_source(fragment), where));
     }
     // A list to work through, not recursion: a chain of includes may be long.
     for (size_t i = 0; i < pending_.size(); ++i) {
@@ -68,7 +84,7 @@ class Gatherer {
  private:
   [[nodiscard]] std::string source_folder() const {
     const Fragment& last = source_.fragments.back();
-    return folder_of(last.kind == Fragment::Kind::file ? last.text : source_.where.file);
+    return folder_of(last.kind == Fragment::Kind::file ? find_source(last) : source_.where.file);
   }
 
   /// `hint` only makes the name recognisable where it cannot be translated, as in a GPU's assertion message.
@@ -112,6 +128,7 @@ class Gatherer {
 
   [[nodiscard]] std::optional<std::string> find(const Include& include, const std::string& folder) const {
     std::vector<std::string> folders = source_.include_dirs;
+    std::ranges::move(kernel_source_folders(source_.where.file), std::back_inserter(folders));
     if (include.kind != Include::Kind::angled) folders.insert(folders.begin(), folder);
     for (const std::string& candidate : folders) {
       if (std::string path = path_in(candidate, std::string(include.name)); text_exists(path)) return path;

@@ -37,12 +37,12 @@ DeviceList list_devices() {
   return list;
 }
 
-std::unique_ptr<Device> open_device(const std::string& id, const Toolkit& toolkit) {
-  if (id == "auto") return open_device(list_devices().devices.front().id, toolkit);
-  if (id == "host") return open_host_device();
-  const auto ordinal = id == "cuda" ? 0 : id.starts_with("cuda:") ? parse_integer(id.substr(5)) : std::nullopt;
+std::unique_ptr<Device> open_device(const std::string& id, Tenure tenure) {
+  if (id == "host" || (id == "auto" && list_devices().devices.size() == 1)) return open_host_device();
+  if (id == "auto" || id == "cuda") return open_cuda_device(std::nullopt, tenure);
+  const auto ordinal = id.starts_with("cuda:") ? parse_integer(id.substr(5)) : std::nullopt;
   if (!ordinal || *ordinal < 0) reject({}, "'{}' is not a device; choose auto, host or cuda:N", id);
-  return open_cuda_device(*ordinal, toolkit);
+  return open_cuda_device(ordinal, tenure);
 }
 
 }  // namespace kiln

@@ -6,7 +6,6 @@
 
 #include "base/clock.hpp"
 #include "base/handle.hpp"
-#include "base/toolkit.hpp"
 #include "compile/builder.hpp"
 
 namespace kiln {
@@ -51,6 +50,8 @@ class Operation {
   virtual ~Operation() = default;
 
   virtual void enqueue(const Queue& queue) = 0;
+  /// For a kernel's launch: changes one argument, from the next enqueue on.
+  virtual void set_argument(size_t /*index*/, uint64_t /*value*/) {}
   /// The device memory that it holds beyond the plan's tensors.
   [[nodiscard]] virtual int64_t workspace_bytes() const { return 0; }
 };
@@ -58,7 +59,10 @@ class Operation {
 /// An operation that needs no state but what a function captures.
 std::unique_ptr<Operation> make_operation(std::function<void(const Queue&)> enqueue, int64_t workspace_bytes = 0);
 
-/// A kernel that is loaded on a device. It must outlive its operations.
+/// For `Kernel::launch`.
+inline constexpr size_t most_direct_arguments = 128;
+
+/// A kernel that is loaded on a device. It must outlive its operations. Thread-safe.
 class Kernel {
  public:
   Kernel() = default;
@@ -69,6 +73,8 @@ class Kernel {
   /// Each of `values` holds one argument in its low bytes.
   virtual std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values,
                                              Regions regions) = 0;
+  /// The same at once, with nothing kept or allocated. The host device then cannot check accesses.
+  virtual void launch(const Geometry& geometry, std::span<uint64_t> values, const Queue& queue) = 0;
   /// The memory of one of the `__constant__` variables that the kernel was built with.
   virtual Region symbol(size_t index) = 0;
 };
@@ -95,7 +101,8 @@ struct DeviceInfo {
   std::string uuid;  ///< the same in every process, whatever their numbering; empty for the host
 };
 
-/// One thread uses a device at a time, and it must outlive all that it hands out.
+/// It must outlive all that it hands out. Threads may share its memory and kernels, but only one at a time may use its
+/// library steps or timers.
 class Device {
  public:
   Device() = default;
@@ -105,6 +112,11 @@ class Device {
 
   [[nodiscard]] virtual const DeviceInfo& info() const = 0;
   [[nodiscard]] virtual int64_t free_bytes() const = 0;
+
+  /// Another device on the same memory and kernels, whose library steps are independent of this one's.
+  [[nodiscard]] virtual std::unique_ptr<Device> sibling() const = 0;
+  /// A device that was opened for a guest may be used only on a thread that holds this.
+  [[nodiscard]] virtual Handle<const void*> enter() const { return {}; }
 
   /// Aligned to at least 256 bytes.
   virtual Buffer allocate(int64_t bytes) = 0;
@@ -131,13 +143,20 @@ class Device {
   virtual std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool as_graph) = 0;
 };
 
+/// As a guest, Kiln takes the calling thread's CUDA context if that is on the GPU that is asked for, and leaves every
+/// thread's current context as it found it.
+enum class Tenure { owner, guest };
+
 /// Opens "host", "cuda", "cuda:N", or "auto", which is the first GPU if there is one and else the host.
-std::unique_ptr<Device> open_device(const std::string& id, const Toolkit& toolkit);
+std::unique_ptr<Device> open_device(const std::string& id, Tenure tenure = Tenure::owner);
 
 struct DeviceList {
   std::vector<DeviceInfo> devices;  ///< the GPUs, then the host
   std::string why_no_gpu;
 };
+
+/// The stream that CUDA calls the default one, to tell it from null.
+void* default_stream();
 
 DeviceList list_devices();
 

@@ -9,29 +9,15 @@ namespace kiln {
 namespace {
 
 /// Fails on a setting that names nothing: no dim, no scalar, and no param of these variants.
-void check_settings(const Task& task, const Variants& variants) {
-  std::vector<std::string> known = names_of(task.instance.dims);
-  std::ranges::move(names_of(task.instance.scalars), std::back_inserter(known));
+void check_settings(const Instance& instance, const Variants& variants) {
+  std::vector<std::string> known = names_of(instance.dims);
+  std::ranges::move(names_of(instance.scalars), std::back_inserter(known));
   for (const VariantSpec* variant : variants) std::ranges::move(names_of(variant->params), std::back_inserter(known));
-  for (const auto& setting : task.instance.param_settings) {
+  for (const auto& setting : instance.param_settings) {
     if (std::ranges::count(known, setting.name) > 0) continue;
     reject({}, "'{}' is not a dim, a scalar or a param{}{}", setting.name,
            variants.size() == 1 ? " of the variant '" + variants[0]->name + "'" : "", suggestion(setting.name, known));
   }
-}
-
-/// A record from another shape may name a point that cannot be built or launched for this one.
-std::optional<Chosen> build_tuned(const Task& task, const Variants& variants, const std::vector<Plan>& others,
-                                  Builder& builder, Result& result) {
-  for (const Tuned& tuned : find_tuned(task, variants, result)) {
-    Result draft = result;
-    std::optional<Chosen> chosen;
-    if (attempt([&] { chosen = build_configuration(task, tuned.configuration, others, builder, draft); })) continue;
-    result = std::move(draft);
-    result.tuning_record = tuned.path;
-    return chosen;
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -63,17 +49,16 @@ Variants automatic_variants(const Spec& spec) {
   return variants;
 }
 
-Variants requested_variants(const Task& task) {
-  const Spec& spec = task.spec;
+Variants requested_variants(const Spec& spec, const std::string& name, const Instance& instance) {
   Variants variants = automatic_variants(spec);
   if (variants.empty()) reject({spec.path}, "{} has no variants, so there is nothing to run", spec.name);
-  if (const std::string& name = task.request.variant; !name.empty()) {
+  if (!name.empty()) {
     variants = {find_variant(spec, name)};
     std::vector<std::string> known = names_of(spec.variants);
     std::ranges::move(names_of(spec.inherited), std::back_inserter(known));
     if (variants[0] == nullptr) reject({spec.path}, "unknown variant '{}'{}", name, suggestion(name, known));
   }
-  check_settings(task, variants);
+  check_settings(instance, variants);
   return variants;
 }
 
@@ -119,32 +104,44 @@ Chosen build_configuration(const Task& task, const Configuration& configuration,
   return chosen;
 }
 
-Chosen choose_among(const Task& task, Variants variants, const std::vector<Plan>& others, Builder& builder,
-                    Result& result) {
-  if (auto tuned = build_tuned(task, variants, others, builder, result)) return std::move(*tuned);
-
+std::string choose(Menu menu, std::vector<Named<std::string>>& skipped,
+                   const std::function<void(const Configuration&)>& build) {
+  auto& [spec, instance, variants, tuned] = menu;
+  // A record from another shape may name a point that cannot be built or launched for this one.
+  for (const Tuned& candidate : tuned) {
+    if (!attempt([&] { build(candidate.configuration); })) return candidate.path;
+  }
   const VariantSpec* only = variants.size() == 1 ? variants[0] : nullptr;
   std::optional<Error> unsupported;
-  while (const auto choice = first_choice(variants, task.instance, task.instance.param_settings, result.skipped)) {
+  while (const auto choice = first_choice(variants, instance, instance.param_settings, skipped)) {
     try {
-      return build_configuration(task, *choice, others, builder, result);
+      build(*choice);
+      return "";
     } catch (const Error& error) {
       if (error.status != Status::unsupported || only != nullptr) throw;
-      result.skipped.push_back({choice->variant->name, error.what()});
+      std::erase_if(skipped, [&](auto& entry) { return entry.name == choice->variant->name; });
+      skipped.push_back({choice->variant->name, error.what()});
       if (!unsupported) unsupported = error;
       std::erase(variants, choice->variant);
     }
   }
-  result.variant.clear();
   if (unsupported) throw Error(*unsupported);
-  if (only == nullptr)
-    reject({task.spec.path}, "no variant of {} applies to these dims and this dtype", task.spec.name);
+  if (only == nullptr) reject({spec.path}, "no variant of {} applies to these dims and this dtype", spec.name);
   reject(only->when.where(), "the variant '{}' does not apply here: it needs {}", only->name, only->when.text());
+}
+
+Chosen choose_among(const Task& task, const Variants& variants, const std::vector<Plan>& others, Builder& builder,
+                    Result& result) {
+  Chosen chosen{};
+  result.tuning_record =
+      choose({task.spec, task.instance, variants, find_tuned(task, variants, result)}, result.skipped,
+             [&](const Configuration& choice) { chosen = build_configuration(task, choice, others, builder, result); });
+  return chosen;
 }
 
 Chosen choose_variant(const Task& task, const std::vector<Plan>& others, Builder& builder, Result& result) {
   Chosen chosen = choose_among(task, requested_variants(task), others, builder, result);
-  check_settings(task, {chosen.variant});
+  check_settings(task.instance, {chosen.variant});
   return chosen;
 }
 

@@ -13,8 +13,11 @@ const VariantSpec* find_variant(const Spec& spec, std::string_view name);
 /// Those that the automatic choice is among.
 Variants automatic_variants(const Spec& spec);
 
-/// The variant that the request names, or else the automatic ones. Fails if a setting is a param of none of them.
-Variants requested_variants(const Task& task);
+/// The variant that is named, or else the automatic ones. Fails if a setting is a param of none of them.
+Variants requested_variants(const Spec& spec, const std::string& name, const Instance& instance);
+inline Variants requested_variants(const Task& task) {
+  return requested_variants(task.spec, task.request.variant, task.instance);
+}
 
 /// A variant with a value for each of its params.
 struct Configuration {
@@ -34,6 +37,25 @@ std::optional<Configuration> first_choice(const Variants& variants, const Instan
                                           const std::vector<Named<Expression>>& settings,
                                           std::vector<Named<std::string>>& skipped);
 
+/// The best configuration in a tuning record.
+struct Tuned {
+  Configuration configuration;
+  std::string path;  ///< of the record
+};
+
+/// What there is to choose from, for one shape.
+struct Menu {
+  const Spec& spec;
+  const Instance& instance;
+  Variants variants;
+  std::vector<Tuned> tuned;
+};
+
+/// Calls `build` until it succeeds: with each tuned configuration, and then with the first choice among the variants
+/// that are not `unsupported`. Gives the path of the record that was followed, if one was.
+std::string choose(Menu menu, std::vector<Named<std::string>>& skipped,
+                   const std::function<void(const Configuration&)>& build);
+
 struct Chosen {
   const VariantSpec* variant;
   Program program;
@@ -44,9 +66,8 @@ struct Chosen {
 Chosen build_configuration(const Task& task, const Configuration& configuration, std::vector<Plan> others,
                            Builder& builder, Result& result);
 
-/// Builds what the nearest tuning record says is the best of these variants, or else the first choice among them that
-/// the target can run.
-Chosen choose_among(const Task& task, Variants variants, const std::vector<Plan>& others, Builder& builder,
+/// Chooses among these variants, and builds the choice.
+Chosen choose_among(const Task& task, const Variants& variants, const std::vector<Plan>& others, Builder& builder,
                     Result& result);
 
 /// The same among the requested variants, failing if a setting would have no effect.

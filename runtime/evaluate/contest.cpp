@@ -71,12 +71,10 @@ void Contest::race(std::span<Entrant> entrants, const Sampling& sampling, Lineup
 void Contest::race_baseline(std::vector<Entrant>& entrants, const Sampling& sampling, Lineup others) {
   Answer remarks;
   const std::optional<Configuration> baseline = baseline_of(task_, remarks);
-  const size_t at = std::ranges::find_if(entrants,
-                                         [&](const Entrant& entrant) {
-                                           return entrant.chosen && baseline == Configuration{entrant.chosen->variant,
-                                                                                              entrant.result.params};
-                                         }) -
-                    entrants.begin();
+  const auto is_baseline = [&](const Entrant& entrant) {
+    return entrant.chosen && baseline == Configuration{entrant.chosen->variant, entrant.result.params};
+  };
+  const size_t at = std::ranges::find_if(entrants, is_baseline) - entrants.begin();
   if (baseline && at == entrants.size()) entrants.emplace_back(std::move(enter({*baseline})[0])).is_judged = false;
   race(entrants, sampling, std::move(others));
 

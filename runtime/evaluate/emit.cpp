@@ -2,12 +2,13 @@
 
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "base/toolkit.hpp"
 
 namespace kiln {
 namespace {
 
-std::string disassemble(const std::string& cubin, const Toolkit& toolkit, const Limits& limits) {
-  const auto tool = toolkit.program("nvdisasm");
+std::string disassemble(const std::string& cubin, const Limits& limits) {
+  const auto tool = find_toolkit().program("nvdisasm");
   if (!tool) {
     fail(Status::environment_error, {}, "SASS needs nvdisasm, which this toolkit lacks; conda-forge has cuda-nvdisasm");
   }
@@ -21,10 +22,13 @@ std::string disassemble(const std::string& cubin, const Toolkit& toolkit, const 
 
 }  // namespace
 
-void emit(const Program& program, const Request& request, const Toolkit& toolkit, Result& result) {
+void emit(const Program& program, const Request& request, Result& result) {
   for (size_t i = 0; i < program.kernels.size(); ++i) {
     const Binary& binary = program.kernels[i].binary;
     std::string& text = result.kernels[i].emitted;
+    if (program.kernels[i].origin == Origin::bundle && (request.emit == "source" || request.emit == "ptx")) {
+      reject({request.spec}, "a bundle holds only machine code; emit cubin or sass");
+    }
     if (request.emit == "source") {
       const KernelSource& source = program.plan.kernels[i];
       text = kiln::format("// {}\n{}", source.name, flatten(gather_unit(source, request.limits)));
@@ -33,7 +37,7 @@ void emit(const Program& program, const Request& request, const Toolkit& toolkit
     } else if (request.emit == "cubin") {
       text = binary.image;
     } else if (request.emit == "sass") {
-      text = disassemble(binary.image, toolkit, request.limits);
+      text = disassemble(binary.image, request.limits);
     } else {
       reject({}, "cannot emit '{}'; choose source, ptx, cubin or sass", request.emit);
     }

@@ -5,6 +5,6 @@
 namespace kiln {
 
 /// Gives each of the result's kernels the source, PTX, cubin or SASS that the request asks for.
-void emit(const Program& program, const Request& request, const Toolkit& toolkit, Result& result);
+void emit(const Program& program, const Request& request, Result& result);
 
 }  // namespace kiln

@@ -20,7 +20,7 @@ Result Engine::run(const Request& request) {
     place(task, chosen.info());
     specialise(task, chosen.info().target, result);
     const auto held = lock(chosen.info(), FileLock::Mode::shared, result);
-    run_task(task, builder(), chosen, result);
+    run_task(task, builder_, chosen, result);
   });
   return result;
 }
@@ -40,8 +40,8 @@ Result Engine::compile(const Request& request) {
     }
     target.on_host = result.device && result.device->target.on_host;
     specialise(task, target, result);
-    const Chosen chosen = choose_variant(task, {}, builder(), result);
-    if (!request.emit.empty()) emit(chosen.program, request, toolkit(), result);
+    const Chosen chosen = choose_variant(task, {}, builder_, result);
+    if (!request.emit.empty()) emit(chosen.program, request, result);
   });
   return result;
 }
@@ -49,6 +49,12 @@ Result Engine::compile(const Request& request) {
 Series Engine::bench(const Request& request) { return survey(request, bench_task); }
 
 Series Engine::tune(const Request& request) { return survey(request, tune_task); }
+
+BundleReport Engine::bundle(const Request& request) {
+  BundleReport report;
+  answer(report, [&] { make_bundle(read_task(request, report), builder_, progress_, report); });
+  return report;
+}
 
 void Engine::add_device(std::unique_ptr<Device> device) {
   const std::string id = device->info().id;
@@ -63,7 +69,7 @@ Series Engine::survey(const Request& request, Survey& work) {
     series.device = chosen.info();
     place(task, chosen.info());
     const auto held = lock(chosen.info(), FileLock::Mode::exclusive, series);
-    work(task, builder(), chosen, progress_, series);
+    work(task, builder_, chosen, progress_, series);
   });
   return series;
 }
@@ -93,13 +99,9 @@ std::optional<FileLock> Engine::lock(const DeviceInfo& info, FileLock::Mode mode
   return held;
 }
 
-const Toolkit& Engine::toolkit() { return toolkit_ ? *toolkit_ : toolkit_.emplace(find_toolkit()); }
-
-Builder& Engine::builder() { return builder_ ? *builder_ : builder_.emplace(toolkit(), compiler_, cache_); }
-
 Device& Engine::device(const std::string& id) {
   std::unique_ptr<Device>& opened = devices_[id];
-  if (!opened) opened = open_device(id, toolkit());
+  if (!opened) opened = open_device(id);
   return *opened;
 }
 

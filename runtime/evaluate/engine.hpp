@@ -1,15 +1,15 @@
 #pragma once
 
 #include "base/file_lock.hpp"
-#include "evaluate/task.hpp"
+#include "evaluate/bundling.hpp"
 
 namespace kiln {
 
 /// Answers requests, keeping the cache and the devices warm between them. A failure comes back in the answer.
 class Engine {
  public:
-  Engine(Compiler& compiler, const std::string& cache_folder, Progress progress)
-      : compiler_(compiler), cache_(cache_folder), tuning_(cache_folder), progress_(std::move(progress)) {}
+  Engine(Compiler& compiler, const CacheSettings& cache, Progress progress)
+      : cache_(cache), builder_(compiler, cache_), tuning_(cache.folder), progress_(std::move(progress)) {}
 
   /// Specialises, compiles or reuses, launches, checks and times.
   Result run(const Request& request);
@@ -20,6 +20,9 @@ class Engine {
   /// These two have the GPU to themselves, as far as other Kiln processes go.
   Series bench(const Request& request);
   Series tune(const Request& request);
+
+  /// Compiles for many shapes into one file. It needs no GPU.
+  BundleReport bundle(const Request& request);
 
   /// From now on, requests that name this device's id get it.
   void add_device(std::unique_ptr<Device> device);
@@ -32,16 +35,12 @@ class Engine {
   /// Gives the task its device's tuning records.
   void place(Task& task, const DeviceInfo& info) const;
   std::optional<FileLock> lock(const DeviceInfo& info, FileLock::Mode mode, Answer& answer) const;
-  const Toolkit& toolkit();
-  Builder& builder();
   Device& device(const std::string& id);
 
-  Compiler& compiler_;
   Cache cache_;
+  Builder builder_;
   TuningStore tuning_;
   Progress progress_;
-  std::optional<Toolkit> toolkit_;
-  std::optional<Builder> builder_;
   std::map<std::string, std::unique_ptr<Device>> devices_;
 };
 

@@ -9,36 +9,37 @@
 
 namespace kiln {
 
+ExamPlans::ExamPlans(const Task& task) {
+  const Problem& problem = task.spec.problem;
+  const auto add = [&](const PlanSpec& spec, const PlanOptions& options) {
+    all.push_back(build_plan(spec, task.instance, options, task.request.limits));
+    return all.size() - 1;
+  };
+  const PlanOptions in_float64{.widen_to = DType::f64, .writable_inputs = true};
+  const bool generates =
+      std::ranges::any_of(problem.inputs, [&](auto& input) { return !task.supplied.contains(input.name); });
+  if (problem.prepare && generates) prepare = add(*problem.prepare, {.writable_inputs = true});
+  if (!task.request.check) return;
+  if (problem.reference && task.expected.size() < problem.outputs.size())
+    reference = add(*problem.reference, in_float64);
+  if (problem.verify) verify = add(*problem.verify, in_float64);
+}
+
 Exam::Exam(const Task& task, Builder& builder, Device& device, Result& result)
     : task_(task),
       problem_(task.spec.problem),
       builder_(builder),
       device_(device),
-      seed_(task.request.seed.value_or(std::random_device{}())) {
+      seed_(task.request.seed.value_or(std::random_device{}())),
+      plans_(task) {
   result.seed = seed_;
   describe_work(result);
-
-  const Request& request = task.request;
-  const auto add = [&](const PlanSpec& spec, const PlanOptions& options) {
-    plans_.push_back(build_plan(spec, task.instance, options, request.limits));
-    return plans_.size() - 1;
-  };
-  const PlanOptions in_float64{.widen_to = DType::f64, .writable_inputs = true};
-  const bool generates =
-      std::ranges::any_of(problem_.inputs, [&](auto& input) { return !task.supplied.contains(input.name); });
-  if (problem_.prepare && generates) prepare_ = add(*problem_.prepare, {.writable_inputs = true});
-  if (!request.check) return;
+  if (!task.request.check) return;
 
   std::vector<std::string> sources;
-  if (problem_.reference && task.expected.size() < problem_.outputs.size()) {
-    reference_ = add(*problem_.reference, in_float64);
-    sources.emplace_back("the float64 reference");
-  }
+  if (plans_.reference) sources.emplace_back("the float64 reference");
   if (!task.expected.empty()) sources.emplace_back("expected files");
-  if (problem_.verify) {
-    verify_ = add(*problem_.verify, in_float64);
-    sources.emplace_back("the verify plan");
-  }
+  if (plans_.verify) sources.emplace_back("the verify plan");
   result.checked_against = join(sources, " and ");
   if (sources.empty()) result.warn("the spec has no reference, so the results are unchecked");
 }
@@ -54,12 +55,12 @@ void Exam::describe_work(Result& result) const {
 }
 
 std::optional<std::string> Exam::shortage(int64_t staying, int64_t passing) const {
-  for (const Plan& plan : plans_) passing = std::max(passing, Stage::footprint(plan));
+  for (const Plan& plan : plans_.all) passing = std::max(passing, Stage::footprint(plan));
   const int64_t on_device = staying + passing;
   // Inputs, outputs and a copy that is being compared; and the reference's inputs and outputs, as float64.
   int64_t in_main = 2 * Stage::footprint({.tensors = task_.instance.scope.tensors});
-  if (reference_) {
-    Plan widened{.tensors = plans_[*reference_].tensors};
+  if (plans_.reference) {
+    Plan widened{.tensors = plans_.all[*plans_.reference].tensors};
     widened.tensors.resize(task_.instance.scope.tensors.size());
     in_main += Stage::footprint(widened);
   }
@@ -81,7 +82,7 @@ Exam::Round Exam::timed_round() const {
 
 Exam::Round Exam::make_round(uint64_t seed) const {
   const Arrays inputs = make_inputs(seed);
-  return {inputs, {task_, {program(reference_), program(verify_)}, builder_, device_, inputs}};
+  return {inputs, {task_, {program(plans_.reference), program(plans_.verify)}, builder_, device_, inputs}};
 }
 
 Arrays Exam::make_inputs(uint64_t seed) const {
@@ -93,9 +94,9 @@ Arrays Exam::make_inputs(uint64_t seed) const {
       values.emplace(spec.name, generate(*find_named(scope.tensors, spec.name), *spec.init, scope, seed));
     }
   }
-  if (!prepare_) return values;
+  if (!plans_.prepare) return values;
 
-  Stage stage(programs_[*prepare_], device_, task_.reference_limit());
+  Stage stage(programs_[*plans_.prepare], device_, task_.reference_limit());
   stage.load(values);
   // Put back after every step, so that later steps see the user's values too.
   framed("", "; this was while preparing the inputs",

@@ -4,6 +4,16 @@
 
 namespace kiln {
 
+/// The plans that prepare and judge a task's inputs, and the position of each that it has.
+struct ExamPlans {
+  explicit ExamPlans(const Task& task);
+
+  std::vector<Plan> all;
+  std::optional<size_t> prepare;
+  std::optional<size_t> reference;
+  std::optional<size_t> verify;
+};
+
 /// What every variant of a specialised task is held to: the inputs, and the plans that prepare and judge them.
 class Exam {
  public:
@@ -17,7 +27,7 @@ class Exam {
   Exam(const Task& task, Builder& builder, Device& device, Result& result);
 
   /// The caller builds these, so that it can do so alongside a variant, and hands them back before any round.
-  [[nodiscard]] const std::vector<Plan>& plans() const { return plans_; }
+  [[nodiscard]] const std::vector<Plan>& plans() const { return plans_.all; }
   void adopt(std::vector<Program> programs) { programs_ = std::move(programs); }
 
   /// Why there is no room for `staying` bytes of tensors while the exam's plans, and `passing` bytes, take turns.
@@ -44,12 +54,8 @@ class Exam {
   Builder& builder_;
   Device& device_;
   uint64_t seed_;
-  std::vector<Plan> plans_;
+  ExamPlans plans_;
   std::vector<Program> programs_;
-  // Positions in those two.
-  std::optional<size_t> prepare_;
-  std::optional<size_t> reference_;
-  std::optional<size_t> verify_;
 };
 
 }  // namespace kiln

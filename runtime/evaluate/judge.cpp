@@ -45,6 +45,11 @@ std::pair<int64_t, int64_t> count_unwritten(const Array& first_run, const Array&
 
 }  // namespace
 
+Plan plan_at_working_precision(const Task& task) {
+  return build_plan(*task.spec.problem.reference, task.instance, {.widen_to = DType::f32, .writable_inputs = true},
+                    task.request.limits);
+}
+
 Stage Judge::stage_for(const Program& program) const { return {program, device_, task_.reference_limit()}; }
 
 Arrays Judge::run_reference(const Program& program) const {
@@ -93,10 +98,8 @@ std::optional<double> Judge::working_error(const std::string& output, Result& re
   if (!at_working_precision_) {
     at_working_precision_.emplace();
     try {
-      // The 16-bit types are computed in float, and rounded below.
-      const Plan plan = build_plan(*task_.spec.problem.reference, task_.instance,
-                                   {.widen_to = DType::f32, .writable_inputs = true}, task_.request.limits);
-      const std::vector<Program> programs = build_programs({plan}, builder_, task_.build_options());
+      const std::vector<Program> programs =
+          build_programs({plan_at_working_precision(task_)}, builder_, task_.build_options());
       report_kernels(programs[0], result.helpers);
       at_working_precision_ = run_reference(programs[0]);
     } catch (const Error& error) {

@@ -5,6 +5,9 @@
 
 namespace kiln {
 
+/// The reference as it is run to widen a default bound. The 16-bit types are computed in float.
+Plan plan_at_working_precision(const Task& task);
+
 /// Decides whether outputs are right for one set of inputs. The reference runs only when the first verdict is asked
 /// for, and its values stay in main memory, so no kernel under test can have come across them.
 class Judge {

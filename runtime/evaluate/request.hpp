@@ -1,6 +1,6 @@
 #pragma once
 
-#include "spec/spec.hpp"
+#include "spec/ranges.hpp"
 
 namespace kiln {
 
@@ -29,7 +29,7 @@ struct Request {
   bool check = true;
   bool time = true;
 
-  // For `bench` and `tune`.
+  // For `bench` and `tune`, and the first for `bundle` too.
   std::vector<std::string> cases;
   Sampling sampling;
   double budget_seconds = 60;  ///< for a search
@@ -38,6 +38,12 @@ struct Request {
   // For `compile`.
   std::string arch;
   std::string emit;  ///< source, ptx, cubin or sass
+
+  // For `bundle`, where `arch` may list several, with commas.
+  std::vector<std::string> dtypes;
+  std::vector<DimRange> ranges;
+  std::string output;
+  std::optional<int> sm_count;
 };
 
 }  // namespace kiln

@@ -57,7 +57,7 @@ std::vector<Point> search_space(const Task& task, Answer& answer) {
   // A point whose params do not work out stays in, so that its error is reported.
   std::erase_if(points, [&](const Point& point) {
     bool excluded = false;
-    attempt([&] { excluded = !configuration_at(task, point); });
+    attempt([&] { excluded = !configuration_at(task.spec, task.instance, point); });
     return excluded;
   });
   return points;

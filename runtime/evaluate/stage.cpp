@@ -30,7 +30,8 @@ Stage::Stage(const Program& program, Device& device, TimeLimit limit)
     slots_.push_back({&tensor, std::move(memory), {}, address});
     regions.push_back({tensor.name, address, tensor.bytes()});
   }
-  bound_ = std::make_unique<BoundProgram>(program, device, std::move(regions));
+  bound_ =
+      std::make_unique<BoundProgram>(program.plan, load_kernels(program.kernels, device), device, std::move(regions));
 }
 
 int64_t Stage::footprint(const Plan& plan) {

@@ -65,7 +65,8 @@ Array convert_file(const Array& array, const Tensor& tensor, const std::string& 
 }  // namespace
 
 Task read_task(const Request& request, Answer& answer) {
-  Task task{request, load_spec(request.spec, request.limits), {.case_name = request.case_name}};
+  auto [spec, bundle] = open_spec(request.spec, request.limits);
+  Task task{request, std::move(spec), std::move(bundle), {.case_name = request.case_name}};
   answer.spec = task.spec.name;
   if (!request.dtype.empty()) task.choices.dtype = read_dtype(request.dtype, {});
   // Backwards, so that the last setting of a name is the one that is found.
@@ -76,15 +77,19 @@ Task read_task(const Request& request, Answer& answer) {
   return task;
 }
 
+void aim(Task& task, const Target& target) {
+  task.target = task.bundle ? task.bundle->target_for(target).target : target;
+}
+
 void specialise(Task& task, const Target& target, Result& result) {
-  task.target = target;
-  task.instance = instantiate(task.spec, task.choices, target);
+  aim(task, target);
+  task.instance = instantiate(task.spec, task.choices, task.target);
   for (auto& [name, array] : task.supplied) {
     array = convert_file(array, *find_named(task.instance.scope.tensors, name),
                          find_named(task.choices.files, name)->path, result);
   }
   result.case_name = task.choices.case_name;
-  result.arch = target.arch_name;
+  result.arch = task.target.arch_name;
   result.dtype = task.instance.dtype;
   result.dims = task.instance.dims;
   result.scalars = task.instance.scalars;

@@ -11,6 +11,7 @@ namespace kiln {
 struct Task {
   const Request& request;
   Spec spec;
+  std::shared_ptr<const Bundle> bundle;  ///< that the spec came in, if any
   Choices choices;
   Arrays supplied;  ///< inputs and initial outputs, from files
   Arrays expected;  ///< outputs, from files
@@ -19,7 +20,9 @@ struct Task {
   std::string device_name;  ///< empty if there is no device, but only a target
   TuningStore tuning;
 
-  [[nodiscard]] BuildOptions build_options() const { return {target, request.limits, request.emit == "ptx"}; }
+  [[nodiscard]] BuildOptions build_options() const {
+    return {target, request.limits, request.emit == "ptx", bundle ? &bundle->target_for(target) : nullptr};
+  }
   [[nodiscard]] TimeLimit launch_limit() const {
     return {request.limits.launch_seconds.value_or(target.on_host ? 300 : 30), "--timeout"};
   }
@@ -27,6 +30,8 @@ struct Task {
 };
 
 Task read_task(const Request& request, Answer& answer);
+/// With a bundle, the target becomes the one that its kernels for this device were planned for.
+void aim(Task& task, const Target& target);
 void specialise(Task& task, const Target& target, Result& result);
 
 /// The cases that a command over several should take: those asked for, or else all, unless the request gives a shape of

@@ -122,7 +122,7 @@ class Tuner {
 
   [[nodiscard]] std::vector<Entrant> enter(std::span<const Point> points) const {
     return contest_.enter(points.size(), [&](size_t i, Result& result) {
-      const std::optional<Configuration> configuration = configuration_at(task_, points[i]);
+      const std::optional<Configuration> configuration = configuration_at(task_.spec, task_.instance, points[i]);
       if (!configuration) reject({}, "its 'when' does not hold");
       return build_configuration(task_, *configuration, {}, builder_, result);
     });
@@ -161,6 +161,7 @@ class Tuner {
 }  // namespace
 
 void tune_task(const Task& task, Builder& builder, Device& device, const Progress& progress, Series& series) {
+  if (task.bundle) reject({task.request.spec}, "a bundle cannot be tuned: it has no source to compile");
   const Deadline budget(task.request.budget_seconds);
   for_each_case(task, device, series, [&](const Task& shaped, const Result& blank, size_t index, size_t count) {
     Tuner tuner(shaped, builder, device, blank, series);

@@ -18,22 +18,37 @@ void pack_sources(const std::vector<StepSpec>& steps, const Limits& limits, Pack
     const auto* kernel = std::get_if<KernelSpec>(&step.action);
     if (kernel == nullptr) continue;
     // A source that cannot be read is an error only for a run that needs it.
-    const auto failure = attempt([&] { packer(gather_unit(source_of(*kernel, step.where), limits).files); });
+    const auto failure = attempt([&] { packer(gather_unit(source_of(*kernel), limits).files); });
     if (failure) packer(std::string("unreadable"));
   }
 }
 
 std::string source_digest(const Task& task) {
+  std::string text;
+  for (const auto& file : task.spec.files) text += file.value;
   Packer packer;
-  packer(task.spec.text);
+  packer(text);
   for (const auto* variants : {&task.spec.variants, &task.spec.inherited}) {
     for (const VariantSpec& variant : *variants) pack_sources(variant.plan.steps, task.request.limits, packer);
   }
   return to_hex(bytes_of(sha256(packer.bytes)));
 }
 
+TuningSubject subject_of(const Task& task) {
+  return {.spec = task.spec.name,
+          .device = kiln::format("{}, {} SMs", task.device_name, task.target.sm_count),
+          .source = source_digest(task),
+          .dtype = std::string(name_of(task.instance.dtype))};
+}
+
+Point untuned_point(const Spec& spec, const Instance& instance) {
+  std::vector<Named<std::string>> skipped;
+  const auto untuned = first_choice(automatic_variants(spec), instance, {}, skipped);
+  return untuned ? point_of(*untuned) : Point{};
+}
+
 /// The sum over the dims of the logarithms of their ratios.
-double distance(const TuningRecord& from, const TuningRecord& to) {
+double distance(const Instance& from, const TuningRecord& to) {
   double sum = 0;
   for (const auto& [name, value] : from.dims) {
     const auto other = to.dims.find(name);
@@ -41,13 +56,6 @@ double distance(const TuningRecord& from, const TuningRecord& to) {
     sum += std::abs(std::log1p(static_cast<double>(value)) - std::log1p(static_cast<double>(other->second)));
   }
   return sum;
-}
-
-std::optional<Configuration> best_in(const TuningRecord& record, const Task& task, const Variants& variants) {
-  const auto best = std::ranges::find_if(record.trials, [&](const Trial& trial) {
-    return trial.status == Status::ok && std::ranges::count(variants, find_variant(task.spec, trial.point.variant)) > 0;
-  });
-  return best == record.trials.end() ? std::nullopt : configuration_at(task, best->point);
 }
 
 }  // namespace
@@ -65,42 +73,50 @@ Point point_of(const Configuration& configuration) {
   return point;
 }
 
-std::optional<Configuration> configuration_at(const Task& task, const Point& point) {
-  const VariantSpec* variant = find_variant(task.spec, point.variant);
+std::optional<Configuration> configuration_at(const Spec& spec, const Instance& instance, const Point& point) {
+  const VariantSpec* variant = find_variant(spec, point.variant);
   if (variant == nullptr) return std::nullopt;
   std::vector<Named<Expression>> settings;
-  for (const auto& [name, value] : point.settings) settings.push_back({name, {value, {}, task.request.limits}});
-  Configuration configuration{variant, resolve_params(*variant, task.instance, settings)};
-  if (!applies(*variant, task.instance, configuration.params)) return std::nullopt;
+  for (const auto& [name, value] : point.settings) settings.push_back({name, {value, {}, {}}});
+  Configuration configuration{variant, resolve_params(*variant, instance, settings)};
+  if (!applies(*variant, instance, configuration.params)) return std::nullopt;
   return configuration;
 }
 
 TuningRecord blank_record(const Task& task) {
-  TuningRecord record{{.spec = task.spec.name,
-                       .device = kiln::format("{}, {} SMs", task.device_name, task.target.sm_count),
-                       .source = source_digest(task),
-                       .dtype = std::string(name_of(task.instance.dtype))}};
+  TuningRecord record{.subject = subject_of(task), .untuned = untuned_point(task.spec, task.instance)};
   for (const auto& [name, value] : task.instance.dims) record.dims[name] = value;
-  std::vector<Named<std::string>> skipped;
-  const auto untuned = first_choice(automatic_variants(task.spec), task.instance, {}, skipped);
-  if (untuned) record.untuned = point_of(*untuned);
   return record;
 }
 
-std::vector<Tuned> find_tuned(const Task& task, const Variants& variants, Answer& answer) {
+std::vector<Named<TuningRecord>> read_records(const Task& task, Answer& answer) {
   const bool wanted = task.request.use_tuning && task.instance.param_settings.empty() && !task.device_name.empty();
-  if (!wanted || !task.tuning.knows(task.spec.name)) return {};
+  if (!wanted || task.bundle || !task.tuning.knows(task.spec.name)) return {};
 
-  const TuningRecord here = blank_record(task);
-  std::multimap<double, Tuned> by_distance;
-  for (const std::string& path : task.tuning.paths(here.subject)) {
+  const TuningSubject subject = subject_of(task);
+  std::vector<Named<TuningRecord>> records;
+  for (const std::string& path : task.tuning.paths(subject)) {
     TuningRecord record;
     if (const auto failure = attempt([&] { record = read_tuning_record(path); })) answer.warn(failure->what());
-    if (record.subject != here.subject || record.untuned != here.untuned) continue;
+    if (record.subject == subject) records.push_back({path, std::move(record)});
+  }
+  return records;
+}
+
+std::vector<Tuned> nearest_tuned(const std::vector<Named<TuningRecord>>& records, const Spec& spec,
+                                 const Instance& instance, const Variants& variants) {
+  if (records.empty()) return {};
+  const Point untuned = untuned_point(spec, instance);
+  std::multimap<double, Tuned> by_distance;
+  for (const auto& [path, record] : records) {
+    const auto best = std::ranges::find_if(record.trials, [&](const Trial& trial) {
+      return trial.status == Status::ok && std::ranges::count(variants, find_variant(spec, trial.point.variant)) > 0;
+    });
+    if (record.untuned != untuned || best == record.trials.end()) continue;
     // A point's params may not work out at another shape; the record then does not apply.
-    std::optional<Configuration> best;
-    attempt([&] { best = best_in(record, task, variants); });
-    if (best) by_distance.emplace(distance(here, record), Tuned{*best, path});
+    std::optional<Configuration> configuration;
+    attempt([&] { configuration = configuration_at(spec, instance, best->point); });
+    if (configuration) by_distance.emplace(distance(instance, record), Tuned{*configuration, path});
   }
   std::vector<Tuned> found;
   for (auto& entry : by_distance) found.push_back(std::move(entry.second));

@@ -5,7 +5,6 @@
 
 #include "base/element.hpp"
 #include "base/text.hpp"
-#include "compile/signature.hpp"
 
 namespace kiln {
 namespace {
@@ -19,8 +18,7 @@ uint64_t pack_tensor(const Argument& argument, const View& view, const Parameter
       reject({}, "it is {}, and the kernel takes {}; if that is meant, write reinterpret({})", name_of(view.dtype),
              parameter.spelling, argument.text);
     }
-    const int lanes = parameter.number->lanes;
-    const int alignment = std::min(16, parameter.number->bytes * (lanes == 3 ? 1 : lanes));
+    const int alignment = parameter.number->alignment();
     if (view.byte_offset() % alignment != 0) {
       reject({}, "it starts at byte {}, and {} needs a multiple of {}", view.byte_offset(), parameter.spelling,
              alignment);
@@ -36,13 +34,24 @@ bool fits(int64_t value, const NumberType& type) {
   return value < 0 ? !is_unsigned && value >> bits == -1 : bits == 64 || value >> bits == 0;
 }
 
+uint64_t pack_argument(const Argument& argument, const Parameter& parameter, Regions regions) {
+  if (const auto* view = std::get_if<View>(&argument.value)) return pack_tensor(argument, *view, parameter, regions);
+  if (const auto* value = std::get_if<Value>(&argument.value)) return pack_number(*value, parameter);
+  if (!parameter.is_pointer) reject({}, "it is null, and the kernel takes {}", parameter.spelling);
+  return 0;
+}
+
+}  // namespace
+
 uint64_t pack_number(const Value& value, const Parameter& parameter) {
   if (parameter.is_pointer) reject({}, "it is a number, and the kernel takes {}", parameter.spelling);
   if (!parameter.number || parameter.number->lanes > 1) {
-    reject({}, "the kernel takes {}, and a spec can pass only numbers and pointers", parameter.spelling);
+    reject({}, "the kernel takes {}, and only numbers and pointers can be passed", parameter.spelling);
   }
   const NumberType& type = *parameter.number;
   const bool floating = type.kind == Kind::floating;
+  if (const auto* whole = std::get_if<int64_t>(&value); whole != nullptr && !floating && fits(*whole, type))
+    return *whole;
   const double number = to_number(value);
   const DType dtype = type.dtype.value_or(DType::f64);
   if (floating ? !holds(dtype, number) : number != std::floor(number) || !fits(to_integer(value), type)) {
@@ -53,22 +62,16 @@ uint64_t pack_number(const Value& value, const Parameter& parameter) {
   return floating ? bits : to_integer(value);
 }
 
-uint64_t pack_argument(const Argument& argument, const Parameter& parameter, Regions regions) {
-  if (const auto* view = std::get_if<View>(&argument.value)) return pack_tensor(argument, *view, parameter, regions);
-  if (const auto* value = std::get_if<Value>(&argument.value)) return pack_number(*value, parameter);
-  if (!parameter.is_pointer) reject({}, "it is null, and the kernel takes {}", parameter.spelling);
-  return 0;
+std::string KernelInterface::describe() const {
+  std::vector<std::string> spellings;
+  for (const Parameter& parameter : parameters) spellings.push_back(parameter.spelling);
+  return kiln::format("{} takes {} ({})", label, count_of(std::ssize(parameters), "argument"), join(spellings));
 }
 
-}  // namespace
-
-std::vector<uint64_t> pack_arguments(const Launch& launch, const BuiltKernel& kernel, Regions regions) {
-  const std::vector<Parameter> parameters = parse_signature(kernel.binary.signature);
+std::vector<uint64_t> pack_arguments(const Launch& launch, const KernelInterface& kernel, Regions regions) {
+  const std::vector<Parameter>& parameters = kernel.parameters;
   if (parameters.size() != launch.arguments.size()) {
-    std::vector<std::string> spellings;
-    for (const Parameter& parameter : parameters) spellings.push_back(parameter.spelling);
-    reject({}, "{} takes {} ({}), and 'args' has {}", kernel.label, count_of(std::ssize(parameters), "argument"),
-           join(spellings), launch.arguments.size());
+    reject({}, "{}, and 'args' has {}", kernel.describe(), launch.arguments.size());
   }
   std::vector<uint64_t> values;
   for (size_t i = 0; i < parameters.size(); ++i) {
@@ -79,6 +82,18 @@ std::vector<uint64_t> pack_arguments(const Launch& launch, const BuiltKernel& ke
     }
   }
   return values;
+}
+
+void check_launches(const Plan& plan, const std::function<const KernelInterface&(size_t)>& kernel,
+                    const Target& target) {
+  for (const Step& step : plan.steps) {
+    const auto* launch = std::get_if<Launch>(&step.action);
+    if (launch == nullptr) continue;
+    located(step.where, [&] {
+      pack_arguments(*launch, kernel(launch->kernel), {});
+      check_launch(launch->geometry, kernel(launch->kernel).resources, target);
+    });
+  }
 }
 
 }  // namespace kiln

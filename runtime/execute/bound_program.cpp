@@ -1,64 +1,96 @@
 #include "execute/bound_program.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/element.hpp"
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
-#include "execute/arguments.hpp"
 
 namespace kiln {
 namespace {
 
 int64_t bytes_in(const View& view) { return byte_count(view.dtype, view.shape); }
 
+/// The tensors that a library step may keep the addresses of.
+std::vector<size_t> operands_of(const Step& step) {
+  using Tensors = std::vector<size_t>;
+  return std::visit(Overloaded{[](const Gemm& call) { return Tensors{call.a.tensor, call.b.tensor, call.c.tensor}; },
+                               [](const Cholesky& call) { return Tensors{call.a.tensor, call.info.tensor}; },
+                               [](const TriangularSolve& call) { return Tensors{call.l.tensor, call.b.tensor}; },
+                               [](const auto&) { return Tensors{}; }},
+                    step.action);
+}
+
 }  // namespace
 
-BoundProgram::BoundProgram(const Program& program, Device& device, std::vector<Region> regions)
-    : program_(program), device_(device), regions_(std::move(regions)) {
-  for (const BuiltKernel& kernel : program.kernels) {
-    kernels_.push_back(located(kernel.map.step, [&] { return device.load(kernel); }));
+LoadedKernel::LoadedKernel(const BuiltKernel& built, Device& device)
+    : KernelInterface(built), kernel(located(built.map.step, [&] { return device.load(built); })) {}
+
+LoadedKernels load_kernels(std::span<const BuiltKernel> kernels, Device& device) {
+  LoadedKernels loaded;
+  for (const BuiltKernel& built : kernels) loaded.push_back(std::make_shared<LoadedKernel>(built, device));
+  return loaded;
+}
+
+BoundProgram::BoundProgram(const Plan& plan, LoadedKernels kernels, Device& device, std::vector<Region> regions)
+    : plan_(plan),
+      device_(device),
+      regions_(std::move(regions)),
+      kernels_(std::move(kernels)),
+      pointers_(regions_.size()),
+      library_steps_(regions_.size()) {
+  for (const Step& step : plan.steps) {
+    for (const size_t tensor : operands_of(step)) library_steps_[tensor].push_back(steps_.size());
+    steps_.push_back(located(step.where, [&] { return prepare(step); }));
   }
-  for (const Step& step : program.plan.steps) steps_.push_back(located(step.where, [&] { return prepare(step); }));
+}
+
+void BoundProgram::rebind(size_t tensor, Address address) {
+  if (std::exchange(regions_[tensor].address, address) == address) return;
+  for (const Pointer& pointer : pointers_[tensor])
+    pointer.launch->set_argument(pointer.argument, address + pointer.byte_offset);
+  for (const size_t step : library_steps_[tensor]) steps_[step] = prepare(plan_.steps[step]);
 }
 
 BoundProgram::Operations BoundProgram::prepare(const Step& step) {
   Operations operations;
+  const auto copy = [&](const Copy& copied) {
+    operations.push_back(make_operation([this, &copied](const Queue& queue) {
+      device_.copy(address_of(copied.to, regions_), address_of(copied.from, regions_), bytes_in(copied.from), queue);
+    }));
+  };
   const auto clear = [&](const Clear& zeroed) {
-    operations.push_back(make_operation([this, view = zeroed.view](const Queue& queue) {
+    operations.push_back(make_operation([this, &view = zeroed.view](const Queue& queue) {
       device_.fill(address_of(view, regions_), 0, bytes_in(view), queue);
     }));
   };
-  std::visit(Overloaded{[&](const Launch& launch) { operations = prepare_launch(launch); },
-                        [&](const Copy& copy) {
-                          operations.push_back(prepare_copy(address_of(copy.to, regions_), copy.from));
-                        },
-                        clear, [&](const auto& call) { operations.push_back(device_.prepare(call, regions_)); }},
+  std::visit(Overloaded{[&](const Launch& launch) { operations = prepare_launch(launch); }, copy, clear,
+                        [&](const auto& call) { operations.push_back(device_.prepare(call, regions_)); }},
              step.action);
   return operations;
 }
 
 BoundProgram::Operations BoundProgram::prepare_launch(const Launch& launch) {
   Operations operations;
-  Kernel& kernel = *kernels_[launch.kernel];
+  const LoadedKernel& loaded = *kernels_[launch.kernel];
   for (size_t i = 0; i < launch.constants.size(); ++i) {
-    const Region symbol = kernel.symbol(i);
+    const Region symbol = loaded.kernel->symbol(i);
     const View& from = launch.constants[i];
     if (bytes_in(from) > symbol.bytes) {
       reject({}, "'{}' has {} bytes, and the symbol '{}' holds {}", regions_[from.tensor].name, bytes_in(from),
-             program_.plan.kernels[launch.kernel].symbols[i], symbol.bytes);
+             plan_.kernels[launch.kernel].symbols[i], symbol.bytes);
     }
-    operations.push_back(prepare_copy(symbol.address, from));
+    operations.push_back(make_operation([this, to = symbol.address, &from](const Queue& queue) {
+      device_.copy(to, address_of(from, regions_), bytes_in(from), queue);
+    }));
   }
-  operations.push_back(
-      kernel.prepare(launch.geometry, pack_arguments(launch, program_.kernels[launch.kernel], regions_), regions_));
+  operations.push_back(loaded.kernel->prepare(launch.geometry, pack_arguments(launch, loaded, regions_), regions_));
+  for (size_t i = 0; i < launch.arguments.size(); ++i) {
+    const auto* view = std::get_if<View>(&launch.arguments[i].value);
+    if (view != nullptr) pointers_[view->tensor].push_back({operations.back().get(), i, view->byte_offset()});
+  }
   return operations;
-}
-
-std::unique_ptr<Operation> BoundProgram::prepare_copy(Address to, const View& from) {
-  return make_operation([this, to, source = address_of(from, regions_), bytes = bytes_in(from)](const Queue& queue) {
-    device_.copy(to, source, bytes, queue);
-  });
 }
 
 void BoundProgram::enqueue(const Queue& queue) {
@@ -68,7 +100,7 @@ void BoundProgram::enqueue(const Queue& queue) {
 }
 
 void BoundProgram::run_step(size_t step, const Queue& queue) {
-  located(program_.plan.steps[step].where, [&] {
+  located(plan_.steps[step].where, [&] {
     if (queue.deadline.passed()) fail(Status::timeout, {}, "the plan had only come as far as this step");
     for (const auto& operation : steps_[step]) operation->enqueue(queue);
     device_.wait(queue);
@@ -76,13 +108,13 @@ void BoundProgram::run_step(size_t step, const Queue& queue) {
 }
 
 void BoundProgram::clear_errors(const Queue& queue) {
-  for (const ErrorFlags& error : program_.plan.errors) {
+  for (const ErrorFlags& error : plan_.errors) {
     device_.fill(address_of(error.flags, regions_), 0, bytes_in(error.flags), queue);
   }
 }
 
 void BoundProgram::check_errors(Status status) const {
-  for (const auto& [flags, message, where] : program_.plan.errors) {
+  for (const auto& [flags, message, where] : plan_.errors) {
     std::vector<double> values(element_count(flags.shape));
     std::vector<std::byte> raw(bytes_in(flags));
     device_.read(raw.data(), address_of(flags, regions_), bytes_in(flags));
@@ -104,7 +136,7 @@ int64_t BoundProgram::operation_count() const {
 }
 
 bool BoundProgram::is_single_launch() const {
-  return operation_count() <= 1 && std::ranges::all_of(program_.plan.steps, [](const Step& step) {
+  return operation_count() <= 1 && std::ranges::all_of(plan_.steps, [](const Step& step) {
            return std::holds_alternative<Launch>(step.action) || std::holds_alternative<Copy>(step.action);
          });
 }

@@ -1,18 +1,32 @@
 #pragma once
 
-#include "device/device.hpp"
+#include "execute/arguments.hpp"
 #include "execute/program.hpp"
 
 namespace kiln {
 
+/// A kernel on a device. Any number of programs may share it.
+struct LoadedKernel : KernelInterface {
+  LoadedKernel(const BuiltKernel& built, Device& device);
+
+  std::unique_ptr<Kernel> kernel;
+};
+
+using LoadedKernels = std::vector<std::shared_ptr<const LoadedKernel>>;
+
+LoadedKernels load_kernels(std::span<const BuiltKernel> kernels, Device& device);
+
 /// A program that is loaded on a device and tied to memory. The one executor: variants and references both run here.
 class BoundProgram {
  public:
-  /// `regions` has one entry for each of the plan's tensors. The program must outlive this.
-  BoundProgram(const Program& program, Device& device, std::vector<Region> regions);
+  /// `regions` has one entry for each of the plan's tensors. The plan must outlive this.
+  BoundProgram(const Plan& plan, LoadedKernels kernels, Device& device, std::vector<Region> regions);
   BoundProgram(const BoundProgram&) = delete;
   BoundProgram& operator=(const BoundProgram&) = delete;
   ~BoundProgram() = default;
+
+  /// Points a tensor at other memory. For kernels and copies that only patches their arguments.
+  void rebind(size_t tensor, Address address);
 
   /// Enqueues every step. It never compiles, allocates or waits.
   void enqueue(const Queue& queue);
@@ -36,13 +50,22 @@ class BoundProgram {
 
   Operations prepare(const Step& step);
   Operations prepare_launch(const Launch& launch);
-  std::unique_ptr<Operation> prepare_copy(Address to, const View& from);
 
-  const Program& program_;
+  /// An argument that points into a tensor.
+  struct Pointer {
+    Operation* launch;
+    size_t argument;
+    int64_t byte_offset;
+  };
+
+  const Plan& plan_;
   Device& device_;
   std::vector<Region> regions_;
-  std::vector<std::unique_ptr<Kernel>> kernels_;
+  LoadedKernels kernels_;
   std::vector<Operations> steps_;
+  // For each tensor.
+  std::vector<std::vector<Pointer>> pointers_;
+  std::vector<std::vector<size_t>> library_steps_;
 };
 
 }  // namespace kiln

@@ -16,15 +16,8 @@ std::vector<Program> build_programs(std::vector<Plan> plans, Builder& builder, c
   for (Plan& plan : plans) {
     const auto first = std::exchange(next, next + std::ssize(plan.kernels));
     const Program& program = programs.emplace_back(Program{std::move(plan), {first, next}});
-    for (const Step& step : program.plan.steps) {
-      const auto* launch = std::get_if<Launch>(&step.action);
-      if (launch == nullptr) continue;
-      located(step.where, [&] {
-        const BuiltKernel& kernel = program.kernels[launch->kernel];
-        pack_arguments(*launch, kernel, {});
-        check_launch(launch->geometry, kernel.binary.resources, options.target);
-      });
-    }
+    const std::vector<KernelInterface> interfaces(program.kernels.begin(), program.kernels.end());
+    check_launches(program.plan, [&](size_t i) -> auto& { return interfaces[i]; }, options.target);
   }
   return programs;
 }

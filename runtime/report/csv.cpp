@@ -23,7 +23,7 @@ Cells cells_of(const Result& run) {
   return {{"spec", text_cell(run.spec)},
           {"case", text_cell(run.case_name)},
           {"dtype", std::string(run.dtype ? name_of(*run.dtype) : "")},
-          {"dims", text_cell(dims_text(run))},
+          {"dims", text_cell(describe_dims(run.dims))},
           {"variant", text_cell(run.variant)},
           {"params", text_cell(params_text(run))},
           {"automatic", run.automatic.value_or(false) ? "true" : "false"},

@@ -2,23 +2,16 @@
 
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
 #include "base/text.hpp"
+#include "report/json_parts.hpp"
 
 namespace kiln {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = OrderedJson;
 
 /// Raised only for a change that would break a reader. Adding a field does not.
 constexpr int json_version = 1;
-
-std::string dump(Status status, const Json& fields) {
-  Json json{{"version", json_version}, {"status", name_of(status)}};
-  json.update(fields);
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
 
 template <class T>
 Json object_of(const std::vector<Named<T>>& items) {
@@ -98,16 +91,6 @@ Json error_json(const Error& error) {
   return json;
 }
 
-Json answer_json(const Answer& answer) {
-  Json json{{"status", name_of(answer.status())}};
-  if (answer.error) json["error"] = error_json(*answer.error);
-  if (!answer.spec.empty()) json["spec"] = answer.spec;
-  if (const auto& device = answer.device) {
-    json.update({{"device", device->id}, {"device_name", device->name}, {"emulated", device->target.on_host}});
-  }
-  return json;
-}
-
 Json result_json(const Result& result) {
   Json json = answer_json(result);
   json["checked"] = result.checked;
@@ -151,7 +134,23 @@ Json search_json(const Search& search) {
 
 }  // namespace
 
-std::string to_json(const Result& result) { return dump(result.status(), result_json(result)); }
+std::string dump_report(Status status, const Json& fields) {
+  Json json{{"version", json_version}, {"status", name_of(status)}};
+  json.update(fields);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Json answer_json(const Answer& answer) {
+  Json json{{"status", name_of(answer.status())}};
+  if (answer.error) json["error"] = error_json(*answer.error);
+  if (!answer.spec.empty()) json["spec"] = answer.spec;
+  if (const auto& device = answer.device) {
+    json.update({{"device", device->id}, {"device_name", device->name}, {"emulated", device->target.on_host}});
+  }
+  return json;
+}
+
+std::string to_json(const Result& result) { return dump_report(result.status(), result_json(result)); }
 
 std::string to_json(const Series& series) {
   Json json = answer_json(series);
@@ -159,7 +158,7 @@ std::string to_json(const Series& series) {
   for (const Result& run : series.runs) json["runs"].push_back(result_json(run));
   for (const Search& search : series.searches) json["searches"].push_back(search_json(search));
   json.update({{"notes", series.notes}, {"warnings", series.warnings}});
-  return dump(series.status(), json);
+  return dump_report(series.status(), json);
 }
 
 std::string to_json(const std::vector<Spec>& specs) {
@@ -177,7 +176,7 @@ std::string to_json(const std::vector<Spec>& specs) {
     if (spec.baseline) json["baseline"] = spec.baseline->name;
     list.push_back(json);
   }
-  return dump(Status::ok, {{"problems", list}});
+  return dump_report(Status::ok, {{"problems", list}});
 }
 
 std::string to_json(const DeviceList& list) {
@@ -192,7 +191,7 @@ std::string to_json(const DeviceList& list) {
                                {"memory_bytes", memory}});
   }
   if (!list.why_no_gpu.empty()) json["why_no_gpu"] = list.why_no_gpu;
-  return dump(Status::ok, json);
+  return dump_report(Status::ok, json);
 }
 
 }  // namespace kiln

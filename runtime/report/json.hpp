@@ -1,12 +1,17 @@
 // Results for programs: one object each. Its fields are a public contract, so add to them and never change one.
 #pragma once
 
-#include "evaluate/result.hpp"
+#include "evaluate/bundling.hpp"
+#include "evaluate/cache_care.hpp"
+#include "evaluate/doctor.hpp"
 
 namespace kiln {
 
 std::string to_json(const Result& result);
 std::string to_json(const Series& series);
+std::string to_json(const BundleReport& report);
+std::string to_json(const CacheReport& report);
+std::string to_json(const Checkup& checkup);
 std::string to_json(const std::vector<Spec>& specs);
 std::string to_json(const DeviceList& list);
 

@@ -29,12 +29,6 @@ std::string format_time(double microseconds) {
                             : kiln::format("{:.2f} s", microseconds / 1e6);
 }
 
-std::string dims_text(const Result& result) {
-  std::vector<std::string> dims;
-  for (const auto& [name, value] : result.dims) dims.push_back(kiln::format("{}={}", name, value));
-  return join(dims, " ");
-}
-
 std::string params_text(const Result& result) {
   std::vector<std::string> params;
   for (const auto& [name, value] : result.params) params.push_back(kiln::format("{}={}", name, to_setting(value)));

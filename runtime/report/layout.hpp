@@ -13,8 +13,7 @@ void add_rows(std::string& text, std::string_view label, const std::vector<std::
 
 std::string format_time(double microseconds);
 
-/// "B=8 N=128".
-std::string dims_text(const Result& result);
+/// "ROWS=160 THREADS=128".
 std::string params_text(const Result& result);
 
 /// `alignment` has '<' or '>' for each column. A row may stop short.

@@ -10,7 +10,7 @@ namespace {
 using Row = std::vector<std::string>;
 
 std::string shape_text(const Result& run) {
-  return run.dtype ? kiln::format("{} {}", name_of(*run.dtype), dims_text(run)) : "";
+  return run.dtype ? kiln::format("{} {}", name_of(*run.dtype), describe_dims(run.dims)) : "";
 }
 
 Row run_row(const Result& run, bool starts_case) {

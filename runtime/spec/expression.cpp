@@ -178,6 +178,10 @@ Expression::Expression(std::string text, Location where, const Limits& limits)
   });
 }
 
+Expression::Expression(const Value& constant)
+    : text_(to_source(constant)),
+      root_(std::make_shared<Term>(Term{.kind = Term::Kind::constant, .value = constant})) {}
+
 std::vector<std::string> Expression::names() const {
   std::vector<std::string> names;
   if (root_) collect_names(*root_, names);

@@ -33,6 +33,7 @@ class Expression {
  public:
   Expression() = default;
   Expression(std::string text, Location where, const Limits& limits);
+  explicit Expression(const Value& constant);
 
   /// False for an optional key that was left out.
   explicit operator bool() const { return root_ != nullptr; }

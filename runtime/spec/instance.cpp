@@ -133,6 +133,12 @@ double resolve_scalar(const ScalarSpec& scalar, const Choices& choices, const Ca
 
 }  // namespace
 
+std::string describe_dims(const std::vector<Named<int64_t>>& dims) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : dims) parts.push_back(kiln::format("{}={}", name, value));
+  return join(parts, " ");
+}
+
 Tensor resolve_tensor(const TensorSpec& spec, Role role, const Scope& scope) {
   const Value dtype = spec.dtype ? spec.dtype.value(scope) : scope.values.at("T");
   if (!std::holds_alternative<DType>(dtype)) reject(spec.where, "the dtype of '{}' is a number, not a type", spec.name);

@@ -32,6 +32,9 @@ struct Instance {
 
 Instance instantiate(const Spec& spec, const Choices& choices, const Target& target);
 
+/// "B=8 N=128".
+std::string describe_dims(const std::vector<Named<int64_t>>& dims);
+
 Tensor resolve_tensor(const TensorSpec& spec, Role role, const Scope& scope);
 
 }  // namespace kiln

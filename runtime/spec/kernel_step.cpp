@@ -1,22 +1,11 @@
 #include <algorithm>
 #include <array>
 
-#include "base/bundled.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "spec/planner.hpp"
 
 namespace kiln {
 namespace {
-
-std::string find_source(const Snippet& source) {
-  std::vector<std::string> folders = kernel_source_folders(source.where.file);
-  folders.insert(folders.begin(), folder_of(source.where.file));
-  for (const std::string& folder : folders) {
-    if (std::string path = path_in(folder, source.text); text_exists(path)) return path;
-  }
-  reject(source.where, "cannot find the source '{}' beside the spec or in kernel_sources/", source.text);
-}
 
 /// The text's value if it is an expression whose names are all known.
 std::optional<Value> try_evaluate(const std::string& text, const Location& where, const Scope& scope,
@@ -89,11 +78,6 @@ Argument evaluate_argument(const Expression& expression, const Scope& scope) {
 
 }  // namespace
 
-std::vector<std::string> kernel_source_folders(const std::string& spec_path) {
-  return {path_in(folder_of(spec_path), "kernel_sources"), path_in(folder_of(spec_path), "../kernel_sources"),
-          bundled_path("kernel_sources")};
-}
-
 std::string specialise(const std::string& text, const Location& where, const Scope& scope, const Limits& limits) {
   if (const auto value = try_evaluate(text, where, scope, limits)) return to_source(*value);
   std::string result;
@@ -108,11 +92,10 @@ std::string specialise(const std::string& text, const Location& where, const Sco
   return result.append(text, done);
 }
 
-KernelSource source_of(const KernelSpec& kernel, const Location& step) {
+KernelSource source_of(const KernelSpec& kernel) {
   KernelSource source{.where = kernel.name.where, .options = kernel.options, .include_dirs = kernel.include_dirs};
   if (kernel.code) source.fragments = {{Fragment::Kind::inline_code, kernel.code->text, kernel.code->where}};
-  if (kernel.source) source.fragments = {{Fragment::Kind::file, find_source(*kernel.source), kernel.source->where}};
-  std::ranges::move(kernel_source_folders(step.file), std::back_inserter(source.include_dirs));
+  if (kernel.source) source.fragments = {{Fragment::Kind::file, kernel.source->text, kernel.source->where}};
   return source;
 }
 
@@ -128,7 +111,7 @@ void Planner::add(const KernelSpec& kernel) {
   for (const Expression& argument : kernel.args) launch.arguments.push_back(evaluate_argument(argument, scope_));
 
   const std::string specialised = specialise_name(kernel.name, scope_, limits_);
-  KernelSource source = source_of(kernel, step_->where);
+  KernelSource source = source_of(kernel);
   source.label = source.name = specialised;
   for (const auto& [name, value] : kernel.defines) {
     source.defines.push_back({name, specialise(value.text, value.where, scope_, limits_)});

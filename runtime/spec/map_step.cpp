@@ -158,7 +158,6 @@ void Planner::add_generated(KernelSource source, int64_t elements, std::vector<A
   source.where = step_->where;
   // A prelude's helpers need no __device__, and 940 is the warning for a missing return.
   source.options = {"-default-device", "--diag-error=940"};
-  source.include_dirs = kernel_source_folders(step_->where.file);
   const auto blocks = static_cast<uint32_t>(std::min<int64_t>((elements - 1) / threads_per_block + 1, 1 << 20));
   emit(Launch{.kernel = intern(std::move(source)),
               .geometry = {.grid = {blocks}, .block = {threads_per_block}},

@@ -98,6 +98,15 @@ void Planner::require_writable(size_t tensor) const {
   reject({}, "this step writes the input '{}'; copy it to a temp first", scope_.tensors[tensor].name);
 }
 
+std::string identity_of(const KernelSource& source) {
+  const std::string_view file = source.where.file;
+  Packer identity;
+  identity(file.substr(file.rfind('/') + 1), source.where.line, source.name, source.symbols);
+  for (const auto& define : source.defines) identity(define.value);
+  for (const Fragment& fragment : source.fragments) identity(fragment.text);
+  return std::move(identity.bytes);
+}
+
 Plan build_plan(const PlanSpec& spec, const Instance& instance, const PlanOptions& options, const Limits& limits) {
   return Planner(spec, instance, options, limits).finish();
 }

@@ -11,7 +11,7 @@ struct Fragment {
   enum class Kind { generated, inline_code, file };
 
   Kind kind = Kind::generated;
-  std::string text;  ///< the path, for a file
+  std::string text;  ///< for a file, its path as the spec has it
   Location where;    ///< the place in the spec that it comes from
 };
 
@@ -132,8 +132,11 @@ struct PlanOptions {
 
 Plan build_plan(const PlanSpec& spec, const Instance& instance, const PlanOptions& options, const Limits& limits);
 
+/// What tells a kernel from the others of its spec, on any machine and with no file read. Bundles are indexed by it.
+std::string identity_of(const KernelSource& source);
+
 /// The source that a kernel step names, before anything in it is specialised.
-KernelSource source_of(const KernelSpec& kernel, const Location& step);
+KernelSource source_of(const KernelSpec& kernel);
 
 /// The instance's scope, with the params in it.
 Scope scope_with(const Instance& instance, const std::vector<Named<Value>>& params);

@@ -52,9 +52,6 @@ class Planner {
   std::map<std::pair<const StepSpec*, std::string>, size_t> kernel_indices_;
 };
 
-/// Where a spec's sources and their includes are looked for, after the folder of the file that names them.
-std::vector<std::string> kernel_source_folders(const std::string& spec_path);
-
 /// C++ text with the spec's names replaced by their values. Text that is a whole expression is evaluated.
 std::string specialise(const std::string& text, const Location& where, const Scope& scope, const Limits& limits);
 

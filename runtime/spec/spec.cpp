@@ -1,5 +1,7 @@
 #include "spec/spec.hpp"
 
+#include <span>
+
 #include <algorithm>
 
 #include "base/bundled.hpp"
@@ -191,20 +193,32 @@ std::string read_spec_text(const std::string& path, const Limits& limits) {
   return read_text(path, {limits.spec_bytes, "--max-spec-bytes"});
 }
 
-Spec parse_chained(const std::string& text, const std::string& path, const Limits& limits, int depth);
+/// How far `problem` has been followed.
+struct Chain {
+  int depth = 0;
+  /// If set, the files that are still to come, the next one last; they are then not looked for.
+  std::optional<std::span<const Named<std::string>>> given;
+};
+
+Spec parse_chained(const std::string& text, const std::string& path, const Limits& limits, Chain chain);
 
 /// The spec that `problem` names, ready to take this file's variants.
-Spec inherit(const Fields& fields, const Limits& limits, int depth) {
+Spec inherit(const Fields& fields, const Limits& limits, Chain chain) {
   for (const std::string& key : problem_keys()) {
     if (const Node* node = fields.find(key)) {
       reject(node->where, "'{}' belongs to the problem, and a file that names a 'problem' cannot alter it", key);
     }
   }
   const Node& node = fields.at("problem");
-  if (depth >= 16) reject(node.where, "'problem' leads round in a circle, or through more than 16 files");
+  if (++chain.depth > 16) reject(node.where, "'problem' leads round in a circle, or through more than 16 files");
   Spec spec = located(node.where, [&] {
+    if (chain.given) {
+      if (chain.given->empty()) reject({}, "the problem that this names is not among the files");
+      const auto& [path, text] = chain.given->back();
+      return parse_chained(text, path, limits, {chain.depth, chain.given->first(chain.given->size() - 1)});
+    }
     const std::string path = locate(node.text("'problem'"), folder_of(node.where.file));
-    return parse_chained(read_spec_text(path, limits), path, limits, depth + 1);
+    return parse_chained(read_spec_text(path, limits), path, limits, chain);
   });
   spec.inherited.insert(spec.inherited.begin(), spec.variants.begin(), spec.variants.end());
   spec.variants.clear();
@@ -221,7 +235,7 @@ void read_baseline(const Node& node, Spec& spec) {
   spec.baseline = *baseline;
 }
 
-Spec parse_chained(const std::string& text, const std::string& path, const Limits& limits, int depth) {
+Spec parse_chained(const std::string& text, const std::string& path, const Limits& limits, Chain chain) {
   const auto root = parse_yaml(text, path, limits);
   check_version(*root);
   std::vector<std::string> keys = problem_keys();
@@ -231,14 +245,14 @@ Spec parse_chained(const std::string& text, const std::string& path, const Limit
   Reader reader(limits);
   Spec spec;
   if (fields.find("problem") != nullptr) {
-    spec = inherit(fields, limits, depth);
+    spec = inherit(fields, limits, chain);
   } else {
     spec.name = base_name(path).substr(0, base_name(path).rfind('.'));
     spec.problem = read_problem(fields, reader);
   }
   reader.declare(spec.problem);
   spec.path = path;
-  spec.text += text;
+  spec.files.push_back({path, text});
   if (const Node* node = fields.find("name")) spec.name = node->text("'name'");
   if (const Node* node = fields.find("description")) spec.description = trim(node->text("'description'"));
   for (const Node::Entry& entry : fields.entries("variants")) spec.variants.push_back(read_variant(entry, reader));
@@ -253,7 +267,12 @@ Spec parse_chained(const std::string& text, const std::string& path, const Limit
 }  // namespace
 
 Spec parse_spec(const std::string& text, const std::string& path, const Limits& limits) {
-  return parse_chained(text, path, limits, 0);
+  return parse_chained(text, path, limits, {});
+}
+
+Spec parse_spec(const std::vector<Named<std::string>>& files, const Limits& limits) {
+  return parse_chained(files.back().value, files.back().name, limits,
+                       {.given = std::span(files).first(files.size() - 1)});
 }
 
 Spec load_spec(const std::string& name_or_path, const Limits& limits) {

@@ -157,7 +157,7 @@ struct Problem {
 
 struct Spec {
   std::string path;
-  std::string text;  ///< as written, after that of the problem that it names
+  std::vector<Named<std::string>> files;  ///< path: text; those of the problem that it names come first
   std::string name;
   std::string description;
   Problem problem;
@@ -172,6 +172,9 @@ Spec load_spec(const std::string& name_or_path, const Limits& limits);
 
 /// `path` is where the text came from: errors name it, and other files are found beside it.
 Spec parse_spec(const std::string& text, const std::string& path, const Limits& limits);
+
+/// Reads a spec again from its `files` alone.
+Spec parse_spec(const std::vector<Named<std::string>>& files, const Limits& limits);
 
 std::vector<std::string> bundled_spec_names();
 

@@ -15,8 +15,8 @@ std::string look_up(Cache& cache, const Digest& key) {
 
 TEST_CASE("an entry comes from disk once and then from memory") {
   const ScratchFolder folder;
-  Cache(folder.path()).store(sha256("key"), "payload");
-  Cache cache(folder.path());
+  Cache({folder.path()}).store(sha256("key"), "payload");
+  Cache cache({folder.path()});
   CHECK(look_up(cache, sha256("key")) == "disk:payload");
   CHECK(look_up(cache, sha256("key")) == "memory:payload");
   CHECK(look_up(cache, sha256("other")) == "miss");
@@ -41,7 +41,7 @@ TEST_CASE("an entry that is cut, altered anywhere or misnamed is a miss") {
 TEST_CASE("a cache that cannot be written warns once and works from memory") {
   const ScratchFolder folder;
   write_file(folder / "file", {""});
-  Cache cache(folder / "file");
+  Cache cache({folder / "file"});
   cache.store(sha256("a"), "1");
   CHECK(cache.take_warning());
   cache.store(sha256("b"), "2");

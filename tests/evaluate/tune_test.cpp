@@ -1,6 +1,5 @@
-#include <filesystem>
-
 #include "evaluate/tuned.hpp"
+#include "kiln/kiln.h"
 #include "report/json.hpp"
 #include "report/text.hpp"
 #include "support/clocked_engine.hpp"
@@ -27,7 +26,8 @@ std::string choice_of(ClockedEngine& engine, Request request) {
 }
 
 TEST_CASE("tune skips what cannot launch, reports what is wrong, and run takes the best of the rest") {
-  const Sandbox box;
+  Sandbox box;
+  box.use_own_cache();
   box.write("spec.yaml", tunable_spec("32, 64, 128, 256, 2048, 4096", "if (blockDim.x == 128) out[i] = 0;"));
   ClockedEngine engine(box);
   const Series series = engine->tune(engine.request());
@@ -55,7 +55,7 @@ TEST_CASE("tune skips what cannot launch, reports what is wrong, and run takes t
   request.use_tuning = false;
   CHECK(choice_of(engine, request) == "tuned 32");
 
-  std::filesystem::remove_all(box.path("cache/kernels"));
+  CHECK(box.kiln("cache clear --json").number("removed_entries") > 0);
   ClockedEngine later(box);
   CHECK(choice_of(later, later.request()) == "tuned 64 tuned");
   ClockedEngine elsewhere(box, {.name = "Another card"});
@@ -77,6 +77,36 @@ TEST_CASE("run takes the nearest record that applies") {
   CHECK(at("20") == "tuned 64 tuned");
   CHECK(at("3") == "tuned 16");
   CHECK(at("50000") == "tuned 32");
+}
+
+TEST_CASE("the library follows tuning records too") {
+  const Sandbox box;
+  box.write("spec.yaml", tunable_spec("32"));
+  const auto variant_in_library = [&] {
+    const std::string cache = box.path("cache");
+    const kiln_runtime_options options{.size = sizeof options, .device = "host", .cache_dir = cache.c_str()};
+    kiln_runtime* runtime = nullptr;
+    kiln_problem* problem = nullptr;
+    kiln_program* program = nullptr;
+    kiln_binding* binding = nullptr;
+    kiln_binding_info info{.size = sizeof info, .variant = "none"};
+    kiln_open(&options, &runtime, nullptr);
+    kiln_load(runtime, box.path("spec.yaml").c_str(), &problem, nullptr);
+    kiln_specialise(problem, nullptr, &program, nullptr);
+    kiln_new_binding(program, &binding, nullptr);
+    kiln_describe_binding(binding, &info, nullptr);
+    std::string variant = info.variant;
+    kiln_binding_free(binding);
+    kiln_program_free(program);
+    kiln_problem_free(problem);
+    kiln_runtime_free(runtime);
+    return variant;
+  };
+  CHECK(variant_in_library() == "tuned");
+  const DeviceInfo host = list_devices().devices.back();
+  ClockedEngine engine(box, {.best_block = 8, .name = host.name, .sm_count = host.target.sm_count});
+  REQUIRE(engine->tune(engine.request({{"N", "500"}})).status() == Status::ok);
+  CHECK(variant_in_library() == "plain");
 }
 
 TEST_CASE("an edit to a header that a kernel reads retires its records") {

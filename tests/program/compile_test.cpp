@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -51,7 +53,10 @@ TEST_CASE("the key covers every header and option, and no path") {
   CHECK(origin("one/s.yaml") == "compiled");
   CHECK(origin("elsewhere/two/s.yaml") == "disk");
   CHECK(origin("one/s.yaml --arch sm_80") == "compiled");
+  // An edit that keeps the size and the time, and then a header that shadows the old one.
+  const auto written = std::filesystem::last_write_time(box.path("one/lib/inner.cuh"));
   box.write("one/lib/inner.cuh", "#define VALUE 2");
+  std::filesystem::last_write_time(box.path("one/lib/inner.cuh"), written);
   CHECK(origin("one/s.yaml") == "compiled");
   box.write("one/sub/inner.cuh", "#define VALUE 3");
   CHECK(origin("one/s.yaml") == "compiled");
@@ -62,6 +67,7 @@ TEST_CASE("the key covers every header and option, and no path") {
 
 TEST_CASE("diagnostics show the user's file, line and column, errors first") {
   const Sandbox box;
+  CHECK_HAS(compile(box, file_spec()).verdict(), "invalid_input: spec.yaml:5: cannot find the source 'k.cu'");
   box.write("k.cu", "__device__ void f() { int idle; }\n#include \"inc/h.cuh\"\n__global__ void k(float*) {}");
   box.write("inc/h.cuh", "\n__device__ int g() { return missing; }");
   const Outcome outcome = compile(box, file_spec());

@@ -116,7 +116,7 @@ DEVICE_TEST_CASE("a matrix that is not positive definite names its batch entry")
 
 DEVICE_TEST_CASE("softmax takes masked and huge elements") {
   const Sandbox box(device);
-  std::vector<double> rows(2L * 200, -INFINITY);
+  std::vector<double> rows(2L * 200, -HUGE_VAL);
   rows[150] = 3e38;
   rows[151] = -3e38;
   rows[200] = rows[399] = -1e4;

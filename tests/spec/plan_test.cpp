@@ -50,7 +50,6 @@ TEST_CASE("a mistake in a spec is reported at its line") {
       {with_step("gemm: {a: x, b: out, c: out}"), "s.yaml:7: 'out' overlaps the result"},
       {with_step("{map: out(i), code: x}"), "s.yaml:7: 'out' has 3 axes, and the map names 1 index"},
       {with_step("{kernel: k, grid: 1, block: 1}"), "s.yaml:7: a kernel step needs either 'source'"},
-      {with_step("{kernel: k, grid: 1, block: 1, source: no.cu}"), "s.yaml:7: cannot find the source 'no.cu'"},
       {with_step("{kernel: k, grid: -1, block: 1, code: x}"), "s.yaml:7: grid x is -1"},
       {with_step("{for: k, range: [0, 1 << 60], steps: []}"), "--max-steps"},
       {with_step("{for: k, range: [0, 1, 0], steps: []}"), "s.yaml:7: a loop's step cannot be 0"}};

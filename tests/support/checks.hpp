@@ -1,19 +1,8 @@
 #pragma once
 
-#include <doctest/doctest.h>
-
-#include <ostream>
-#include <string>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
-
-#define CHECK_HAS(text, part)                \
-  do {                                       \
-    const std::string whole_text(text);      \
-    INFO(whole_text);                        \
-    CHECK(kiln::contains(whole_text, part)); \
-  } while (false)
+#include "support/basics.hpp"
 
 namespace kiln::test {
 
@@ -27,8 +16,5 @@ std::string error_from(const Work& work) {
   }
   return "no error";
 }
-
-/// A file of the source tree: the current folder's if it is one, so that tests built elsewhere still find theirs.
-std::string source_path(const std::string& relative);
 
 }  // namespace kiln::test

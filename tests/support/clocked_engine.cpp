@@ -1,7 +1,5 @@
 #include "support/clocked_engine.hpp"
 
-#include "base/process.hpp"
-
 namespace kiln::test {
 namespace {
 
@@ -28,6 +26,9 @@ class ClockedKernel final : public Kernel {
   std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values, Regions regions) override {
     const int excess = std::abs(static_cast<int>(geometry.block.x) - readings_.clock.best_block);
     return readings_.charge(inner_->prepare(geometry, std::move(values), regions), 10 + excess);
+  }
+  void launch(const Geometry& geometry, std::span<uint64_t> values, const Queue& queue) override {
+    inner_->launch(geometry, values, queue);
   }
   Region symbol(size_t index) override { return inner_->symbol(index); }
 
@@ -59,11 +60,12 @@ class ClockedDevice final : public Device {
     info_.id = "clocked";
     info_.name = clock.name;
     info_.uuid = clock.uuid;
-    info_.target.sm_count = 1;
+    info_.target.sm_count = clock.sm_count;
   }
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   [[nodiscard]] int64_t free_bytes() const override { return host_->free_bytes(); }
+  [[nodiscard]] std::unique_ptr<Device> sibling() const override { return host_->sibling(); }
   Buffer allocate(int64_t bytes) override { return host_->allocate(bytes); }
   void write(Address to, const void* from, int64_t bytes) override { host_->write(to, from, bytes); }
   void read(void* to, Address from, int64_t bytes) override { host_->read(to, from, bytes); }
@@ -94,7 +96,7 @@ class ClockedDevice final : public Device {
   }
 
  private:
-  std::unique_ptr<Device> host_ = open_device("host", {});
+  std::unique_ptr<Device> host_ = open_device("host");
   DeviceInfo info_ = host_->info();
   Readings readings_;
 };
@@ -103,8 +105,8 @@ class ClockedDevice final : public Device {
 
 ClockedEngine::ClockedEngine(const Sandbox& box, const Clock& clock, const Progress& progress)
     : spec_(box.path("spec.yaml")),
-      pool_({path_in(folder_of(this_program()), "kiln"), "compile-worker"}),
-      engine_(pool_, box.path("cache"), progress ? progress : [](const std::string&, std::optional<double>) {}) {
+      pool_({built_path("kiln"), worker_word}),
+      engine_(pool_, {box.path("cache")}, progress ? progress : [](const std::string&, std::optional<double>) {}) {
   engine_.add_device(std::make_unique<ClockedDevice>(clock));
 }
 

@@ -13,6 +13,7 @@ struct Clock {
   int best_block = 128;
   std::string name = "Clocked";
   std::string uuid;
+  int sm_count = 1;
   bool faults_are_fatal = false;
 };
 

@@ -4,19 +4,9 @@
 
 #include "base/element.hpp"
 #include "base/process.hpp"
-#include "device/device.hpp"
 #include "evaluate/npy.hpp"
 
 namespace kiln::test {
-
-std::string source_path(const std::string& relative) {
-  return path_in(file_exists("tests/support/sandbox.cpp") ? real_path(".") : KILN_SOURCE_DIR, relative);
-}
-
-bool has_gpu() {
-  static const bool found = list_devices().devices.size() > 1;
-  return found;
-}
 
 std::string Outcome::operator[](const std::string& path) const {
   const auto found = fields.find(path);

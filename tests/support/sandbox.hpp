@@ -57,18 +57,4 @@ class Sandbox {
 std::string doubling_spec(std::string_view body, std::string_view step_keys = "grid: [2], block: [128]",
                           std::string_view before_kernel = "");
 
-bool has_gpu();
-
 }  // namespace kiln::test
-
-#define GPU_TEST_CASE(name) \
-  TEST_CASE(name " (GPU)" * doctest::test_suite("gpu") * doctest::skip(!kiln::test::has_gpu()))
-
-#define KILN_ON_BOTH_DEVICES(name, function)       \
-  static void function(const std::string& device); \
-  TEST_CASE(name " (host)") { function("host"); }  \
-  GPU_TEST_CASE(name) { function("cuda:0"); }      \
-  static void function(const std::string& device)
-
-/// One body, which sees `device`, as a test on the host and as a test on the GPU.
-#define DEVICE_TEST_CASE(name) KILN_ON_BOTH_DEVICES(name, DOCTEST_ANONYMOUS(on_device_))

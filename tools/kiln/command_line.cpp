@@ -48,6 +48,7 @@ void add_limits(CLI::App& command, Limits& limits) {
       ->check(CLI::Range(1, 1024).description(""));
   add("--max-rank", limits.rank, "Axes of a tensor");
   add("--max-steps", limits.steps, "Steps in a plan, once loops are unrolled");
+  add("--max-shapes", limits.shapes, "Shapes in a bundle's ranges");
   add_size("--max-source-bytes", limits.source_bytes, "A kernel's source and headers");
   add_size("--max-log-bytes", limits.log_bytes, "What is kept of a compiler's log");
   add("--max-memory-percent", limits.memory_percent, "Share of free memory for tensors");
@@ -57,7 +58,7 @@ void add_limits(CLI::App& command, Limits& limits) {
 }
 
 void add_specialisation(CLI::App& command, Request& request) {
-  command.add_option("SPEC", request.spec, "A bundled problem's name, or a spec's path")->required();
+  command.add_option("SPEC", request.spec, "A bundled problem's name, or the path of a spec or a bundle")->required();
   add_pairs(command, "-D", request.settings, "NAME=VALUE", "Set a dim, a scalar or a param");
   command.add_option("--dtype", request.dtype, "What T is: f16, bf16, f32 or f64");
   command.add_option("--device", request.device, "auto, host or cuda:N");
@@ -137,6 +138,63 @@ void add_compile(CLI::App& command, Request& request) {
   command.add_option("--output-dir", request.output_dir, "Write what --emit gives there, a file for each kernel");
 }
 
+DimRange read_range(const std::string& text) {
+  const size_t equals = text.find('=');
+  std::vector<int64_t> numbers;
+  for (const std::string_view part : split(std::string_view(text).substr(equals + 1), ':')) {
+    numbers.push_back(parse_integer(part).value_or(-1));
+  }
+  if (equals == std::string::npos || numbers.size() < 2 || numbers.size() > 3 || std::ranges::min(numbers) < 0) {
+    reject({}, "--range takes NAME=LOW:HIGH or NAME=LOW:HIGH:STEP, not '{}'", text);
+  }
+  return {text.substr(0, equals), numbers[0], numbers[1], numbers.size() == 3 ? numbers[2] : 1};
+}
+
+void add_bundle(CLI::App& command, Request& request) {
+  command.add_option("SPEC", request.spec, "A bundled problem's name, or a spec's path")->required();
+  command.add_option("-o,--output", request.output, "The file to write; by default NAME.bundle");
+  const auto add_list = [&](const char* flag, const auto& take, const char* help) {
+    const auto take_each = [take](const std::vector<std::string>& words) { std::ranges::for_each(words, take); };
+    command.add_option_function<std::vector<std::string>>(flag, take_each, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->take_all();
+  };
+  add_list(
+      "--arch", [&](const std::string& arch) { request.arch += (request.arch.empty() ? "" : ",") + arch; },
+      "Such as sm_80,sm_90, or host; sm_90 by default");
+  add_list("--dtype", [&](const std::string& dtype) { request.dtypes.push_back(dtype); }, "Such as f32,f16");
+  add_list("--case", [&](const std::string& name) { request.cases.push_back(name); }, "Some cases, in place of all");
+  add_list(
+      "--range", [&](const std::string& range) { request.ranges.push_back(read_range(range)); },
+      "NAME=LOW:HIGH[:STEP]: each such value of a dim, both ends included");
+  add_pairs(command, "-D", request.settings, "NAME=VALUE", "Set a dim, a scalar or a param");
+  command.add_option("--variant", request.variant, "The variant to use, in place of the automatic choice");
+  command.add_option("--sm-count", request.sm_count, "The card's SMs; by default those of a typical one")
+      ->check(positive());
+  add_limits(command, request.limits);
+}
+
+void add_cache(CLI::App& command, Invocation& invocation) {
+  const std::vector<std::string> actions{"stats", "list", "verify", "prune", "clear"};
+  const auto take = [&invocation, actions](const std::string& word) {
+    const auto found = std::ranges::find(actions, word);
+    if (found == actions.end()) reject({}, "the cache has no action '{}'{}", word, suggestion(word, actions));
+    invocation.cache_action = static_cast<CacheAction>(found - actions.begin());
+  };
+  command.add_option_function<std::string>("ACTION", take, join(actions) + "; stats by default");
+}
+
+void add_cache_size(CLI::App& command, Invocation& invocation) {
+  const auto take = [&invocation](const std::string& text) {
+    invocation.cache_bytes = parse_size(text);
+    if (!invocation.cache_bytes) reject({}, "--max-cache-size takes a size such as 500MiB, not '{}'", text);
+  };
+  command.add_option_function<std::string>("--max-cache-size", take, "The cache on disk; KILN_CACHE_SIZE, or 10GiB")
+      ->type_name("SIZE")
+      ->group("Limits");
+}
+
 }  // namespace
 
 Invocation parse_command_line(std::vector<std::string> words) {
@@ -156,6 +214,10 @@ Invocation parse_command_line(std::vector<std::string> words) {
   add_compile(add("compile", "Compile only; needs no GPU"), invocation.request);
   add_bench(add("bench", "Check and time every case and variant beside the baseline"), invocation);
   add_tune(add("tune", "Search the variants and their `tune` values, and remember the best"), invocation.request);
+  add_bundle(add("bundle", "Compile many shapes into one file that runs with no NVRTC"), invocation.request);
+  add_cache(add("cache", "Look into the cache of kernels, or trim it"), invocation);
+  for (const std::string& name : names) add_cache_size(*app.get_subcommand(name), invocation);
+  add("doctor", "Say what this machine lacks, and how to get it");
   add("list", "Describe the bundled problems, or one spec").add_option("SPEC", invocation.request.spec, "A spec");
   add("devices", "List the devices that can run kernels");
 

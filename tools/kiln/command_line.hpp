@@ -1,5 +1,6 @@
 #pragma once
 
+#include "evaluate/cache_care.hpp"
 #include "evaluate/request.hpp"
 
 namespace kiln {
@@ -9,6 +10,8 @@ struct Invocation {
   std::string help;
   Request request;
   bool csv = false;
+  CacheAction cache_action = CacheAction::stats;
+  std::optional<int64_t> cache_bytes;
 };
 
 /// Fails with `invalid_input` on flags that make no sense.

@@ -2,6 +2,8 @@
 
 #include "base/files.hpp"
 #include "evaluate/engine.hpp"
+#include "report/json.hpp"
+#include "report/text.hpp"
 
 namespace kiln {
 
@@ -15,8 +17,10 @@ class Console {
   [[nodiscard]] bool is_terminal() const;
 
   /// Prints a result in the chosen form, and gives the exit code.
-  [[nodiscard]] int report(const Result& result) const;
-  [[nodiscard]] int report(const Series& series) const;
+  template <class Report>
+  [[nodiscard]] int report(const Report& result) const {
+    return report(result, json ? to_json(result) : to_text(result));
+  }
   /// The same for an answer that is already in some form.
   [[nodiscard]] int report(const Answer& answer, std::string_view printed) const;
 
@@ -35,6 +39,7 @@ int run_command(const Request& request, Engine& engine, const Console& console);
 int compile_command(const Request& request, Engine& engine, const Console& console);
 int bench_command(const Request& request, bool as_csv, Engine& engine, const Console& console);
 int tune_command(const Request& request, Engine& engine, const Console& console);
+int bundle_command(const Request& request, Engine& engine, const Console& console);
 int list_command(const Request& request, const Console& console);
 int devices_command(const Console& console);
 

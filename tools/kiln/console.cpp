@@ -5,8 +5,6 @@
 #include <cstdio>
 
 #include "commands.hpp"
-#include "report/json.hpp"
-#include "report/text.hpp"
 
 namespace kiln {
 
@@ -24,10 +22,6 @@ void Console::write(std::string_view bytes) const {
 }
 
 bool Console::is_terminal() const { return isatty(output_.get()) != 0; }
-
-int Console::report(const Result& result) const { return report(result, json ? to_json(result) : to_text(result)); }
-
-int Console::report(const Series& series) const { return report(series, json ? to_json(series) : to_text(series)); }
 
 int Console::report(const Answer& answer, std::string_view printed) const {
   write(printed);

@@ -9,11 +9,8 @@
 namespace kiln {
 namespace {
 
-/// Not a command for users: the program starts itself with it to get a compiler in a process of its own.
-constexpr const char* worker_word = "compile-worker";
-
 int dispatch(const Invocation& invocation, const Console& console) {
-  const auto& [command, help, request, csv] = invocation;
+  const auto& [command, help, request, csv, cache_action, cache_bytes] = invocation;
   if (command.empty()) {
     console.write(help);
     return 0;
@@ -21,10 +18,16 @@ int dispatch(const Invocation& invocation, const Console& console) {
   if (command == "list") return list_command(request, console);
   if (command == "devices") return devices_command(console);
 
+  CacheSettings cache = default_cache_settings();
+  cache.max_bytes = cache_bytes.value_or(cache.max_bytes);
+  if (command == "cache") return console.report(care_for_cache(cache_action, cache));
   CompilerPool pool({this_program(), worker_word});
-  Engine engine(pool, default_cache_folder(), show_progress);
+  if (command == "doctor") return console.report(examine_machine(pool, cache));
+
+  Engine engine(pool, cache, show_progress);
   if (command == "bench") return bench_command(request, csv, engine, console);
   if (command == "tune") return tune_command(request, engine, console);
+  if (command == "bundle") return bundle_command(request, engine, console);
   return command == "run" ? run_command(request, engine, console) : compile_command(request, engine, console);
 }
 

@@ -6,6 +6,7 @@
 
 #include <cublas_v2.h>
 
+#include "base/toolkit.hpp"
 #include "device/cuda/batches.hpp"
 
 namespace kiln {
@@ -126,8 +127,8 @@ std::unique_ptr<Operation> prepare_solve(Blas::Api& api, const TriangularSolve& 
 
 }  // namespace
 
-Blas::Blas(const Context& context, const Toolkit& toolkit)
-    : api_(new Api{context, SharedLibrary(toolkit.library("cublas"))}) {
+Blas::Blas(const Context& context)
+    : api_(new Api{context, SharedLibrary(find_cuda_library("cublas", CUBLAS_VER_MAJOR))}) {
   cublasHandle_t handle = nullptr;
   api_->check(api_->cublasCreate(&handle));
   api_->handle = context.own(handle, api_->cublasDestroy);

@@ -7,7 +7,7 @@ namespace kiln {
 /// Products and triangular solves on cuBLAS, never in TF32.
 class Blas {
  public:
-  Blas(const Context& context, const Toolkit& toolkit);
+  explicit Blas(const Context& context);
   ~Blas();
 
   std::unique_ptr<Operation> prepare(const Gemm& step, Regions regions);

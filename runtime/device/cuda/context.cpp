@@ -21,6 +21,12 @@ CUdevice device_at(const Driver& driver, int64_t ordinal) {
   return device;
 }
 
+/// A CUdevice is also the GPU's ordinal.
+std::optional<CUdevice> current_device(const Driver& driver) {
+  CUdevice device = 0;
+  return driver.cuCtxGetDevice(&device) == CUDA_SUCCESS ? std::optional(device) : std::nullopt;
+}
+
 }  // namespace
 
 DeviceInfo describe_gpu(const Driver& driver, int64_t ordinal) {
@@ -43,14 +49,35 @@ DeviceInfo describe_gpu(const Driver& driver, int64_t ordinal) {
           .uuid = to_hex({uuid.bytes, sizeof uuid.bytes})};
 }
 
-Context::Context(int64_t ordinal) : device(device_at(driver, ordinal)), info(describe_gpu(driver, ordinal)) {
-  CUcontext context = nullptr;
-  driver.check(driver.cuDevicePrimaryCtxRetain(&context, device), "opening the GPU", Status::environment_error);
-  primary_ = own(device, driver.cuDevicePrimaryCtxRelease);
-  driver.check(driver.cuCtxSetCurrent(context), "opening the GPU", Status::environment_error);
+Context::Context(std::optional<int64_t> ordinal, Tenure tenure)
+    : device(device_at(driver, ordinal.value_or(tenure == Tenure::guest ? current_device(driver).value_or(0) : 0))),
+      info(describe_gpu(driver, device)),
+      tenure_(tenure) {
+  const auto check = [&](CUresult result) { driver.check(result, "opening the GPU", Status::environment_error); };
+  if (tenure == Tenure::guest && current_device(driver) == device) {
+    check(driver.cuCtxGetCurrent(&context_));
+  } else {
+    check(driver.cuDevicePrimaryCtxRetain(&context_, device));
+    primary_ = {device, [this](CUdevice retained) {
+                  if (!lost_) driver.cuDevicePrimaryCtxRelease(retained);
+                }};
+  }
+  if (tenure == Tenure::owner) check(driver.cuCtxSetCurrent(context_));
+  const auto entered = enter();
   CUstream stream = nullptr;
-  driver.check(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "making a stream");
+  check(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
   stream_ = own(stream, driver.cuStreamDestroy);
+}
+
+Handle<const void*> Context::enter() const {
+  CUcontext current = nullptr;
+  driver.cuCtxGetCurrent(&current);
+  // A failure shows in the call that follows.
+  if (current == context_ || driver.cuCtxPushCurrent(context_) != CUDA_SUCCESS) return {};
+  return {this, [this](const void*) {
+            CUcontext popped = nullptr;
+            driver.cuCtxPopCurrent(&popped);
+          }};
 }
 
 Buffer Context::allocate(int64_t bytes) const {
@@ -67,6 +94,8 @@ void Context::write(Address to, const void* from, int64_t bytes) const {
 }
 
 void Context::wait(const Queue& queue) {
+  // A guest has no time limit, and its program decides what becomes of a context that has faulted.
+  if (tenure_ == Tenure::guest) return driver.check(driver.cuStreamSynchronize(stream(queue)), "waiting for the GPU");
   const Stopwatch watch;
   CUresult result = CUDA_SUCCESS;
   while ((result = driver.cuStreamQuery(stream(queue))) == CUDA_ERROR_NOT_READY) {

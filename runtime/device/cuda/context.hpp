@@ -1,14 +1,16 @@
 #pragma once
 
+#include <atomic>
+
 #include "device/cuda/driver.hpp"
 #include "device/device.hpp"
 
 namespace kiln {
 
-/// A GPU's primary context, current on the thread that made this, and a stream in it.
+/// A GPU's primary context, or a guest's own, and a stream in it.
 class Context {
  public:
-  explicit Context(int64_t ordinal);
+  Context(std::optional<int64_t> ordinal, Tenure tenure);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context() = default;
@@ -18,9 +20,14 @@ class Context {
   template <class Raw, class Release>
   Handle<Raw> own(Raw raw, Release release) const {
     return {raw, [this, release](Raw handle) {
-              if (!lost_) release(handle);
+              if (lost_) return;
+              const auto entered = enter();
+              release(handle);
             }};
   }
+
+  /// Makes the context current on this thread for a while, unless it already is.
+  [[nodiscard]] Handle<const void*> enter() const;
 
   [[nodiscard]] CUstream stream(const Queue& queue = {}) const {
     return queue.stream != nullptr ? static_cast<CUstream>(queue.stream) : stream_.get();
@@ -36,7 +43,9 @@ class Context {
   const DeviceInfo info;
 
  private:
-  bool lost_ = false;
+  std::atomic<bool> lost_ = false;
+  Tenure tenure_;
+  CUcontext context_ = nullptr;
   Handle<CUdevice> primary_;
   Handle<CUstream> stream_;
 };

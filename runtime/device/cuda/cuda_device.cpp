@@ -10,7 +10,7 @@ namespace {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(int64_t ordinal, Toolkit toolkit) : toolkit_(std::move(toolkit)), context_(ordinal) {}
+  explicit CudaDevice(std::shared_ptr<Context> context) : shared_(std::move(context)) {}
 
   [[nodiscard]] const DeviceInfo& info() const override { return context_.info; }
 
@@ -20,6 +20,9 @@ class CudaDevice final : public Device {
     driver_.check(driver_.cuMemGetInfo(&free, &total), "asking for free memory");
     return static_cast<int64_t>(free);
   }
+
+  [[nodiscard]] std::unique_ptr<Device> sibling() const override { return std::make_unique<CudaDevice>(shared_); }
+  [[nodiscard]] Handle<const void*> enter() const override { return context_.enter(); }
 
   Buffer allocate(int64_t bytes) override { return context_.allocate(bytes); }
 
@@ -67,11 +70,11 @@ class CudaDevice final : public Device {
   /// The libraries take longer to load than most runs take, so each waits for a step that needs it.
   template <class Library>
   Library& opened(std::optional<Library>& library) {
-    return library ? *library : library.emplace(context_, toolkit_);
+    return library ? *library : library.emplace(context_);
   }
 
-  Toolkit toolkit_;
-  Context context_;
+  std::shared_ptr<Context> shared_;
+  Context& context_ = *shared_;
   const Driver& driver_ = context_.driver;
   std::optional<Blas> blas_;
   std::optional<Solver> solver_;
@@ -89,8 +92,10 @@ std::vector<DeviceInfo> list_cuda_devices() {
   return devices;
 }
 
-std::unique_ptr<Device> open_cuda_device(int64_t ordinal, const Toolkit& toolkit) {
-  return std::make_unique<CudaDevice>(ordinal, toolkit);
+std::unique_ptr<Device> open_cuda_device(std::optional<int64_t> ordinal, Tenure tenure) {
+  return std::make_unique<CudaDevice>(std::make_shared<Context>(ordinal, tenure));
 }
+
+void* default_stream() { return CU_STREAM_LEGACY; }
 
 }  // namespace kiln

@@ -1,12 +1,24 @@
 #include "device/cuda/cuda_kernel.hpp"
 
+#include <array>
+#include <mutex>
+
 namespace kiln {
 namespace {
+
+/// The call with no attributes is the cheaper one.
+void launch_plain(const Context& context, CUfunction function, const Geometry& geometry, void** arguments,
+                  const Queue& queue) {
+  const auto& [grid, block, cluster, shared_bytes, cooperative] = geometry;
+  context.driver.check(context.driver.cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                                     shared_bytes, context.stream(queue), arguments, nullptr),
+                       "launching");
+}
 
 class CudaLaunch final : public Operation {
  public:
   CudaLaunch(const Context& context, CUfunction function, const Geometry& geometry, std::vector<uint64_t> values)
-      : context_(context), function_(function), values_(std::move(values)) {
+      : context_(context), function_(function), geometry_(geometry), values_(std::move(values)) {
     for (uint64_t& value : values_) pointers_.push_back(&value);
     if (const auto& cluster = geometry.cluster) {
       attributes_.push_back({.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION});
@@ -28,14 +40,18 @@ class CudaLaunch final : public Operation {
   }
 
   void enqueue(const Queue& queue) override {
+    if (attributes_.empty()) return launch_plain(context_, function_, geometry_, pointers_.data(), queue);
     CUlaunchConfig config = config_;
     config.hStream = context_.stream(queue);
     context_.driver.check(context_.driver.cuLaunchKernelEx(&config, function_, pointers_.data(), nullptr), "launching");
   }
 
+  void set_argument(size_t index, uint64_t value) override { values_[index] = value; }
+
  private:
   const Context& context_;
   CUfunction function_;
+  Geometry geometry_;
   std::vector<uint64_t> values_;
   std::vector<void*> pointers_;
   std::vector<CUlaunchAttribute> attributes_;
@@ -54,14 +70,17 @@ class CudaKernel final : public Kernel {
   }
 
   std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values, Regions) override {
-    // The opt-in belongs to the function, which several steps may share: it only ever rises.
-    if (geometry.shared_bytes > allowed_shared_) {
-      allowed_shared_ = geometry.shared_bytes;
-      set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, allowed_shared_);
-    }
+    allow_shared(geometry.shared_bytes);
     if (geometry.cluster && geometry.cluster->volume() > 8) set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
     if (geometry.cooperative) check_resident(geometry);
     return std::make_unique<CudaLaunch>(context_, function_, geometry, std::move(values));
+  }
+
+  void launch(const Geometry& geometry, std::span<uint64_t> values, const Queue& queue) override {
+    allow_shared(geometry.shared_bytes);
+    std::array<void*, most_direct_arguments> pointers;
+    for (size_t i = 0; i < values.size(); ++i) pointers.at(i) = &values[i];
+    launch_plain(context_, function_, geometry, pointers.data(), queue);
   }
 
   Region symbol(size_t index) override {
@@ -75,6 +94,15 @@ class CudaKernel final : public Kernel {
  private:
   void set(CUfunction_attribute attribute, int64_t value) const {
     driver_.check(driver_.cuFuncSetAttribute(function_, attribute, static_cast<int>(value)), "configuring the kernel");
+  }
+
+  /// The opt-in belongs to the function, which several steps may share: it only ever rises.
+  void allow_shared(int64_t bytes) {
+    if (bytes <= allowed_shared_) return;
+    const std::scoped_lock lock(mutex_);
+    if (bytes <= allowed_shared_) return;
+    set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+    allowed_shared_ = bytes;
   }
 
   void check_resident(const Geometry& geometry) const {
@@ -93,7 +121,8 @@ class CudaKernel final : public Kernel {
   std::vector<std::string> symbols_;
   Handle<CUmodule> module_;
   CUfunction function_ = nullptr;
-  int64_t allowed_shared_ = 0;
+  std::mutex mutex_;
+  std::atomic<int64_t> allowed_shared_ = 0;
 };
 
 }  // namespace

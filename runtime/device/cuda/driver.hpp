@@ -32,6 +32,10 @@ struct Driver {
   KILN_IMPORT(cuDevicePrimaryCtxRetain);
   KILN_IMPORT(cuDevicePrimaryCtxRelease);
   KILN_IMPORT(cuCtxSetCurrent);
+  KILN_IMPORT(cuCtxGetCurrent);
+  KILN_IMPORT(cuCtxGetDevice);
+  KILN_IMPORT(cuCtxPushCurrent);
+  KILN_IMPORT(cuCtxPopCurrent);
   KILN_IMPORT(cuMemGetInfo);
   KILN_IMPORT(cuMemAlloc);
   KILN_IMPORT(cuMemFree);
@@ -61,6 +65,7 @@ struct Driver {
   KILN_IMPORT(cuModuleGetGlobal);
   KILN_IMPORT(cuFuncSetAttribute);
   KILN_IMPORT(cuOccupancyMaxActiveBlocksPerMultiprocessor);
+  KILN_IMPORT(cuLaunchKernel);
   KILN_IMPORT(cuLaunchKernelEx);
 };
 

@@ -4,6 +4,7 @@
 
 #include <cusolverDn.h>
 
+#include "base/toolkit.hpp"
 #include "device/cuda/batches.hpp"
 
 namespace kiln {
@@ -83,8 +84,8 @@ std::unique_ptr<Operation> prepare_looped(Solver::Api& api, const Cholesky& step
 
 }  // namespace
 
-Solver::Solver(const Context& context, const Toolkit& toolkit)
-    : api_(new Api{context, SharedLibrary(toolkit.library("cusolver"))}) {
+Solver::Solver(const Context& context)
+    : api_(new Api{context, SharedLibrary(find_cuda_library("cusolver", CUSOLVER_VER_MAJOR))}) {
   cusolverDnHandle_t handle = nullptr;
   Api::check(api_->cusolverDnCreate(&handle));
   api_->handle = context.own(handle, api_->cusolverDnDestroy);

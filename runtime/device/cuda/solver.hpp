@@ -7,7 +7,7 @@ namespace kiln {
 /// Cholesky factorisations on cuSOLVER.
 class Solver {
  public:
-  Solver(const Context& context, const Toolkit& toolkit);
+  explicit Solver(const Context& context);
   ~Solver();
 
   std::unique_ptr<Operation> prepare(const Cholesky& step, Regions regions);

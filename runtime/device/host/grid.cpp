@@ -70,6 +70,9 @@ class GridRun {
 
 }  // namespace
 
-void run_grid(const HostLaunch& launch, const Queue& queue, Crew& crew) { GridRun(launch, queue).run(crew); }
+void run_grid(const HostLaunch& launch, const Queue& queue, Crew& crew) {
+  const std::scoped_lock lock(crew.in_use);
+  GridRun(launch, queue).run(crew);
+}
 
 }  // namespace kiln

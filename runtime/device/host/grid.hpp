@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "base/parallel.hpp"
 #include "device/host/block_runner.hpp"
 
@@ -7,6 +9,7 @@ namespace kiln {
 
 /// What the OS threads that run blocks keep between launches.
 struct Crew {
+  std::mutex in_use;  ///< one grid has all the cores, so others wait
   std::vector<Stacks> stacks{static_cast<size_t>(core_count())};
 };
 

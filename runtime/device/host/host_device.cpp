@@ -11,13 +11,30 @@
 namespace kiln {
 namespace {
 
+class HostOperation final : public Operation {
+ public:
+  HostOperation(HostLaunch launch, Crew& crew) : launch_(std::move(launch)), crew_(crew) {}
+
+  void enqueue(const Queue& queue) override { run_grid(launch_, queue, crew_); }
+  void set_argument(size_t index, uint64_t value) override { launch_.values[index] = value; }
+
+ private:
+  HostLaunch launch_;
+  Crew& crew_;
+};
+
 class HostKernel final : public Kernel {
  public:
   HostKernel(const BuiltKernel& built, Crew& crew) : module_(built), crew_(crew) {}
 
   std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values, Regions regions) override {
-    return make_operation([this, launch = HostLaunch{module_, geometry, std::move(values), regions}](
-                              const Queue& queue) { run_grid(launch, queue, crew_); });
+    return std::make_unique<HostOperation>(HostLaunch{module_, geometry, std::move(values), regions}, crew_);
+  }
+
+  void launch(const Geometry& geometry, std::span<uint64_t> values, const Queue& queue) override {
+    constexpr Address first_page_end = 4096;
+    const Region everything{"memory", first_page_end, INT64_MAX};
+    run_grid({module_, geometry, {values.begin(), values.end()}, {&everything, 1}}, queue, crew_);
   }
 
   Region symbol(size_t index) override {
@@ -35,6 +52,8 @@ class HostDevice final : public Device {
  public:
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   [[nodiscard]] int64_t free_bytes() const override { return available_memory(); }
+
+  [[nodiscard]] std::unique_ptr<Device> sibling() const override { return open_host_device(); }
 
   Buffer allocate(int64_t bytes) override {
     const auto pages = std::make_shared<Pages>(map_pages(bytes, tensor_moat_bytes));

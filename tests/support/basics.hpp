@@ -1,0 +1,41 @@
+// What all tests share. It has none of the runtime's headers, whose names the public ones use too.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <ostream>
+#include <string>
+
+namespace kiln::test {
+
+/// A file of the source tree: the current folder's if it is one, so that tests built elsewhere still find theirs.
+std::string source_path(const std::string& relative);
+
+/// A file beside the test program.
+std::string built_path(const std::string& name);
+
+bool has_gpu();
+
+/// One of the toolkit's libraries: "cudart".
+std::string toolkit_library(const std::string& name);
+
+}  // namespace kiln::test
+
+#define CHECK_HAS(text, part)                          \
+  do {                                                 \
+    const std::string whole_text(text);                \
+    INFO(whole_text);                                  \
+    CHECK(whole_text.find(part) != std::string::npos); \
+  } while (false)
+
+#define GPU_TEST_CASE(name) \
+  TEST_CASE(name " (GPU)" * doctest::test_suite("gpu") * doctest::skip(!kiln::test::has_gpu()))
+
+#define KILN_ON_BOTH_DEVICES(name, function)       \
+  static void function(const std::string& device); \
+  TEST_CASE(name " (host)") { function("host"); }  \
+  GPU_TEST_CASE(name) { function("cuda:0"); }      \
+  static void function(const std::string& device)
+
+/// One body, which sees `device`, as a test on the host and as a test on the GPU.
+#define DEVICE_TEST_CASE(name) KILN_ON_BOTH_DEVICES(name, DOCTEST_ANONYMOUS(on_device_))
