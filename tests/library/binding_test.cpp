@@ -1,6 +1,8 @@
 #include <dlpack/dlpack.h>
 
+#include <latch>
 #include <thread>
+#include <tuple>
 
 #include "library/support.hpp"
 
@@ -166,10 +168,14 @@ DEVICE_TEST_CASE("threads share a problem, and its kernels are compiled once") {
   const Runtime runtime({.device = device.c_str(), .cache_dir = ""});
   const Problem problem = runtime.load_text(scaling_spec);
   std::vector<float> found(8);
+  std::latch compiled(8);
   const auto work = [&](int thread) {
     const Scaling memory(runtime, 40);
     Binding binding = problem.specialise({.dims = {{"N", 20 + thread % 2, 21}}}).new_binding();
     memory.bind_to(binding);
+    // With no launch in between, whose own locks would hide a race from ThreadSanitizer.
+    compiled.arrive_and_wait();
+    for (int round = 0; round < 200; ++round) std::ignore = problem.specialise({.dims = {{"N", 20 + round % 2, 21}}});
     for (int round = 0; round < 20; ++round) binding.set({{"N", 21}, {"a", thread + round}}).launch();
     binding.check();
     found[thread] = memory.out.read()[20];
