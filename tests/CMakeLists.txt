@@ -1,4 +1,5 @@
 find_package(doctest REQUIRED)
+find_package(rapidcheck REQUIRED)
 
 function(add_test_program name)
   add_executable(${name} ${ARGN})
@@ -7,14 +8,16 @@ function(add_test_program name)
   target_compile_definitions(${name} PRIVATE KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
   # The tests spend their time in the program, so optimising them would only slow the build.
   target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE kiln_runtime kiln::kiln kiln_options "${KILN_YAML_LIBRARY}" doctest::doctest
+  target_link_libraries(${name} PRIVATE kiln_runtime kiln::kiln kiln_options ${program_libraries} doctest::doctest
                                         nlohmann_json::nlohmann_json)
   set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE GROUP)
 endfunction()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/fuzz/main.cpp$")
 add_test_program(kiln_tests ${test_sources})
 add_dependencies(kiln_tests kiln)
+target_link_libraries(kiln_tests PRIVATE rapidcheck)
 group_by_folder(${test_sources})
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -22,5 +25,11 @@ set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSI
 list(FILTER test_sources INCLUDE REGEX "/(library/[^/]*|support/(basics|main).cpp)$")
 add_test_program(kiln_library_tests EXCLUDE_FROM_ALL ${test_sources})
 set_target_properties(kiln_library_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# For tools/fuzz, which builds it with Clang.
+add_executable(kiln_fuzz EXCLUDE_FROM_ALL fuzz/main.cpp fuzz/targets.cpp)
+target_include_directories(kiln_fuzz PRIVATE .)
+target_compile_definitions(kiln_fuzz PRIVATE KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(kiln_fuzz PRIVATE kiln_runtime kiln_options ${program_libraries} -fsanitize=fuzzer)
 
 add_test(NAME kiln_tests COMMAND "${PROJECT_SOURCE_DIR}/tools/run-tests" "${PROJECT_BINARY_DIR}")

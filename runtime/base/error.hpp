@@ -56,13 +56,13 @@ template <class... Args>
   fail(Status::invalid_input, where, pattern, args...);
 }
 
-/// Runs `work`, giving `where` to an error that has no place of its own.
+/// Runs `work`, giving `where` to an error that has no file of its own. It keeps its line if it has one.
 template <class Work>
 decltype(auto) located(const Location& where, const Work& work) {
   try {
     return work();
   } catch (Error& error) {
-    if (error.where.file.empty()) error.where = where;
+    if (error.where.file.empty()) error.where = {where.file, error.where.line > 0 ? error.where.line : where.line};
     throw;
   }
 }

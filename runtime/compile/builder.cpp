@@ -6,6 +6,7 @@
 #include "base/pack.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "compile/options.hpp"
 #include "compile/host_compiler.hpp"
 
 namespace kiln {
@@ -19,24 +20,6 @@ struct Task {
   Origin origin = Origin::compiled;
   double milliseconds = 0;
 };
-
-/// The step's options as NVRTC takes them.
-std::vector<std::string> checked_options(const KernelSource& source) {
-  std::vector<std::string> options;
-  for (const std::string& option : source.options) {
-    // Headers found this way would escape the cache key.
-    for (const std::string_view prefix :
-         {"-I", "-include", "--include-path", "--pre-include", "-pch", "--pch", "-use-pch", "--use-pch"}) {
-      if (!option.starts_with(prefix)) continue;
-      reject(source.where, "the option '{}' is not allowed; list folders under 'include_dirs' and use #include",
-             option);
-    }
-    // NVRTC always optimises, and refuses the flag that asks nvcc to.
-    if (option.size() == 3 && option.starts_with("-O")) continue;
-    options.push_back(option.starts_with("--define-macro=") ? replace_all(option, "--define-macro=", "-D") : option);
-  }
-  return options;
-}
 
 Error failure_of(const CompileOutcome& outcome, const Task& task) {
   if (!outcome.message.empty()) {
@@ -100,10 +83,11 @@ std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, c
                      .arch = options.target.arch_name,
                      .name = sources[i].name,
                      .symbols = sources[i].symbols,
-                     .options = checked_options(sources[i]),
+                     .options = nvrtc_options(sources[i]),
                      .files = units[i].files,
                      .system_headers = units[i].system_headers,
                      .keep_ptx = options.keep_ptx};
+      if (options.line_info) job.options.emplace_back("-lineinfo");
       const Digest key = keys_.key_of(job);
       const auto [entry, fresh] = task_of_key.emplace(key, tasks.size());
       if (fresh) tasks.push_back({.job = std::move(job), .key = key, .map = &units[i].map});

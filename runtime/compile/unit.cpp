@@ -7,6 +7,7 @@
 #include "base/bundled.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "compile/host_parts.hpp"
 #include "compile/includes.hpp"
 #include "compile/shims.hpp"
 
@@ -72,9 +73,18 @@ class Gatherer {
       unit_.files[index].text = std::move(text);
     }
 
-    std::vector<std::string_view> texts{source_.name, main};
-    for (const SourceFile& file : unit_.files) texts.emplace_back(file.text);
-    const std::string implicit = implicit_declarations(texts);
+    keep_device_code(main);
+
+    const auto texts = [&] {
+      std::vector<std::string_view> all{source_.name, main};
+      for (const SourceFile& file : unit_.files) all.emplace_back(file.text);
+      return all;
+    };
+    if (!stand_in_.empty()) {
+      const std::string lines = resolve_includes(host_header_stand_in(texts()), "", {});
+      find_named(unit_.files, stand_in_)->text = lines;
+    }
+    const std::string implicit = implicit_declarations(texts());
     for (const Include& include : find_includes(implicit)) system_headers_.emplace(include.name);
     unit_.files[0].text = implicit + main;
     unit_.system_headers.assign(system_headers_.begin(), system_headers_.end());
@@ -82,6 +92,20 @@ class Gatherer {
   }
 
  private:
+  void keep_device_code(const std::string& main) {
+    // With this option a function needs no mark to be device code.
+    const auto unmarked = [](const std::string& option) { return contains(option, "default-device") || contains(option, "device-as-default"); };
+    if (std::ranges::any_of(source_.options, unmarked)) return;
+    std::vector<SourceText> files;
+    for (const auto& [index, start] : pending_) {
+      if (!start.file.starts_with(bundled_path(""))) files.push_back({&unit_.files[index].text, start});
+    }
+    // The spec's macros may stand for marks, or name what the files declare.
+    std::string macros = main;
+    files.push_back({&macros, source_.where});
+    set_host_parts_aside(files, source_.name + " " + join(source_.symbols, " "));
+  }
+
   [[nodiscard]] std::string source_folder() const {
     const Fragment& last = source_.fragments.back();
     return folder_of(last.kind == Fragment::Kind::file ? find_source(last) : source_.where.file);
@@ -151,6 +175,9 @@ class Gatherer {
       const std::string header(include.name);
       if (const auto path = find(include, folder)) {
         result += add_file(*path, where);
+      } else if (is_host_header(header) && !contains(text, "__KILN_HOST__")) {
+        if (stand_in_.empty()) stand_in_ = add_named("host", "");
+        result += stand_in_;
       } else {
         system_headers_.insert(header);
         result += hidden_macros_.empty() || include.kind == Include::Kind::indirect ? header : add_shielded(header);
@@ -166,6 +193,7 @@ class Gatherer {
   std::vector<std::pair<size_t, Location>> pending_;
   std::map<std::string, std::string> names_;
   std::set<std::string> system_headers_;
+  std::string stand_in_;  ///< the file that is included in place of headers for host code
 };
 
 void write_in_place(const Unit& unit, const SourceFile& file, std::set<std::string>& once, std::string& out) {

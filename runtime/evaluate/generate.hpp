@@ -1,6 +1,6 @@
 #pragma once
 
-#include "evaluate/array.hpp"
+#include "tensors/array.hpp"
 #include "spec/spec.hpp"
 
 namespace kiln {

@@ -4,7 +4,7 @@
 
 #include "cache/tuning_record.hpp"
 #include "device/device.hpp"
-#include "evaluate/compare.hpp"
+#include "tensors/compare.hpp"
 
 namespace kiln {
 

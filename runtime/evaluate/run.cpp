@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "evaluate/choice.hpp"
 #include "evaluate/exam.hpp"
-#include "evaluate/npy.hpp"
+#include "tensors/npy.hpp"
 #include "evaluate/timing.hpp"
 
 namespace kiln {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "evaluate/array.hpp"
+#include "tensors/array.hpp"
 #include "execute/bound_program.hpp"
 
 namespace kiln {

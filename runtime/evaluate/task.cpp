@@ -4,61 +4,90 @@
 
 #include "base/element.hpp"
 #include "base/text.hpp"
-#include "evaluate/npy.hpp"
+#include "tensors/tensor_file.hpp"
 #include "spec/reader.hpp"
 
 namespace kiln {
 namespace {
 
-void read_tensor_file(Task& task, const std::string& name, const Snippet& path, bool is_expected) {
+/// Reads the files for one of a task's two sets of arrays.
+struct FileReader {
+  Task& task;
+  Answer& answer;
+  std::vector<TensorSpec> tensors;
+  bool is_expected;
   Arrays& arrays = is_expected ? task.expected : task.supplied;
-  if (arrays.contains(name)) return;
-  const Array array = located(path.where, [&] { return read_npy(path.text, task.request.limits); });
-  arrays.emplace(name, array);
-  // Expected values are often kept in more precision than T.
-  task.choices.files.push_back({name, path.text, is_expected ? std::nullopt : std::optional(array.dtype), array.shape});
-}
 
-/// Files from the request, then those from the spec that the request has not replaced.
-void read_files(Task& task) {
-  const Problem& problem = task.spec.problem;
-  std::vector<TensorSpec> readable = problem.inputs;
-  std::ranges::copy_if(problem.outputs, std::back_inserter(readable),
-                       [](auto& output) { return output.init.has_value(); });
-  const auto take = [&](const auto& given, const std::vector<TensorSpec>& allowed, bool is_expected) {
-    for (const auto& [name, path] : given) {
-      if (find_named(allowed, name) == nullptr) {
-        reject({}, "{} has no {} '{}'{}", task.spec.name, is_expected ? "output" : "input", name,
-               suggestion(name, names_of(allowed)));
+  void read(const std::string& name, const Snippet& reference) const {
+    if (arrays.contains(name)) return;
+    const WantedTensor wanted{name, find_named(tensors, name)->shape.size()};
+    const TensorFile file =
+        located(reference.where, [&] { return read_tensor_file(reference.text, wanted, task.request.limits); });
+    arrays.emplace(name, file.array);
+    for (const std::string& note : file.notes) answer.note(kiln::format("{}: {}", file.path, note));
+    // Expected values are often kept in more precision than T.
+    const bool tells_dtype = file.is_typed && !is_expected;
+    task.choices.files.push_back(
+        {name, file.path, tells_dtype ? std::optional(file.array.dtype) : std::nullopt, file.array.shape});
+  }
+
+  /// A file that is given no name stands for each tensor that it holds.
+  void read_requested(const std::vector<Named<std::string>>& files) const {
+    const char* role = is_expected ? "output" : "input";
+    for (const auto& [name, path] : files) {
+      if (name.empty()) continue;
+      if (find_named(tensors, name) == nullptr) {
+        reject({}, "{} has no {} '{}'{}", task.spec.name, role, name, suggestion(name, names_of(tensors)));
       }
-      if ((is_expected ? task.expected : task.supplied).contains(name)) reject({}, "'{}' is given two files", name);
-      read_tensor_file(task, name, {path}, is_expected);
+      if (arrays.contains(name)) reject({}, "'{}' is given two files", name);
+      read(name, {path});
     }
-  };
-  take(task.request.inputs, readable, false);
-  take(task.request.expected, problem.outputs, true);
-  for (const TensorSpec& tensor : readable) {
-    if (tensor.init && tensor.init->kind == InitSpec::Kind::file) {
-      read_tensor_file(task, tensor.name, {tensor.init->path, tensor.init->where}, false);
+    for (const auto& [name, path] : files) {
+      if (!name.empty()) continue;
+      std::vector<std::string> members = list_tensor_file(path);
+      std::erase_if(members, [&](const std::string& member) { return find_named(tensors, member) == nullptr; });
+      if (members.empty()) {
+        reject({path}, "no tensor in the file has the name of an {} ({}); write NAME=FILE", role, join(names_of(tensors)));
+      }
+      for (const std::string& member : members) read(member, {path});
+      answer.note(kiln::format("{} gave {}", path, join(members)));
     }
   }
-  for (const auto& [name, path] : problem.expect) read_tensor_file(task, name, path, true);
+};
+
+/// Files from the request, then those from the spec that the request has not replaced.
+void read_files(Task& task, Answer& answer) {
+  const Problem& problem = task.spec.problem;
+  FileReader inputs{task, answer, problem.inputs, false};
+  std::ranges::copy_if(problem.outputs, std::back_inserter(inputs.tensors),
+                       [](auto& output) { return output.init.has_value(); });
+  const FileReader expected{task, answer, problem.outputs, true};
+  inputs.read_requested(task.request.inputs);
+  expected.read_requested(task.request.expected);
+
+  for (const TensorSpec& tensor : inputs.tensors) {
+    if (tensor.init && tensor.init->kind == InitSpec::Kind::file) {
+      inputs.read(tensor.name, {tensor.init->path, tensor.init->where});
+    }
+  }
+  for (const auto& [name, path] : problem.expect) expected.read(name, path);
 }
 
 /// Rounding to another float width is allowed, with a note. A value that would become a different one is not.
-Array convert_file(const Array& array, const Tensor& tensor, const std::string& path, Result& result) {
+Array convert_file(const Array& array, const Tensor& tensor, const FileShape& file, Result& result) {
   if (array.dtype == tensor.dtype) return array;
   for_each_chunk(array.count(), [&](int64_t position, int64_t length) {
     for (const double value : array.values(position, length)) {
       if (!holds(tensor.dtype, value)) {
-        reject({path}, "'{}' is {}, which cannot hold the file's {} at {}", tensor.name, name_of(tensor.dtype), value,
+        reject({file.path}, "'{}' is {}, which cannot hold the file's {} at {}", tensor.name, name_of(tensor.dtype), value,
                to_string(unravel(position, array.shape)));
       }
       ++position;
     }
   });
-  result.note(
-      kiln::format("'{}' was converted from {} to {}", tensor.name, name_of(array.dtype), name_of(tensor.dtype)));
+  if (file.dtype) {
+ result.note(kiln::format("'{}' was converted from {} to {}", tensor.name, name_of(array.dtype), name_of(tensor.dtype)));
+}
   return array.as(tensor.dtype);
 }
 
@@ -73,7 +102,7 @@ Task read_task(const Request& request, Answer& answer) {
   for (auto setting = request.settings.rbegin(); setting != request.settings.rend(); ++setting) {
     task.choices.settings.push_back({setting->name, {setting->value, {"-D " + setting->name}, request.limits}});
   }
-  read_files(task);
+  read_files(task, answer);
   return task;
 }
 
@@ -86,7 +115,7 @@ void specialise(Task& task, const Target& target, Result& result) {
   task.instance = instantiate(task.spec, task.choices, task.target);
   for (auto& [name, array] : task.supplied) {
     array = convert_file(array, *find_named(task.instance.scope.tensors, name),
-                         find_named(task.choices.files, name)->path, result);
+                         *find_named(task.choices.files, name), result);
   }
   result.case_name = task.choices.case_name;
   result.arch = task.target.arch_name;

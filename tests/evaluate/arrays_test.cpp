@@ -2,9 +2,9 @@
 
 #include "base/element.hpp"
 #include "base/files.hpp"
-#include "evaluate/compare.hpp"
+#include "tensors/compare.hpp"
 #include "evaluate/generate.hpp"
-#include "evaluate/npy.hpp"
+#include "tensors/npy.hpp"
 #include "support/checks.hpp"
 
 namespace kiln::test {

@@ -1,7 +1,7 @@
 // The bundled problems and the examples, on both devices.
 #include <cmath>
 
-#include "evaluate/compare.hpp"
+#include "tensors/compare.hpp"
 #include "spec/spec.hpp"
 #include "support/sandbox.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "base/element.hpp"
 #include "base/process.hpp"
-#include "evaluate/npy.hpp"
+#include "tensors/npy.hpp"
 
 namespace kiln::test {
 

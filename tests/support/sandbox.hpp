@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/files.hpp"
-#include "evaluate/array.hpp"
+#include "tensors/array.hpp"
 #include "support/checks.hpp"
 
 namespace kiln::test {

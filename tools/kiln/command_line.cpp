@@ -9,13 +9,15 @@
 namespace kiln {
 namespace {
 
+/// A `form` such as "[NAME=]FILE" lets the name be left out.
 void add_pairs(CLI::App& command, const std::string& flag, std::vector<Named<std::string>>& pairs,
                const std::string& form, const std::string& help) {
   const auto take = [&pairs, flag, form](const std::vector<std::string>& words) {
     for (const std::string& word : words) {
       const size_t equals = word.find('=');
-      if (equals == 0 || equals == std::string::npos) reject({}, "{} takes {}, not '{}'", flag, form, word);
-      pairs.push_back({word.substr(0, equals), word.substr(equals + 1)});
+      const bool nameless = equals == std::string::npos;
+      if (equals == 0 || (nameless && !form.starts_with('['))) reject({}, "{} takes {}, not '{}'", flag, form, word);
+      pairs.push_back({nameless ? "" : word.substr(0, equals), word.substr(equals + 1)});
     }
   };
   command.add_option_function<std::vector<std::string>>(flag, take, help)
@@ -62,7 +64,7 @@ void add_specialisation(CLI::App& command, Request& request) {
   add_pairs(command, "-D", request.settings, "NAME=VALUE", "Set a dim, a scalar or a param");
   command.add_option("--dtype", request.dtype, "What T is: f16, bf16, f32 or f64");
   command.add_option("--device", request.device, "auto, host or cuda:N");
-  add_pairs(command, "--input", request.inputs, "NAME=FILE", "Take an input, and its dims, from a .npy file");
+  add_pairs(command, "--input", request.inputs, "[NAME=]FILE", "Take inputs, and their dims, from .npy, .npz, safetensors, CSV or TSV");
   command
       .add_option_function<double>(
           "--timeout", [&request](double seconds) { request.limits.launch_seconds = seconds; },
@@ -124,7 +126,7 @@ void add_tune(CLI::App& command, Request& request) {
 void add_run(CLI::App& command, Request& request) {
   add_choice(command, request);
   add_method(command, request);
-  add_pairs(command, "--expect", request.expected, "NAME=FILE", "Check an output against a .npy file");
+  add_pairs(command, "--expect", request.expected, "[NAME=]FILE", "Check outputs against a file");
   command.add_option("--output-dir", request.output_dir, "Write each output there as NAME.npy");
   command.add_flag_callback("--no-check", [&request] { request.check = false; }, "Skip the reference");
   command.add_flag_callback("--no-time", [&request] { request.time = false; }, "Skip the timing and the baseline");

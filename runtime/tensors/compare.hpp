@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "evaluate/array.hpp"
+#include "tensors/array.hpp"
 
 namespace kiln {
 

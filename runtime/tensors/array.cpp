@@ -1,4 +1,4 @@
-#include "evaluate/array.hpp"
+#include "tensors/array.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -11,7 +11,11 @@ namespace kiln {
 Array::Array(DType element_type, Shape extents)
     : dtype(element_type), shape(std::move(extents)), pages_(std::make_shared<Pages>(map_pages(bytes()))) {}
 
-double Array::at(int64_t element) const { return values(element, 1)[0]; }
+double Array::at(int64_t element) const {
+  double value = 0;
+  decode(dtype, data(element), 1, &value);
+  return value;
+}
 
 std::vector<double> Array::values(int64_t first, int64_t length) const {
   std::vector<double> decoded(length);

@@ -1,4 +1,4 @@
-#include "evaluate/compare.hpp"
+#include "tensors/compare.hpp"
 
 #include <algorithm>
 #include <cmath>

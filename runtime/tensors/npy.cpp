@@ -1,17 +1,18 @@
-#include "evaluate/npy.hpp"
+#include "tensors/npy.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "tensors/formats.hpp"
 
 namespace kiln {
 namespace {
 
-constexpr std::string_view magic = "\x93NUMPY";
 
 struct Code {
   std::string_view name;
@@ -51,7 +52,7 @@ Shape parse_shape(std::string_view tuple, const Limits& limits) {
   if (!tuple.starts_with('(') || !tuple.ends_with(')')) reject({}, "the .npy header's shape is not a tuple");
   std::vector<std::string_view> extents = split_arguments(tuple.substr(1, tuple.size() - 2));
   if (!extents.empty() && extents.back().empty()) extents.pop_back();
-  if (std::ssize(extents) > limits.rank) reject({}, "the file has more than {} axes (--max-rank)", limits.rank);
+  check_rank(std::ssize(extents), limits);
   Shape shape;
   for (std::string_view extent : extents) {
     if (extent.ends_with('L')) extent.remove_suffix(1);
@@ -61,17 +62,23 @@ Shape parse_shape(std::string_view tuple, const Limits& limits) {
   return shape;
 }
 
-Header read_header(const InputFile& file, const Limits& limits) {
-  if (file.size() < 12 || file.read(0, magic.size()) != magic)
+Header read_header(const ByteStream& stream, const Limits& limits) {
+  const auto take = [&](int64_t count) {
+    std::string bytes(count, '\0');
+    stream.read(bytes.data(), count);
+    return bytes;
+  };
+  if (stream.size < 12 || take(npy_magic.size()) != npy_magic) {
     reject({}, "this is not a .npy file: write one with numpy.save");
-  const int version = static_cast<uint8_t>(file.read(6, 1)[0]);
+  }
+  const int version = static_cast<uint8_t>(take(2)[0]);
   if (version < 1 || version > 3) reject({}, "this is .npy version {}, and Kiln reads 1 to 3", version);
   const int64_t length_bytes = version == 1 ? 2 : 4;
   int64_t length = 0;
-  file.read(8, length_bytes, &length);
+  stream.read(&length, length_bytes);
   if (length > 1 << 16) reject({}, "the .npy header claims to be {} long", format_bytes(length));
 
-  const std::string text = file.read(8 + length_bytes, length);
+  const std::string text = take(length);
   std::string_view dict = trim(text);
   if (!dict.starts_with('{') || !dict.ends_with('}')) reject({}, "the .npy header is damaged");
   dict = dict.substr(1, dict.size() - 2);
@@ -105,29 +112,28 @@ Array from_fortran_order(const Array& stored) {
   return array;
 }
 
-Array read_array(const InputFile& file, const Limits& limits) {
-  const Header header = read_header(file, limits);
+}  // namespace
+
+Array read_npy_stream(const ByteStream& stream, const Limits& limits) {
+  const Header header = read_header(stream, limits);
   const int64_t bytes = byte_count(header.dtype, header.shape);
-  if (bytes != file.size() - header.data_offset) {
+  if (bytes != stream.size - header.data_offset) {
     reject({}, "the header promises {} bytes for shape {}, and {} follow it", bytes, to_string(header.shape),
-           file.size() - header.data_offset);
+           stream.size - header.data_offset);
   }
-  if (static_cast<double>(bytes) > static_cast<double>(available_memory()) * limits.memory_percent / 100) {
-    reject({}, "the file's {} is over {}% of free memory (--max-memory-percent)", format_bytes(bytes),
-           limits.memory_percent);
-  }
+  check_room(header.fortran_order && bytes < INT64_MAX / 2 ? 2 * bytes : bytes, limits);
   Array array(header.dtype, header.shape);
-  file.read(header.data_offset, bytes, array.data());
+  stream.read(array.data(), bytes);
   const int64_t swapped = header.big_endian ? array.count() : 0;
   for (int64_t i = 0; i < swapped; ++i) std::reverse(array.data(i), array.data(i + 1));
   return header.fortran_order ? from_fortran_order(array) : array;
 }
 
-}  // namespace
-
 Array read_npy(const std::string& path, const Limits& limits) {
   const InputFile file(path);
-  return located({path}, [&] { return read_array(file, limits); });
+  int64_t offset = 0;
+  const auto read = [&](void* to, int64_t count) { file.read(std::exchange(offset, offset + count), count, to); };
+  return located({path}, [&] { return read_npy_stream({file.size(), read}, limits); });
 }
 
 void write_npy(const std::string& path, const Array& array) {
@@ -140,7 +146,7 @@ void write_npy(const std::string& path, const Array& array) {
   // The data starts at a multiple of 64 bytes.
   dict.append(63 - (10 + dict.size()) % 64, ' ') += '\n';
   const std::string version_and_length{1, 0, static_cast<char>(dict.size() & 255), static_cast<char>(dict.size() >> 8)};
-  write_file(path, {magic,
+  write_file(path, {npy_magic,
                     version_and_length,
                     dict,
                     {reinterpret_cast<const char*>(stored.data()), static_cast<size_t>(stored.bytes())}});

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/limits.hpp"
-#include "evaluate/array.hpp"
+#include "tensors/array.hpp"
 
 namespace kiln {
 

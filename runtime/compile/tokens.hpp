@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace kiln {
+
+using Tokens = std::span<const std::string_view>;
+
+/// C++ source as views into it, without its comments. A literal is one token, and so is a whole preprocessor directive.
+/// Of the operators, only `::` and `<<<` are longer than a character.
+std::vector<std::string_view> tokenise(std::string_view text);
+
+/// The position after the bracket that closes the one at `open`, which may be '<'; beyond the end if none does.
+size_t skip_brackets(Tokens tokens, size_t open);
+
+bool has_token(Tokens tokens, std::string_view token);
+
+}  // namespace kiln

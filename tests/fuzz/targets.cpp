@@ -1,0 +1,169 @@
+#include "fuzz/targets.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "base/pack.hpp"
+#include "base/text.hpp"
+#include "cache/bundle.hpp"
+#include "cache/entry.hpp"
+#include "cache/tuning_record.hpp"
+#include "compile/declarations.hpp"
+#include "compile/diagnostics.hpp"
+#include "compile/host_compiler.hpp"
+#include "compile/host_parts.hpp"
+#include "compile/includes.hpp"
+#include "compile/options.hpp"
+#include "compile/resources.hpp"
+#include "compile/sanitizer_log.hpp"
+#include "compile/shims.hpp"
+#include "compile/signature.hpp"
+#include "spec/plan.hpp"
+#include "tensors/tensor_file.hpp"
+
+namespace kiln::test {
+namespace {
+
+using Seeds = std::vector<std::string>;
+
+/// Small, so that no one input takes long.
+constexpr Limits tight_limits{.steps = 200, .memory_percent = 1};
+
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::string_view bytes) {
+    if (write(fd_.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) std::abort();
+  }
+  [[nodiscard]] std::string path() const { return kiln::format("/proc/self/fd/{}", fd_.get()); }
+
+ private:
+  Descriptor fd_ = own_descriptor(memfd_create("input", MFD_CLOEXEC));
+};
+
+/// Runs `work`, which may throw Kiln's own errors and nothing else.
+void tolerate(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (*error.what() == '\0') std::abort();
+  }
+}
+
+Seeds files_in(const std::string& root, std::initializer_list<const char*> folders, std::string_view ending) {
+  Seeds seeds;
+  for (const char* folder : folders) {
+    for (const std::string& name : list_folder(path_in(root, folder))) {
+      if (name.ends_with(ending)) seeds.push_back(read_file(path_in(path_in(root, folder), name)));
+    }
+  }
+  return seeds;
+}
+
+Seeds format_fixtures(const std::string& root, std::string_view ending) {
+  return files_in(root, {"tests/fixtures/formats"}, ending);
+}
+
+void parse_expression(std::string_view bytes) {
+  const Scope scope{.values = {{"N", int64_t{100}}, {"a", 0.5}, {"T", DType::f32}},
+                    .tensors = {{"K", DType::f32, {4, 10, 6}}}};
+  const Expression expression(std::string(bytes), {"input", 1}, {});
+  if (is_view(expression.root(), scope)) {
+    std::ignore = evaluate_view(expression.root(), scope).is_dense();
+  } else {
+    to_source(expression.value(scope));
+  }
+}
+
+void parse_and_plan(std::string_view bytes) {
+  // From a list of files, so that `problem` reads no other.
+  const Spec spec = parse_spec({{"input.yaml", decode_text(bytes)}}, tight_limits);
+  const Instance instance = instantiate(spec, {}, nominal_target(default_arch));
+  if (spec.problem.reference) build_plan(*spec.problem.reference, instance, {DType::f64, true}, tight_limits);
+  for (const VariantSpec& variant : spec.variants) {
+    build_plan(variant.plan, instance, {.params = resolve_params(variant, instance, {})}, tight_limits);
+  }
+}
+
+void parse_tensors(std::string_view bytes) {
+  const MemoryFile file(bytes);
+  std::vector<std::string> members = list_tensor_file(file.path());
+  members.resize(std::clamp<size_t>(members.size(), 1, 4));
+  for (const std::string& member : members) {
+    const Array array = read_tensor_file(file.path(), {member}, tight_limits).array;
+    if (array.count() > 0) std::ignore = array.at(array.count() - 1);
+  }
+}
+
+void parse_source(std::string_view bytes) {
+  std::string text(bytes);
+  find_includes(text);
+  implicit_declarations({text});
+  tolerate([&] { nvrtc_options({.options = {text}}); });
+  const std::vector<std::string_view> tokens = tokenise(bytes);
+  for (const Declaration& found : find_declarations(tokens).value_or(std::vector<Declaration>{})) {
+    split_at_commas(found.parameters);
+  }
+  const std::array files{SourceText{&text, {"input.cu", 1}}};
+  set_host_parts_aside(files, "doubled with_accessors");
+  if (std::ranges::count(text, '\n') != std::ranges::count(bytes, '\n')) std::abort();
+}
+
+void parse_log(std::string_view bytes) {
+  const SourceMap map{{"spec.yaml", 3}, {{"kiln.unit/k1.code", {"spec.yaml", 9}}}};
+  compile_failure(bytes, map);
+  emulation_failure(bytes, map);
+  read_sanitizer_log(bytes, [&](std::string_view, const Location& place) { return map.locate(place); });
+  read_resources("k", bytes, bytes);
+  parse_signature(bytes);
+}
+
+void parse_stored(std::string_view bytes) {
+  tolerate([&] { read_tuning_record(MemoryFile(bytes).path()); });
+  tolerate([&] { unpack<Binary>(bytes); });
+  read_entry(MemoryFile(bytes).path(), {});
+  // With its checksum made right, or nothing would get past that.
+  if (bytes.size() < 40) return;
+  const std::string_view rest = bytes.substr(40);
+  read_bundle(MemoryFile(std::string(bytes.substr(0, 8)).append(bytes_of(sha256(rest))).append(rest)).path());
+}
+
+template <void (*parse)(std::string_view)>
+void tolerant(std::string_view bytes) {
+  tolerate([&] { parse(bytes); });
+}
+
+constexpr std::array<FuzzTarget, 9> targets{{
+    {"expression", tolerant<parse_expression>,
+     [](const std::string&) -> Seeds {
+       return {"T == f32 && N > 1_000 ? ceil_div(N, 0x10) << 2 : -round_up(N, 8) % 3", "K[:, 1:N:2, -1]",
+               "min(floor(sqrt(a * 1e-5)), log2(next_pow2(N)), stride(K, 1) / sizeof(T)) || !true"};
+     }},
+    {"spec", tolerant<parse_and_plan>,
+     [](const std::string& root) { return files_in(root, {"specs", "examples", "tests/fixtures/formats", "tests/fixtures/kernels"}, ".yaml"); }},
+    {"npy", tolerant<parse_tensors>, [](const std::string& root) { return format_fixtures(root, ".npy"); }},
+    {"npz", tolerant<parse_tensors>, [](const std::string& root) { return format_fixtures(root, ".npz"); }},
+    {"safetensors", tolerant<parse_tensors>, [](const std::string& root) { return format_fixtures(root, ".safetensors"); }},
+    {"table", tolerant<parse_tensors>,
+     [](const std::string&) -> Seeds {
+       return {",a,b\r\n0,1.5,\"2\"\r\n1,-3e-2,nan\r\n", "title\nx;y\n1,5;2,250\n", "# c\n1 2  3\n4 5 6\n", "1\t2\n3\t4"};
+     }},
+    {"source", tolerant<parse_source>,
+     [](const std::string& root) { return files_in(root, {"tests/fixtures/kernels/foreign", "kernel_sources/softmax"}, ""); }},
+    {"log", tolerant<parse_log>, [](const std::string& root) { return files_in(root, {"tests/fixtures/logs"}, ".txt"); }},
+    {"stored", tolerant<parse_stored>,
+     [](const std::string& root) {
+       return Seeds{format_fixtures(root, ".json").at(0), format_fixtures(root, ".kiln").at(0),
+                    format_fixtures(root, ".bundle").at(0), pack(Binary{.image = "cubin", .symbols = {"a", "b"}})};
+     }},
+}};
+
+}  // namespace
+
+std::span<const FuzzTarget> fuzz_targets() { return targets; }
+
+}  // namespace kiln::test
