@@ -9,7 +9,6 @@
 namespace kiln {
 namespace {
 
-using Kind = Declaration::Kind;
 
 constexpr std::array<std::string_view, 4> class_keys{"struct", "class", "union", "enum"};
 constexpr std::array<std::string_view, 3> access_labels{"public", "protected", "private"};
@@ -52,10 +51,10 @@ class DeclarationReader {
   /// Gives whether they end the declaration.
   bool read_braces() {
     const Tokens inside = take_brackets();
-    if (initialising_ || found_.kind == Kind::other) return false;
+    if (initialising_ || found_.kind == Declaration::Kind::other) return false;
     found_.body = inside;
     // A constructor's initialisers may have braces too.
-    return found_.kind == Kind::function && at_ <= tokens_.size() && peek() != "," && peek() != "{";
+    return found_.kind == Declaration::Kind::function && at_ <= tokens_.size() && peek() != "," && peek() != "{";
   }
 
   void step() {
@@ -68,7 +67,7 @@ class DeclarationReader {
     } else if (is_identifier(token) && !initialising_ && !past_head_) {
       read_word();
     } else {
-      if (token == "=" || (token == "," && found_.kind == Kind::other)) initialising_ = token == "=";
+      if (token == "=" || (token == "," && found_.kind == Declaration::Kind::other)) initialising_ = token == "=";
       if (token == ":") past_head_ = true;
       ++at_;
     }
@@ -79,7 +78,7 @@ class DeclarationReader {
     const bool is_first = at_ == 0;
     const std::string_view word = tokens_[at_++];
     if (has_token(class_keys, word)) {
-      found_.kind = Kind::type;
+      found_.kind = Declaration::Kind::type;
       found_.names.clear();
       return;
     }
@@ -92,10 +91,10 @@ class DeclarationReader {
       const Tokens inside = take_brackets();
       // `MACRO(x);` and `struct ALIGNED(16) S` declare no function.
       if (!may_name_function(word) || follows_key || (is_first && peek() == ";")) return;
-      found_.kind = Kind::function;
+      found_.kind = Declaration::Kind::function;
       found_.names = {word};
       found_.parameters = inside;
-    } else if (found_.kind != Kind::function && (follows_key || (peek().size() == 1 && contains("=;,[{:", peek())))) {
+    } else if (found_.kind != Declaration::Kind::function && (follows_key || (peek().size() == 1 && contains("=;,[{:", peek())))) {
       found_.names.push_back(word);
     }
   }

@@ -12,7 +12,6 @@
 namespace kiln {
 namespace {
 
-using Kind = Declaration::Kind;
 using Words = std::set<std::string_view>;
 
 constexpr std::array<std::string_view, 5> torch_spaces{"torch", "at", "c10", "py", "pybind11"};
@@ -60,7 +59,7 @@ class Sorter {
   /// Without these a file is left as it is, so that no misreading can spoil plain device code.
   [[nodiscard]] bool has_host_parts() const {
     return std::ranges::any_of(parts_, [](const Part& part) {
-      return (part.declaration.kind == Kind::function && !part.is_device) || needs_torch(part.declaration.tokens);
+      return (part.declaration.kind == Declaration::Kind::function && !part.is_device) || needs_torch(part.declaration.tokens);
     });
   }
 
@@ -69,9 +68,9 @@ class Sorter {
     for (Part& part : parts_) {
       const auto& [kind, tokens, names, space, templated, parameters, body] = part.declaration;
       // Nothing names an enumerator's type, an operator or a using-directive to use it.
-      const bool nameless = names.empty() || names[0] == "operator" || (kind == Kind::type && has_token(tokens, "enum")) ||
+      const bool nameless = names.empty() || names[0] == "operator" || (kind == Declaration::Kind::type && has_token(tokens, "enum")) ||
                             (tokens[0] == "using" && has_token(tokens, "namespace"));
-      const bool stays = part.is_device || (nameless && (kind != Kind::function || has_token(tokens, "constexpr")));
+      const bool stays = part.is_device || (nameless && (kind != Declaration::Kind::function || has_token(tokens, "constexpr")));
       if (stays && !needs_torch(tokens)) keep(part);
     }
     while (!pending_.empty()) {
@@ -86,7 +85,7 @@ class Sorter {
     std::vector<std::pair<std::string*, size_t>> unmarked;
     const auto note_constexpr = [&](const Declaration& found, std::string& text) {
       const auto word = std::ranges::find(found.tokens, "constexpr");
-      if (found.kind != Kind::function || is_marked(found.tokens) || word == found.tokens.end()) return;
+      if (found.kind != Declaration::Kind::function || is_marked(found.tokens) || word == found.tokens.end()) return;
       if (word->data() < found.names[0].data()) unmarked.emplace_back(&text, word->data() - text.data());
     };
     for (const Part& part : parts_) {
@@ -132,12 +131,12 @@ class Sorter {
   }
 
   static std::vector<Declaration> members_of(const Declaration& type) {
-    if (type.kind != Kind::type) return {};
+    if (type.kind != Declaration::Kind::type) return {};
     return find_declarations(type.body.value_or(Tokens{})).value_or(std::vector<Declaration>{});
   }
 
   [[nodiscard]] bool is_host_member(const Declaration& member) const {
-    return member.kind == Kind::function && member.body && !is_marked(member.tokens) &&
+    return member.kind == Declaration::Kind::function && member.body && !is_marked(member.tokens) &&
            !has_token(member.tokens, "constexpr") && member.names[0] != "operator";
   }
 
@@ -174,7 +173,7 @@ class Sorter {
     for (auto entry = first; entry != last; ++entry) {
       Part& part = parts_[entry->second];
       const Tokens tokens = part.declaration.tokens;
-      const bool is_function = part.declaration.kind == Kind::function;
+      const bool is_function = part.declaration.kind == Declaration::Kind::function;
       if (needs_torch(tokens)) {
         if (part.is_device && part.declaration.body && use.is_call == is_function && !has_plain_form) refuse(part);
       } else if (!is_function || (!part.declaration.body && tokens[0].starts_with("const"))) {
