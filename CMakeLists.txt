@@ -72,7 +72,8 @@ file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
 list(FILTER runtime_sources EXCLUDE REGEX "/runtime/library/[^/]*$")
 add_library(kiln_runtime STATIC ${runtime_sources} bundled_files.cpp)
 target_include_directories(kiln_runtime PUBLIC runtime)
-target_include_directories(kiln_runtime SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE "${KILN_CUDA_INCLUDE}")
+target_include_directories(kiln_runtime SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE "${KILN_CUDA_INCLUDE}"
+                           "${KILN_CUDA_HOME}/extras/CUPTI/include")
 target_compile_definitions(kiln_runtime PRIVATE KILN_BUILD_TOOLKIT="${KILN_CUDA_HOME}")
 target_link_libraries(
   kiln_runtime PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}" "${KILN_CONTEXT_LIBRARY}"

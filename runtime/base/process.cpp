@@ -98,6 +98,11 @@ void Child::kill() const {
   if (pid_ > 0) ::kill(own_group_ ? -pid_ : pid_, SIGKILL);
 }
 
+bool Child::has_ended() const {
+  siginfo_t info{};
+  return pid_ == 0 || waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
 int Child::wait() {
   int status = 0;
   while (pid_ > 0 && waitpid(pid_, &status, 0) < 0 && errno == EINTR) {

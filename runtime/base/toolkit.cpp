@@ -33,7 +33,7 @@ std::string target_folder() {
 
 std::optional<std::string> find_library_under(const std::string& root, const std::string& name) {
   for (const std::string& folder :
-       {target_folder() + "/lib", {"lib64"}, "lib/" + machine_name() + "-linux-gnu", {"lib"}}) {
+       {target_folder() + "/lib", {"lib64"}, "lib/" + machine_name() + "-linux-gnu", {"lib"}, {"extras/CUPTI/lib64"}}) {
     if (auto path = find_library(path_in(root, folder), name)) return path;
   }
   return std::nullopt;

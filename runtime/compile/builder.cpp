@@ -6,8 +6,8 @@
 #include "base/pack.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
-#include "compile/options.hpp"
 #include "compile/host_compiler.hpp"
+#include "compile/options.hpp"
 
 namespace kiln {
 namespace {

@@ -25,7 +25,7 @@ struct BuildOptions {
   bool keep_ptx = false;
   const BundleTarget* bundle = nullptr;  ///< if set, the only place that kernels come from
   bool may_compile = true;               ///< if not, a kernel that is not cached is `unsupported`
-  bool line_info = false;  ///< for compute-sanitizer
+  bool line_info = false;                ///< for compute-sanitizer
 };
 
 /// What a bundle keeps of a kernel.

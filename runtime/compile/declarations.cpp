@@ -9,10 +9,10 @@
 namespace kiln {
 namespace {
 
-
 constexpr std::array<std::string_view, 4> class_keys{"struct", "class", "union", "enum"};
 constexpr std::array<std::string_view, 3> access_labels{"public", "protected", "private"};
-constexpr std::array<std::string_view, 6> not_names{"alignas", "decltype", "noexcept", "requires", "static_assert", "throw"};
+constexpr std::array<std::string_view, 6> not_names{"alignas",  "decltype",      "noexcept",
+                                                    "requires", "static_assert", "throw"};
 
 /// Whether a word before '(' is the name of a function. Attributes such as __launch_bounds__ are not.
 bool may_name_function(std::string_view word) {
@@ -94,7 +94,8 @@ class DeclarationReader {
       found_.kind = Declaration::Kind::function;
       found_.names = {word};
       found_.parameters = inside;
-    } else if (found_.kind != Declaration::Kind::function && (follows_key || (peek().size() == 1 && contains("=;,[{:", peek())))) {
+    } else if (found_.kind != Declaration::Kind::function &&
+               (follows_key || (peek().size() == 1 && contains("=;,[{:", peek())))) {
       found_.names.push_back(word);
     }
   }

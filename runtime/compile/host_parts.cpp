@@ -52,14 +52,16 @@ class Sorter {
     for (size_t i = 0; i < parts_.size(); ++i) {
       const Declaration& declaration = parts_[i].declaration;
       for (const std::string_view name : declaration.names) declaring_.emplace(name, i);
-      if (!declaration.template_parameters.empty()) templates_.insert(declaration.names.begin(), declaration.names.end());
+      if (!declaration.template_parameters.empty())
+        templates_.insert(declaration.names.begin(), declaration.names.end());
     }
   }
 
   /// Without these a file is left as it is, so that no misreading can spoil plain device code.
   [[nodiscard]] bool has_host_parts() const {
     return std::ranges::any_of(parts_, [](const Part& part) {
-      return (part.declaration.kind == Declaration::Kind::function && !part.is_device) || needs_torch(part.declaration.tokens);
+      return (part.declaration.kind == Declaration::Kind::function && !part.is_device) ||
+             needs_torch(part.declaration.tokens);
     });
   }
 
@@ -68,9 +70,11 @@ class Sorter {
     for (Part& part : parts_) {
       const auto& [kind, tokens, names, space, templated, parameters, body] = part.declaration;
       // Nothing names an enumerator's type, an operator or a using-directive to use it.
-      const bool nameless = names.empty() || names[0] == "operator" || (kind == Declaration::Kind::type && has_token(tokens, "enum")) ||
+      const bool nameless = names.empty() || names[0] == "operator" ||
+                            (kind == Declaration::Kind::type && has_token(tokens, "enum")) ||
                             (tokens[0] == "using" && has_token(tokens, "namespace"));
-      const bool stays = part.is_device || (nameless && (kind != Declaration::Kind::function || has_token(tokens, "constexpr")));
+      const bool stays =
+          part.is_device || (nameless && (kind != Declaration::Kind::function || has_token(tokens, "constexpr")));
       if (stays && !needs_torch(tokens)) keep(part);
     }
     while (!pending_.empty()) {
@@ -100,7 +104,8 @@ class Sorter {
       }
     }
     // Last, and from the back, since the tokens are views into the texts.
-    std::for_each(unmarked.rbegin(), unmarked.rend(), [](auto& at) { at.first->insert(at.second, "__host__ __device__ "); });
+    std::for_each(unmarked.rbegin(), unmarked.rend(),
+                  [](auto& at) { at.first->insert(at.second, "__host__ __device__ "); });
   }
 
  private:
@@ -169,7 +174,8 @@ class Sorter {
   void follow(const Use& use) {
     if (const auto macro = macros_.find(use.word); macro != macros_.end()) keep_all_used_by(macro->second);
     const auto [first, last] = declaring_.equal_range(use.word);
-    const bool has_plain_form = std::any_of(first, last, [&](auto& entry) { return parts_[entry.second].stays && parts_[entry.second].is_device; });
+    const bool has_plain_form = std::any_of(
+        first, last, [&](auto& entry) { return parts_[entry.second].stays && parts_[entry.second].is_device; });
     for (auto entry = first; entry != last; ++entry) {
       Part& part = parts_[entry->second];
       const Tokens tokens = part.declaration.tokens;
@@ -181,7 +187,8 @@ class Sorter {
       } else if (use.is_call && !has_token(tokens, "<<<")) {
         // A function that a kernel calls stays, so that the compiler can say that it lacks __device__. A namesake of
         // device code is its launcher or its reference, unless it is the form for the host device.
-        if (!has_plain_form || has_token(tokens, "constexpr") || contains(*part.file->text, "__KILN_HOST__")) keep(part);
+        if (!has_plain_form || has_token(tokens, "constexpr") || contains(*part.file->text, "__KILN_HOST__"))
+          keep(part);
       }
     }
   }
@@ -237,7 +244,8 @@ std::string host_header_stand_in(const std::vector<std::string_view>& texts) {
       return std::ranges::any_of(identifiers(text), [&](std::string_view word) { return contains(word, part); });
     });
   };
-  std::string lines = "#include <algorithm>\n#include <cmath>\n#include <cstdint>\n#include <cstdlib>\n#include <limits>\n";
+  std::string lines =
+      "#include <algorithm>\n#include <cmath>\n#include <cstdint>\n#include <cstdlib>\n#include <limits>\n";
   if (mentions("half")) lines += "#include <cuda_fp16.h>\n";
   if (mentions("bfloat16")) lines += "#include <cuda_bf16.h>\n";
   return lines;

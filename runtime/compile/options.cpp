@@ -11,7 +11,8 @@ namespace {
 constexpr std::string_view refused_starts = "-I -include --include-path --pre-include -pch --pch -use-pch --use-pch";
 
 /// Flags whose value may be the next word.
-constexpr std::string_view valued = "-Xcompiler --compiler-options -gencode --generate-code -Xlinker -ccbin --threads "
+constexpr std::string_view valued =
+    "-Xcompiler --compiler-options -gencode --generate-code -Xlinker -ccbin --threads "
     "-t -Xptxas --ptxas-options -maxrregcount --maxrregcount -arch --gpu-architecture -std --std";
 
 /// NVRTC always optimises, Kiln chooses the architecture and reads the resources, and there is no host code to link.

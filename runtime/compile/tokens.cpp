@@ -38,7 +38,8 @@ size_t directive_length(std::string_view text) {
 size_t token_length(std::string_view text) {
   if (text.starts_with("R\"")) {
     const size_t open = text.substr(0, 20).find('(');
-    if (open != std::string_view::npos) return length_through(text, ")" + std::string(text.substr(2, open - 2)) + "\"", open);
+    if (open != std::string_view::npos)
+      return length_through(text, ")" + std::string(text.substr(2, open - 2)) + "\"", open);
   }
   if (text[0] == '"' || text[0] == '\'') return quoted_length(text);
   if (!is_word_character(text[0])) return text.starts_with("<<<") ? 3 : text.starts_with("::") ? 2 : 1;

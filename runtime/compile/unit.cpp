@@ -94,7 +94,9 @@ class Gatherer {
  private:
   void keep_device_code(const std::string& main) {
     // With this option a function needs no mark to be device code.
-    const auto unmarked = [](const std::string& option) { return contains(option, "default-device") || contains(option, "device-as-default"); };
+    const auto unmarked = [](const std::string& option) {
+      return contains(option, "default-device") || contains(option, "device-as-default");
+    };
     if (std::ranges::any_of(source_.options, unmarked)) return;
     std::vector<SourceText> files;
     for (const auto& [index, start] : pending_) {

@@ -7,11 +7,18 @@
 #include "base/clock.hpp"
 #include "base/handle.hpp"
 #include "compile/builder.hpp"
+#include "device/counters.hpp"
 
 namespace kiln {
 
 using Address = uint64_t;
 using Buffer = Handle<Address>;
+
+/// Memory with no other near it, so that an access beyond either end faults.
+struct Mapping {
+  Buffer memory;
+  int64_t bytes = 0;
+};
 
 /// A tensor's memory on a device.
 struct Region {
@@ -120,6 +127,8 @@ class Device {
 
   /// Aligned to at least 256 bytes.
   virtual Buffer allocate(int64_t bytes) = 0;
+  /// Of at least this size; nothing on a device that cannot, or that checks every access anyway.
+  virtual std::optional<Mapping> allocate_fenced(int64_t /*bytes*/) { return std::nullopt; }
   /// These two have finished when they return.
   virtual void write(Address to, const void* from, int64_t bytes) = 0;
   virtual void read(void* to, Address from, int64_t bytes) = 0;
@@ -141,6 +150,10 @@ class Device {
   [[nodiscard]] virtual bool can_time() const = 0;
   /// `work` must have run once already.
   virtual std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool as_graph) = 0;
+  [[nodiscard]] virtual std::optional<Peaks> peaks() const { return std::nullopt; }
+  /// The hardware counters for `work`, which is run several times, each after `before`. Both must wait for what they
+  /// enqueue. Fails with the reason if counters cannot be read.
+  virtual Counters count(const std::function<void()>& before, const std::function<void()>& work);
 };
 
 /// As a guest, Kiln takes the calling thread's CUDA context if that is on the GPU that is asked for, and leaves every

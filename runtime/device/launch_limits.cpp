@@ -11,11 +11,6 @@ constexpr int64_t max_block_z = 64;
 constexpr int64_t max_grid_yz = 65535;
 constexpr int64_t max_cluster_blocks = 16;
 
-/// Each of an SM's four schedulers has 16K registers, which it hands to warps in units of 8 a thread.
-int64_t threads_that_fit(int64_t registers) {
-  return 16384 / (std::max<int64_t>((registers + 7) / 8, 1) * 8 * 32) * 4 * 32;
-}
-
 void check_cluster(const Dim3& cluster, const Dim3& grid, const Target& target) {
   if (target.arch < 90) fail(Status::unsupported, {}, "clusters need sm_90 or later, and this is {}", target.arch_name);
   if (grid.x % cluster.x != 0 || grid.y % cluster.y != 0 || grid.z % cluster.z != 0) {
@@ -42,9 +37,9 @@ void check_launch(const Geometry& geometry, const Resources& resources, const Ta
     reject({}, "the block has {} threads, and the kernel's __launch_bounds__ allows {}", threads,
            resources.max_threads);
   }
-  if (threads > threads_that_fit(resources.registers)) {
+  if (threads > 32 * warps_that_fit(resources.registers)) {
     reject({}, "the block has {} threads, and at {} registers each only {} fit; use fewer, or __launch_bounds__({})",
-           threads, resources.registers, threads_that_fit(resources.registers), threads);
+           threads, resources.registers, 32 * warps_that_fit(resources.registers), threads);
   }
   if (shared_bytes > target.max_shared - resources.shared_bytes) {
     reject({}, "the kernel needs {} bytes of dynamic and {} of static shared memory, and {} allows {} in all",

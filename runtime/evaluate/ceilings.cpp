@@ -45,4 +45,26 @@ double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit) {
   return 2 * static_cast<double>(side * side * side) / cost.time->median_us / 1e3;
 }
 
+void measure_roofs(std::span<Result> results, Device& device, TimeLimit limit) {
+  const auto measure_bandwidth = [&] {
+    // Far beyond L2: 2 GiB on an H100.
+    const double bytes = 0x1p24 * device.info().target.sm_count;
+    CopyCeiling copy(bytes, device, limit);
+    Lineup lineup;
+    copy.join(lineup);
+    measure(lineup, {.seconds = 0.02});
+    return bytes / copy.microseconds() / 1e3;
+  };
+  std::map<DType, Roof> roofs;
+  for (Result& result : results) {
+    if (result.time() == nullptr || device.is_lost()) continue;
+    if (!roofs.contains(*result.dtype)) {
+      const double known = result.ceilings.value_or(Ceilings{}).gflop_per_s.value_or(0);
+      roofs.emplace(*result.dtype, Roof{roofs.empty() ? measure_bandwidth() : roofs.begin()->second.gb_per_s,
+                                        known > 0 ? known : measure_flop_ceiling(*result.dtype, device, limit)});
+    }
+    result.roof = roofs.at(*result.dtype);
+  }
+}
+
 }  // namespace kiln

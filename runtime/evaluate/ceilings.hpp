@@ -23,4 +23,7 @@ class CopyCeiling {
 /// The GFLOP/s of cuBLAS on a large square product of random matrices.
 double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit);
 
+/// Gives each timed result the roof for its dtype.
+void measure_roofs(std::span<Result> results, Device& device, TimeLimit limit);
+
 }  // namespace kiln

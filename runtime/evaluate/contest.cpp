@@ -65,6 +65,7 @@ void Contest::race(std::span<Entrant> entrants, const Sampling& sampling, Lineup
     stages[i]->check_aftermath(Status::runtime_error);
     if (entrants[i].is_judged) exam_.give_verdict(*stages[i], *timed_, second_pass, entrants[i].result);
     entrants[i].result.cost = costs[i];
+    judge_plausibility(device_, entrants[i].result);
   });
 }
 

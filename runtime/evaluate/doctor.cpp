@@ -98,6 +98,10 @@ Checkup examine_machine(Compiler& compiler, const CacheSettings& cache) {
           [&] { return try_cache(cache); });
   examine("nvdisasm", "only --emit sass needs it; install conda-forge's cuda-nvdisasm",
           [] { return try_program("nvdisasm"); });
+  examine("cupti", "only profile's counters need it; install conda-forge's cuda-cupti",
+          [] { return try_library("cupti"); });
+  examine("sanitizer", "only check --sanitize needs it; install conda-forge's cuda-sanitizer-api",
+          [] { return try_program("compute-sanitizer"); });
 
   if (!runs) checkup.error = Error(Status::environment_error, "no kernel can be compiled and run on this machine");
   return checkup;

@@ -1,14 +1,26 @@
 #include "evaluate/engine.hpp"
 
 #include "evaluate/bench.hpp"
+#include "evaluate/ceilings.hpp"
+#include "evaluate/check.hpp"
 #include "evaluate/choice.hpp"
 #include "evaluate/emit.hpp"
+#include "evaluate/profile.hpp"
 #include "evaluate/run.hpp"
 #include "evaluate/tune.hpp"
 
 namespace kiln {
 
 Result Engine::run(const Request& request) {
+  return run_with(request, FileLock::Mode::shared, [](auto& task, auto& builder, auto& device, auto& result) {
+    run_task(task, builder, device, result);
+  });
+}
+
+Result Engine::profile(const Request& request) { return run_with(request, FileLock::Mode::exclusive, profile_task); }
+
+Result Engine::run_with(const Request& request, FileLock::Mode mode,
+                        void (*work)(const Task&, Builder&, Device&, Result&)) {
   Result result;
   answer(result, [&] {
     Task task = read_task(request, result);
@@ -19,8 +31,9 @@ Result Engine::run(const Request& request) {
     }
     place(task, chosen.info());
     specialise(task, chosen.info().target, result);
-    const auto held = lock(chosen.info(), FileLock::Mode::shared, result);
-    run_task(task, builder_, chosen, result);
+    const auto held = lock(chosen.info(), mode, result);
+    work(task, builder_, chosen, result);
+    if (request.measures_roof && !result.roof) measure_roofs({&result, 1}, chosen, task.reference_limit());
   });
   return result;
 }
@@ -46,9 +59,10 @@ Result Engine::compile(const Request& request) {
   return result;
 }
 
-Series Engine::bench(const Request& request) { return survey(request, bench_task); }
+Series Engine::check(const Request& request) { return survey(request, FileLock::Mode::shared, check_task); }
+Series Engine::bench(const Request& request) { return survey(request, FileLock::Mode::exclusive, bench_task); }
 
-Series Engine::tune(const Request& request) { return survey(request, tune_task); }
+Series Engine::tune(const Request& request) { return survey(request, FileLock::Mode::exclusive, tune_task); }
 
 BundleReport Engine::bundle(const Request& request) {
   BundleReport report;
@@ -61,15 +75,16 @@ void Engine::add_device(std::unique_ptr<Device> device) {
   devices_[id] = std::move(device);
 }
 
-Series Engine::survey(const Request& request, Survey& work) {
+Series Engine::survey(const Request& request, FileLock::Mode mode, Survey& work) {
   Series series;
   answer(series, [&] {
     Task task = read_task(request, series);
     Device& chosen = device(request.device);
     series.device = chosen.info();
     place(task, chosen.info());
-    const auto held = lock(chosen.info(), FileLock::Mode::exclusive, series);
+    const auto held = lock(chosen.info(), mode, series);
     work(task, builder_, chosen, progress_, series);
+    if (request.measures_roof) measure_roofs(series.runs, chosen, task.reference_limit());
   });
   return series;
 }

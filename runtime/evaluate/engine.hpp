@@ -17,9 +17,12 @@ class Engine {
   /// Specialises and compiles. It needs no GPU.
   Result compile(const Request& request);
 
-  /// These two have the GPU to themselves, as far as other Kiln processes go.
+  /// Runs each variant on many shapes and values, and shrinks a failure.
+  Series check(const Request& request);
+  /// These three have the GPU to themselves, as far as other Kiln processes go.
   Series bench(const Request& request);
   Series tune(const Request& request);
+  Result profile(const Request& request);
 
   /// Compiles for many shapes into one file. It needs no GPU.
   BundleReport bundle(const Request& request);
@@ -30,7 +33,8 @@ class Engine {
  private:
   using Survey = void(const Task&, Builder&, Device&, const Progress&, Series&);
 
-  Series survey(const Request& request, Survey& work);
+  Series survey(const Request& request, FileLock::Mode mode, Survey& work);
+  Result run_with(const Request& request, FileLock::Mode mode, void (*work)(const Task&, Builder&, Device&, Result&));
   void answer(Answer& answer, const std::function<void()>& work);
   /// Gives the task its device's tuning records.
   void place(Task& task, const DeviceInfo& info) const;

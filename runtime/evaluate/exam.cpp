@@ -5,6 +5,7 @@
 
 #include "base/memory.hpp"
 #include "base/text.hpp"
+#include "evaluate/explain.hpp"
 #include "evaluate/generate.hpp"
 
 namespace kiln {
@@ -33,6 +34,7 @@ Exam::Exam(const Task& task, Builder& builder, Device& device, Result& result)
       seed_(task.request.seed.value_or(std::random_device{}())),
       plans_(task) {
   result.seed = seed_;
+  result.input_scale = task.request.input_scale;
   describe_work(result);
   if (!task.request.check) return;
 
@@ -76,8 +78,17 @@ std::optional<std::string> Exam::shortage(int64_t staying, int64_t passing) cons
   return on_gpu ? on_gpu : lack(in_main, available_memory(), "main");
 }
 
+bool Exam::has_new_values() const {
+  const auto is_generated = [&](const TensorSpec& input) { return !task_.supplied.contains(input.name); };
+  return task_.request.check && task_.expected.empty() &&
+         (std::ranges::any_of(problem_.inputs, is_generated) ||
+          std::ranges::any_of(problem_.outputs, [&](auto& output) { return output.init && is_generated(output); }));
+}
+
 Exam::Round Exam::timed_round() const {
-  return make_round(task_.request.check && task_.expected.empty() ? ~seed_ : seed_);
+  Round round = make_round(has_new_values() ? ~seed_ : seed_);
+  round.is_later = has_new_values();
+  return round;
 }
 
 Exam::Round Exam::make_round(uint64_t seed) const {
@@ -91,7 +102,8 @@ Arrays Exam::make_inputs(uint64_t seed) const {
   for (const auto* tensors : {&problem_.inputs, &problem_.outputs}) {
     for (const TensorSpec& spec : *tensors) {
       if (!spec.init || values.contains(spec.name)) continue;
-      values.emplace(spec.name, generate(*find_named(scope.tensors, spec.name), *spec.init, scope, seed));
+      values.emplace(spec.name, generate(*find_named(scope.tensors, spec.name), *spec.init, scope, seed,
+                                         task_.request.input_scale));
     }
   }
   if (!plans_.prepare) return values;
@@ -109,9 +121,16 @@ Arrays Exam::make_inputs(uint64_t seed) const {
   return values;
 }
 
-void Exam::give_verdict(const Stage& stage, Round& round, const Pass& pass, Result& result) const {
+void Exam::give_verdict(Stage& stage, Round& round, const Pass& pass, Result& result) const {
   if (!task_.request.check) return;
-  if (!result.checked_against.empty()) round.judge.judge(stage.read(Role::output), pass, result);
+  try {
+    if (!result.checked_against.empty()) round.judge.judge(stage.read(Role::output), pass, result);
+  } catch (const Error& error) {
+    if (error.status != Status::wrong_result || !task_.regime.explains) throw;
+    const auto earlier = [&] { return round.is_later ? first_round().judge.reference.expected() : Arrays{}; };
+    const std::string cause = explain({task_, stage, pass, round.judge, earlier}, result);
+    throw Error(error.status, error.what() + cause, error.where, error.detail);
+  }
   stage.check_inputs_unchanged();
 }
 

@@ -21,6 +21,7 @@ class Exam {
   struct Round {
     Arrays inputs;
     Judge judge;
+    bool is_later = false;  ///< its inputs took the place of the first round's
   };
 
   /// Fills in the seed, the outputs, the work, and what results are checked against.
@@ -36,9 +37,11 @@ class Exam {
   [[nodiscard]] Round first_round() const { return make_round(seed_); }
   /// Timed launches get new values in the same memory, so that a kernel cannot coast on an old answer.
   [[nodiscard]] Round timed_round() const;
+  /// False if those would be the values of the first round.
+  [[nodiscard]] bool has_new_values() const;
 
-  /// Throws unless the stage's last launch was right and left its inputs alone.
-  void give_verdict(const Stage& stage, Round& round, const Pass& pass, Result& result) const;
+  /// Throws unless the stage's last launch was right and left its inputs alone. A wrong result gets a diagnosis.
+  void give_verdict(Stage& stage, Round& round, const Pass& pass, Result& result) const;
 
  private:
   void describe_work(Result& result) const;

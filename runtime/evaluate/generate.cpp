@@ -89,8 +89,9 @@ void sort_rows(Array& array) {
 
 }  // namespace
 
-Array generate(const Tensor& tensor, const InitSpec& init, const Scope& scope, uint64_t seed) {
-  const Distribution distribution = distribution_of(tensor, init, scope, seed);
+Array generate(const Tensor& tensor, const InitSpec& init, const Scope& scope, uint64_t seed, double scale) {
+  Distribution distribution = distribution_of(tensor, init, scope, seed);
+  if (distribution.kind == InitSpec::Kind::normal && is_floating(tensor.dtype)) distribution.second *= scale;
   Array array(tensor.dtype, tensor.shape);
   for_each_chunk(array.count(), [&](int64_t first, int64_t length) {
     std::vector<double> values(length + length % 2);

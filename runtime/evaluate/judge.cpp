@@ -1,9 +1,9 @@
 #include "evaluate/judge.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "base/element.hpp"
 #include "base/text.hpp"
 
 namespace kiln {
@@ -31,121 +31,56 @@ std::string describe_failure(const std::string& name, const Array& got, const Ar
                       count_of(got.count(), "element"), to_string(unravel(at, got.shape)), value, expected.at(at));
 }
 
-/// How many elements a plan left unwritten, and the first, from two runs that differ only in their integer poison.
-std::pair<int64_t, int64_t> count_unwritten(const Array& first_run, const Array& second_run,
-                                            const std::array<Pass, 2>& passes) {
-  std::pair<int64_t, int64_t> found{0, 0};
-  for (int64_t i = first_run.count(); i-- > 0;) {
-    if (holds_poison(first_run, i, passes[0].integer_poison) && holds_poison(second_run, i, passes[1].integer_poison)) {
-      found = {found.first + 1, i};
-    }
-  }
-  return found;
-}
-
 }  // namespace
 
-Plan plan_at_working_precision(const Task& task) {
-  return build_plan(*task.spec.problem.reference, task.instance, {.widen_to = DType::f32, .writable_inputs = true},
-                    task.request.limits);
+Tolerance Judge::plain_tolerance(const TensorSpec& spec, DType dtype, const Summary& expected) const {
+  if (!is_floating(dtype)) return {};
+  const double unit = default_tolerance(dtype);
+  return {stated_bound(spec.atol, dtype, task_.instance).value_or(unit * expected.root_mean_square),
+          stated_bound(spec.rtol, dtype, task_.instance).value_or(unit)};
 }
 
-Stage Judge::stage_for(const Program& program) const { return {program, device_, task_.reference_limit()}; }
+bool Judge::has_default_bound(const TensorSpec& spec, DType dtype) const {
+  return !stated_bound(spec.atol, dtype, task_.instance) && !stated_bound(spec.rtol, dtype, task_.instance);
+}
 
-Arrays Judge::run_reference(const Program& program) const {
-  const std::array<Pass, 2> passes{{{}, second_pass}};
-  Stage stage = stage_for(program);
-  const auto run = [&](const Pass& pass) {
-    stage.load(inputs_);
-    stage.run(pass);
-    Arrays outputs = stage.read(Role::output);
-    // The memory is about to be freed, and may next be handed to a variant.
-    stage.reset(pass);
-    device_.wait({});
-    return outputs;
+bool Judge::widen(const std::string& name, const Array& got, Tolerance& tolerance, Comparison& comparison,
+                  Result& result) {
+  const Array& wanted = reference.expected().at(name);
+  const double cap = widest_share_of_rms * summarise(wanted).root_mean_square;
+  const double plain = tolerance.atol;
+  double error = 0;
+  const auto allow = [&](double found) {
+    if (std::isfinite(found)) error = std::max(error, found);
+    tolerance.atol = std::max(plain, std::min(working_error_factor * error, cap));
+    comparison = compare(got, wanted, tolerance);
   };
-  const Arrays outputs = run(passes[0]);
-  const bool has_integers =
-      std::ranges::any_of(outputs, [](auto& output) { return !is_floating(output.second.dtype); });
-  const Arrays again = has_integers ? run(passes[1]) : outputs;
-
-  Arrays written;
-  for (const auto& [name, array] : outputs) {
-    const bool suspect = !is_floating(array.dtype) || summarise(array).nan_count > 0;
-    const auto [count, first] =
-        suspect ? count_unwritten(array, again.at(name), passes) : std::pair<int64_t, int64_t>{};
-    if (count == 0) {
-      written.emplace(name, array);
-    } else if (count < array.count() || programs_.verify == nullptr) {
-      // An output that the reference leaves wholly alone is for `verify` to judge.
-      reject(task_.spec.problem.reference->where, "{} of '{}' never written, the first at {}",
-             count_of(count, "element"), name, to_string(unravel(first, array.shape)));
-    }
+  allow(reference.working_error(name, {}, result).value_or(Comparison{}).max_abs_error);
+  if (comparison.wrong > 0 && comparison.max_abs_error < 2 * cap) allow(reference.working_error_nearby(name));
+  if (tolerance.atol > plain) {
+    result.note(kiln::format("atol for '{}' was widened to {:.2g}: the reference itself is off by {:.2g} in {}", name,
+                             tolerance.atol, error, name_of(got.dtype)));
   }
-  return written;
-}
-
-const Arrays& Judge::expected() {
-  if (expected_) return *expected_;
-  Arrays values = task_.expected;
-  if (programs_.reference != nullptr) {
-    values.merge(framed("in the reference: ", "", [&] { return run_reference(*programs_.reference); }));
-  }
-  return expected_.emplace(std::move(values));
-}
-
-std::optional<double> Judge::working_error(const std::string& output, Result& result) {
-  if (!at_working_precision_) {
-    at_working_precision_.emplace();
-    try {
-      const std::vector<Program> programs =
-          build_programs({plan_at_working_precision(task_)}, builder_, task_.build_options());
-      report_kernels(programs[0], result.helpers);
-      at_working_precision_ = run_reference(programs[0]);
-    } catch (const Error& error) {
-      if (error.status == Status::timeout) throw;
-      result.note(kiln::format("the reference fails at the working precision: {}", error.what()));
-    }
-  }
-  const auto found = at_working_precision_->find(output);
-  if (found == at_working_precision_->end()) return std::nullopt;
-  const Array rounded = found->second.as(find_named(task_.instance.scope.tensors, output)->dtype);
-  const double error = compare(rounded, expected().at(output), {}).max_abs_error;
-  return std::isfinite(error) ? std::optional(error) : std::nullopt;
+  return working_error_factor * error > cap;
 }
 
 std::optional<std::string> Judge::judge_output(const TensorSpec& spec, const Array& got, const Pass& pass,
                                                Result& result) {
-  const Array& wanted = expected().at(spec.name);
+  const Array& wanted = reference.expected().at(spec.name);
   const Summary summary = summarise(wanted);
   if (summary.nan_count > 0) {
     reject(spec.where, "the reference's '{}' has NaN in {}, the first at {}, so nothing can be checked against it",
            spec.name, count_of(summary.nan_count, "element"), to_string(unravel(summary.first_nan, wanted.shape)));
   }
-  const auto atol = stated_bound(spec.atol, got.dtype, task_.instance);
-  const auto rtol = stated_bound(spec.rtol, got.dtype, task_.instance);
-  const double unit = default_tolerance(got.dtype);
-  Tolerance tolerance{atol.value_or(unit * summary.root_mean_square), rtol.value_or(unit)};
-  if (!is_floating(got.dtype)) tolerance = {};
+  Tolerance tolerance = plain_tolerance(spec, got.dtype, summary);
   Comparison comparison = compare(got, wanted, tolerance);
 
-  std::string advice;
-  const bool may_widen = !atol && !rtol && is_floating(got.dtype) && got.dtype != DType::f64 &&
-                         programs_.reference != nullptr && !task_.expected.contains(spec.name);
-  if (comparison.wrong > 0 && std::isfinite(comparison.max_abs_error) && may_widen) {
-    const double allowance = working_error_factor * working_error(spec.name, result).value_or(0);
-    const double cap = widest_share_of_rms * summary.root_mean_square;
-    if (std::min(allowance, cap) > tolerance.atol) {
-      tolerance.atol = std::min(allowance, cap);
-      comparison = compare(got, wanted, tolerance);
-      result.note(kiln::format("atol for '{}' was widened to {:.2g}: the reference itself is off by {:.2g} in {}",
-                               spec.name, tolerance.atol, allowance / working_error_factor, name_of(got.dtype)));
-    }
-    if (allowance > cap) {
-      advice = "; the problem is ill-conditioned: use f64";
-      result.warn(kiln::format("'{}' is ill-conditioned: use f64", spec.name));
-    }
-  }
+  const bool may_widen = is_floating(got.dtype) && got.dtype != DType::f64 && has_default_bound(spec, got.dtype) &&
+                         reference.computes(spec.name) && std::isfinite(comparison.max_abs_error);
+  const bool ill_conditioned =
+      comparison.wrong > 0 && may_widen && widen(spec.name, got, tolerance, comparison, result);
+  if (ill_conditioned) result.warn(kiln::format("'{}' is ill-conditioned: use f64", spec.name));
+
   if (got.count() == 0) {
     result.warn(kiln::format("'{}' is empty, so there was nothing in it to check", spec.name));
   } else if (summary.largest * (1 - tolerance.rtol) <= tolerance.atol) {
@@ -158,33 +93,88 @@ std::optional<std::string> Judge::judge_output(const TensorSpec& spec, const Arr
     report.tolerance = tolerance;
   }
   if (comparison.wrong == 0) return std::nullopt;
-  return describe_failure(spec.name, got, wanted, comparison, pass) + advice;
+  Evidence& evidence = failures_.emplace_back(Evidence{spec.name, got, wanted, tolerance, {}, pass.integer_poison});
+  for (const Expression& extent : spec.shape) evidence.axes.push_back(extent.text());
+  if (spec.init) evidence.initial = reference.inputs().at(spec.name);
+  return describe_failure(spec.name, got, wanted, comparison, pass) +
+         (ill_conditioned ? "; the problem is ill-conditioned: use f64" : "");
 }
 
 void Judge::judge(const Arrays& outputs, const Pass& pass, Result& result) {
+  failures_.clear();
   std::optional<std::string> failure;
   for (const TensorSpec& spec : task_.spec.problem.outputs) {
     const Array& got = outputs.at(spec.name);
     std::optional<std::string> wrong;
-    if (expected().contains(spec.name)) {
+    if (reference.expected().contains(spec.name)) {
       wrong = judge_output(spec, got, pass, result);
     } else if (const Summary summary = summarise(got); summary.nan_count > 0) {
       // A test in `verify` such as `error > bound` would let NaN through.
       wrong = kiln::format("'{}' is NaN or was never written at {}", spec.name,
                            to_string(unravel(summary.first_nan, got.shape)));
-    } else if (programs_.verify == nullptr) {
+    } else if (verify_ == nullptr) {
       result.warn(kiln::format("'{}' has no expected values, so it was not checked", spec.name));
     }
     if (!failure) failure = wrong;
   }
   result.checked = true;
   if (failure) throw Error(Status::wrong_result, *failure);
-  if (programs_.verify == nullptr) return;
+  if (verify_ == nullptr) return;
 
-  Stage stage = stage_for(*programs_.verify);
-  stage.load(inputs_);
+  Stage stage(*verify_, device_, task_.reference_limit());
+  stage.load(reference.inputs());
   stage.load(outputs);
   framed("in verify: ", "", [&] { stage.run({}, Status::wrong_result); });
+}
+
+std::optional<std::string> Judge::range_objection() {
+  if (const auto broken = attempt([&] { reference.expected(); })) return broken->what();
+  for (const auto& [name, array] : reference.expected()) {
+    const DType dtype = find_named(task_.instance.scope.tensors, name)->dtype;
+    const Summary summary = summarise(array);
+    if (summary.nan_count > 0) return kiln::format("the reference's '{}' has NaN", name);
+    if (!is_floating(dtype)) continue;
+    if (!holds(dtype, summary.largest)) return kiln::format("'{}' overflows {}", name, name_of(dtype));
+    // Some way above the least normal number, since what a result is made from is smaller still.
+    const double least = dtype == DType::f16 ? 1e-4 : dtype == DType::f64 ? 1e-290 : 1e-30;
+    const bool failed = std::ranges::count(failures_, name, &Evidence::output) > 0;
+    if (failed && summary.largest > 0 && summary.largest < least)
+      return kiln::format("'{}' underflows {}", name, name_of(dtype));
+  }
+  return std::nullopt;
+}
+
+bool Judge::is_as_good_as_reference(const Evidence& failure, Result& result) {
+  const DType dtype = failure.got.dtype;
+  if (!is_floating(dtype) || !reference.computes(failure.output)) return false;
+  // A bound that the spec states is for its own inputs, and holds as it stands unless those were scaled.
+  if (!has_default_bound(*find_named(task_.spec.problem.outputs, failure.output), dtype) &&
+      task_.request.input_scale == 1)
+    return false;
+  const auto working = reference.working_error(failure.output, failure.tolerance, result);
+  if (!working) return false;
+  // Errors in double are those in float, made smaller by the bits that double has more.
+  const bool in_double = task_.instance.dtype == DType::f64;
+  if (!std::isfinite(working->max_abs_error)) return !in_double;
+  const double factor = working_error_factor * (in_double ? 0x1p-29 : 1);
+  const double nearby = reference.working_error_nearby(failure.output);
+  const bool strains_bound = factor * working->tolerance_used > 1 ||
+                             (nearby > working->max_abs_error && failure.tolerance.atol < factor * nearby);
+  return strains_bound &&
+         compare(failure.got, failure.expected, {}).max_abs_error <= factor * std::max(working->max_abs_error, nearby);
+}
+
+std::optional<std::string> Judge::objection(bool raised_error, Result& result) {
+  if (auto reason = range_objection()) return reason;
+  const std::string& output = task_.spec.problem.outputs[0].name;
+  if (raised_error && reference.computes(output) && task_.instance.dtype != DType::f64) {
+    const auto working = reference.working_error(output, {}, result);
+    if (working && !std::isfinite(working->max_abs_error)) return "the reference fails too at the working precision";
+  }
+  const auto is_excused = [&](const Evidence& failure) { return is_as_good_as_reference(failure, result); };
+  if (raised_error || failures_.empty() || !std::ranges::all_of(failures_, is_excused)) return std::nullopt;
+  return kiln::format("'{}' is ill-conditioned here: the reference is about as far off at the working precision",
+                      failures_[0].output);
 }
 
 }  // namespace kiln

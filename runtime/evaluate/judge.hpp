@@ -1,15 +1,10 @@
 #pragma once
 
-#include "evaluate/stage.hpp"
-#include "evaluate/task.hpp"
+#include "evaluate/reference.hpp"
 
 namespace kiln {
 
-/// The reference as it is run to widen a default bound. The 16-bit types are computed in float.
-Plan plan_at_working_precision(const Task& task);
-
-/// Decides whether outputs are right for one set of inputs. The reference runs only when the first verdict is asked
-/// for, and its values stay in main memory, so no kernel under test can have come across them.
+/// Decides whether outputs are right for one set of inputs.
 class Judge {
  public:
   struct Programs {
@@ -18,27 +13,37 @@ class Judge {
   };
 
   Judge(const Task& task, Programs programs, Builder& builder, Device& device, Arrays inputs)
-      : task_(task), programs_(programs), builder_(builder), device_(device), inputs_(std::move(inputs)) {}
+      : reference(task, programs.reference, builder, device, std::move(inputs)),
+        task_(task),
+        verify_(programs.verify),
+        device_(device) {}
 
   /// Records each output's errors in the result, and throws `wrong_result` if one is out of tolerance.
   void judge(const Arrays& outputs, const Pass& pass, Result& result);
+  /// The outputs that were out of tolerance in the last verdict.
+  [[nodiscard]] const std::vector<Evidence>& failures() const { return failures_; }
+
+  /// After a failure, why a right kernel might have failed on these inputs too, if there is a reason. `raised_error`
+  /// says that the plan raised one of its own errors.
+  std::optional<std::string> objection(bool raised_error, Result& result);
+
+  Reference reference;
 
  private:
-  [[nodiscard]] Stage stage_for(const Program& program) const;
-  const Arrays& expected();
-  [[nodiscard]] Arrays run_reference(const Program& program) const;
-  /// How far the reference itself strays at the working precision; nothing if it fails there.
-  std::optional<double> working_error(const std::string& output, Result& result);
+  [[nodiscard]] Tolerance plain_tolerance(const TensorSpec& spec, DType dtype, const Summary& expected) const;
+  [[nodiscard]] bool has_default_bound(const TensorSpec& spec, DType dtype) const;
+  /// Allows for the reference's own error, and gives whether that is more than can be allowed.
+  bool widen(const std::string& name, const Array& got, Tolerance& tolerance, Comparison& comparison, Result& result);
   /// Gives what is wrong, or nothing.
   std::optional<std::string> judge_output(const TensorSpec& spec, const Array& got, const Pass& pass, Result& result);
 
+  std::optional<std::string> range_objection();
+  bool is_as_good_as_reference(const Evidence& failure, Result& result);
+
   const Task& task_;
-  Programs programs_;
-  Builder& builder_;
+  const Program* verify_;
   Device& device_;
-  Arrays inputs_;
-  std::optional<Arrays> expected_;
-  std::optional<Arrays> at_working_precision_;
+  std::vector<Evidence> failures_;
 };
 
 }  // namespace kiln

@@ -28,6 +28,14 @@ struct Request {
   std::optional<uint64_t> seed;
   bool check = true;
   bool time = true;
+  double input_scale = 1;
+  bool measures_roof = false;  ///< for a roofline
+
+  // For `check`.
+  int64_t trials = 24;  ///< for each variant
+  double jitter = 0.15;
+  bool sanitize = false;
+  bool under_sanitizer = false;  ///< this is the process that `sanitize` starts
 
   // For `bench` and `tune`, and the first for `bundle` too.
   std::vector<std::string> cases;

@@ -4,7 +4,7 @@
 
 #include "cache/tuning_record.hpp"
 #include "device/device.hpp"
-#include "tensors/compare.hpp"
+#include "diagnose/diagnosis.hpp"
 
 namespace kiln {
 
@@ -38,6 +38,39 @@ struct Measurement {
 struct Ceilings {
   double copy_us = 0;                 ///< for a copy that moves as many bytes as the problem does
   std::optional<double> gflop_per_s;  ///< of a large matrix product in the same dtype
+};
+
+/// The two lines of a roofline, from a large copy and a large matrix product.
+struct Roof {
+  double gb_per_s = 0;
+  double gflop_per_s = 0;
+
+  /// In FLOPs for each byte.
+  [[nodiscard]] double ridge() const { return gflop_per_s / gb_per_s; }
+};
+
+/// The launches that one step of a spec makes; several if it is in a loop.
+struct StepProfile {
+  /// Of the step's slowest launch, or else its first.
+  struct KernelFigures {
+    Geometry geometry;
+    Resources resources;
+    Occupancy occupancy;
+  };
+
+  std::string name;
+  Location where;
+  int64_t launches = 0;
+  std::optional<double> microseconds;  ///< of them all
+  std::optional<KernelFigures> kernel;
+  std::optional<Counters> counters;  ///< of the slowest
+  std::string bottleneck;
+};
+
+struct Profile {
+  std::vector<StepProfile> steps;
+  std::string why_no_counters;
+  std::string bottleneck;
 };
 
 /// What a variant takes to run.
@@ -79,23 +112,36 @@ struct Result : Answer {
   std::vector<Named<Value>> params;
   std::string arch;
   std::optional<uint64_t> seed;
+  double input_scale = 1;
   bool checked = false;
   std::string checked_against;
 
   std::vector<KernelReport> kernels;  ///< the variant's
   std::vector<KernelReport> helpers;  ///< the reference's, the baseline's, and the like
   std::vector<OutputReport> outputs;
+  std::vector<Diagnosis> diagnoses;
   std::optional<Cost> cost;
   std::optional<Cost> baseline;
   std::optional<double> flops;
   double bytes = 0;
   std::optional<Ceilings> ceilings;
+  std::optional<Roof> roof;
+  std::optional<double> physical_floor_us;
+  std::optional<Profile> profile;
 
   std::vector<Named<std::string>> skipped;  ///< variant: reason
 
   /// Null unless it was timed and was right.
   [[nodiscard]] const Measurement* time() const { return cost && cost->time ? &*cost->time : nullptr; }
   [[nodiscard]] std::optional<double> speedup() const;
+  /// FLOPs for each byte.
+  [[nodiscard]] std::optional<double> intensity() const;
+  /// The most by any output.
+  [[nodiscard]] double tolerance_used() const;
+  /// Whether it was timed as faster than the card could do the spec's `work`.
+  [[nodiscard]] bool is_implausible() const {
+    return time() != nullptr && time()->median_us < physical_floor_us.value_or(0);
+  }
 
   /// The least time that the ceilings allow, and whether arithmetic rather than memory sets it.
   struct Floor {
@@ -115,10 +161,26 @@ struct Search {
   int64_t untried = 0;
 };
 
+/// How one variant fared in its trials.
+struct Check {
+  std::string variant;
+  int64_t passed = 0;
+  int64_t shapes = 0;                ///< the different ones among those that passed
+  double tolerance_used = 0;         ///< the most by any of them
+  std::vector<std::string> skipped;  ///< each trial that could not be judged, with the reason
+  std::string why_not_run;
+  std::optional<Result> failure;       ///< the first, which ends its trials
+  std::optional<Result> smallest;      ///< that fails in the same way
+  std::string replay;                  ///< the command for that
+  std::vector<std::string> sanitized;  ///< the tools that found nothing
+};
+
 /// The answer of a command that makes several runs. Its error is the first that counts against it.
 struct Series : Answer {
   std::vector<Result> runs;
   std::vector<Search> searches;
+  std::vector<Check> checks;
+  std::optional<uint64_t> seed;  ///< that a check's trials come from
 };
 
 /// Told what a long request is doing, with the share of it that is done. Without a share, the text is news to be kept.

@@ -4,8 +4,8 @@
 #include "base/text.hpp"
 #include "evaluate/choice.hpp"
 #include "evaluate/exam.hpp"
-#include "tensors/npy.hpp"
 #include "evaluate/timing.hpp"
+#include "tensors/npy.hpp"
 
 namespace kiln {
 namespace {
@@ -19,14 +19,21 @@ class Run {
     check_memory();
   }
 
-  void perform() {
+  void perform(const AfterRun& then) {
     std::optional<Exam::Round> first = exam_.first_round();
-    Stage stage(chosen_.program, device_, task_.launch_limit());
+    const bool is_fenced = task_.regime.is_trial && !task_.target.on_host && !request_.under_sanitizer;
+    Stage stage(chosen_.program, device_, task_.launch_limit(), is_fenced ? Fence::after : Fence::none);
     result_.cost = cost_of(result_.variant, stage);
     located(chosen_.variant->plan.where, [&] {
-      check(stage, *first);
+      fairly(stage, *first, [&] { check(stage, *first); });
+      if (is_fenced) check_fenced_before(*first);
       first.reset();
-      if (is_timed()) time(stage);
+      if (is_timed()) {
+        time(stage);
+      } else if (exam_.has_new_values()) {
+        check_new_values(stage);
+      }
+      if (then) then(chosen_.program, stage);
     });
   }
 
@@ -49,7 +56,8 @@ class Run {
 
   void build(Builder& builder) {
     std::vector<Plan> plans = exam_.plans();
-    const std::optional<Configuration> baseline = is_timed() ? baseline_of(task_, result_) : std::nullopt;
+    const std::optional<Configuration> baseline =
+        is_timed() && !task_.regime.is_trial ? baseline_of(task_, result_) : std::nullopt;
     if (baseline) {
       plans.push_back(
           build_plan(baseline->variant->plan, task_.instance, {.params = baseline->params}, request_.limits));
@@ -64,11 +72,47 @@ class Run {
 
   void check_memory() {
     const int64_t own = Stage::footprint(chosen_.program.plan);
-    if (const auto reason = exam_.shortage(own)) reject({task_.spec.path}, "{}", *reason);
+    if (const auto reason = exam_.shortage(task_.regime.is_trial ? 2 * own : own)) {
+      fail(task_.regime.is_varied ? Status::unsupported : Status::invalid_input, {task_.spec.path}, "{}", *reason);
+    }
     if (baseline_ && exam_.shortage(own, Stage::footprint(baseline_->plan))) {
       baseline_.reset();
       result_.note("the baseline does not fit in memory, so no speed-up is quoted");
     }
+  }
+
+  /// Runs `work`. If it fails on values that no kernel could be held to, that becomes `unsupported`.
+  void fairly(Stage& stage, Exam::Round& round, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      if (!task_.regime.is_varied || device_.is_lost() || error.status == Status::timeout) throw;
+      const bool raised = attempt([&] { stage.bound().check_errors(Status::runtime_error); }).has_value();
+      if (error.status == Status::runtime_error && !raised && !round.judge.reference.has_failed()) throw;
+      const std::optional<std::string> objection = round.judge.objection(raised, result_);
+      if (!objection || device_.is_lost()) throw;
+      throw Error(Status::unsupported, *objection);
+    }
+  }
+
+  void launch_and_judge(Stage& stage, Exam::Round& round, const Pass& pass) {
+    stage.run(pass);
+    exam_.give_verdict(stage, round, pass, result_);
+  }
+
+  void check_fenced_before(Exam::Round& round) {
+    Stage stage(chosen_.program, device_, task_.launch_limit(), Fence::before);
+    stage.load(round.inputs);
+    fairly(stage, round, [&] { launch_and_judge(stage, round, {}); });
+  }
+
+  void check_new_values(Stage& stage) {
+    Exam::Round round = exam_.timed_round();
+    stage.load(round.inputs);
+    fairly(stage, round, [&] {
+      framed("", "; this was on new inputs, after the first had passed",
+             [&] { launch_and_judge(stage, round, second_pass); });
+    });
   }
 
   void check(Stage& stage, Exam::Round& round) {
@@ -81,16 +125,13 @@ class Run {
       }
     }
     exam_.give_verdict(stage, round, {}, result_);
-    if (!request_.check || is_timed()) return;
+    if (!request_.check || (is_timed() && !task_.regime.is_trial)) return;
 
     for (const Pass& pass : {Pass{ThreadOrder::descending, 0x5a}, Pass{ThreadOrder::shuffled, 0xc3}}) {
       framed("",
              task_.target.on_host ? "; it passed with the threads in another order, so a barrier may be missing"
                                   : "; the first launch had passed",
-             [&] {
-               stage.run(pass);
-               exam_.give_verdict(stage, round, pass, result_);
-             });
+             [&] { launch_and_judge(stage, round, pass); });
     }
   }
 
@@ -110,14 +151,16 @@ class Run {
       });
       lineup.emplace_back(&*baseline, &baseline_cost.emplace(cost_of(task_.spec.baseline->name, *baseline)));
     }
-    framed("", in_timed_launch, [&] {
+    const auto launch = [&] {
       measure(lineup, request_.sampling);
       baseline.reset();
       stage.check_aftermath(Status::runtime_error);
       exam_.give_verdict(stage, round, second_pass, result_);
-    });
+    };
+    fairly(stage, round, [&] { framed("", in_timed_launch, launch); });
     result_.cost = cost;
     result_.baseline = is_baseline_ ? cost : baseline_cost;
+    judge_plausibility(device_, result_);
   }
 
   const Task& task_;
@@ -132,8 +175,8 @@ class Run {
 
 }  // namespace
 
-void run_task(const Task& task, Builder& builder, Device& device, Result& result) {
-  Run(task, builder, device, result).perform();
+void run_task(const Task& task, Builder& builder, Device& device, Result& result, const AfterRun& then) {
+  Run(task, builder, device, result).perform(then);
 }
 
 }  // namespace kiln

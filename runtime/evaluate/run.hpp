@@ -4,7 +4,10 @@
 
 namespace kiln {
 
+/// Is given a program that has passed, still on its stage.
+using AfterRun = std::function<void(const Program&, Stage&)>;
+
 /// The main job: builds a specialised task, launches it, checks it and times it.
-void run_task(const Task& task, Builder& builder, Device& device, Result& result);
+void run_task(const Task& task, Builder& builder, Device& device, Result& result, const AfterRun& then = {});
 
 }  // namespace kiln

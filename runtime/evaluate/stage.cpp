@@ -7,6 +7,8 @@ namespace kiln {
 namespace {
 
 constexpr int64_t guard_bytes = 16 << 10;
+/// The most that any load or store needs. A tensor ends less than this far from the fence after it.
+constexpr int64_t fence_alignment = 32;
 
 /// What lies on both sides of a tensor. It is NaN in every float type, so a stray read spoils the result, and it
 /// differs between tensors, so an overrun that copies one guard zone into another still shows.
@@ -18,17 +20,30 @@ std::vector<uint16_t> guard_pattern(size_t tensor) {
 
 }  // namespace
 
-Stage::Stage(const Program& program, Device& device, TimeLimit limit)
+Stage::Slot Stage::place(const Tensor& tensor, Fence fence) const {
+  const int64_t bytes = tensor.bytes();
+  std::optional<Mapping> mapping =
+      fence == Fence::none ? std::nullopt : device_.allocate_fenced(bytes + guard_bytes + fence_alignment);
+  if (!mapping) {
+    Buffer memory = device_.allocate(bytes + 2 * guard_bytes);
+    const Address address = memory.get() + guard_bytes;
+    return {&tensor, std::move(memory), {}, address, guard_bytes, guard_bytes};
+  }
+  const int64_t offset = fence == Fence::before ? 0 : (mapping->bytes - bytes) / fence_alignment * fence_alignment;
+  const Address address = mapping->memory.get() + offset;
+  return {&tensor, std::move(mapping->memory),    {},
+          address, std::min(offset, guard_bytes), std::min(mapping->bytes - offset - bytes, guard_bytes)};
+}
+
+Stage::Stage(const Program& program, Device& device, TimeLimit limit, Fence fence)
     : program_(program), device_(device), limit_(limit) {
   std::vector<Region> regions;
   for (const Tensor& tensor : program.plan.tensors) {
-    Buffer memory = device.allocate(tensor.bytes() + 2 * guard_bytes);
-    const Address address = memory.get() + guard_bytes;
     const std::vector<uint16_t> pattern = guard_pattern(slots_.size());
-    device.write(memory.get(), pattern.data(), guard_bytes);
-    device.write(address + tensor.bytes(), pattern.data(), guard_bytes);
-    slots_.push_back({&tensor, std::move(memory), {}, address});
-    regions.push_back({tensor.name, address, tensor.bytes()});
+    const Slot& slot = slots_.emplace_back(place(tensor, fence));
+    device.write(slot.address - slot.guard_before, pattern.data(), slot.guard_before);
+    device.write(slot.address + tensor.bytes(), pattern.data(), slot.guard_after);
+    regions.push_back({tensor.name, slot.address, tensor.bytes()});
   }
   bound_ =
       std::make_unique<BoundProgram>(program.plan, load_kernels(program.kernels, device), device, std::move(regions));
@@ -100,9 +115,10 @@ void Stage::check_aftermath(Status raised) const {
 void Stage::check_guards(const Slot& slot) const {
   const Tensor& tensor = *slot.tensor;
   const std::vector<uint16_t> pattern = guard_pattern(&slot - slots_.data());
-  for (const int64_t offset : {tensor.bytes(), -guard_bytes}) {
-    std::vector<uint16_t> found(pattern.size());
-    device_.read(found.data(), slot.address + offset, guard_bytes);
+  for (const auto& [offset, length] :
+       {std::pair{tensor.bytes(), slot.guard_after}, {-slot.guard_before, slot.guard_before}}) {
+    std::vector<uint16_t> found = pattern;
+    device_.read(found.data(), slot.address + offset, length);
     if (found == pattern) continue;
     const int64_t byte = offset + 2 * (std::ranges::mismatch(found, pattern).in1 - found.begin());
     fail(Status::runtime_error, {}, "out-of-bounds write at byte {} of '{}', which has {} bytes", byte, tensor.name,

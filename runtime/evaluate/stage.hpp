@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tensors/array.hpp"
 #include "execute/bound_program.hpp"
+#include "tensors/array.hpp"
 
 namespace kiln {
 
@@ -21,11 +21,14 @@ struct Pass {
 /// For the launches that follow a first one, such as those that are timed.
 inline constexpr Pass second_pass{.integer_poison = 0x5a};
 
+/// The side of each tensor on which unmapped pages take the place of the guard zone, where the device has them.
+enum class Fence { none, after, before };
+
 /// A program on memory that Kiln owns, arranged so that a wrong kernel cannot look right: guard zones around every
 /// tensor, and poison wherever the program is meant to write.
 class Stage {
  public:
-  Stage(const Program& program, Device& device, TimeLimit limit);
+  Stage(const Program& program, Device& device, TimeLimit limit, Fence fence = Fence::none);
 
   /// The device memory that a stage for this plan takes.
   static int64_t footprint(const Plan& plan);
@@ -59,8 +62,11 @@ class Stage {
     Buffer memory;
     Buffer initial;  ///< for an output that is read as well as written
     Address address;
+    int64_t guard_before;
+    int64_t guard_after;
   };
 
+  [[nodiscard]] Slot place(const Tensor& tensor, Fence fence) const;
   [[nodiscard]] Array read(const Slot& slot) const;
   void check_guards(const Slot& slot) const;
 

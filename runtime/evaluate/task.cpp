@@ -4,8 +4,8 @@
 
 #include "base/element.hpp"
 #include "base/text.hpp"
-#include "tensors/tensor_file.hpp"
 #include "spec/reader.hpp"
+#include "tensors/tensor_file.hpp"
 
 namespace kiln {
 namespace {
@@ -47,7 +47,8 @@ struct FileReader {
       std::vector<std::string> members = list_tensor_file(path);
       std::erase_if(members, [&](const std::string& member) { return find_named(tensors, member) == nullptr; });
       if (members.empty()) {
-        reject({path}, "no tensor in the file has the name of an {} ({}); write NAME=FILE", role, join(names_of(tensors)));
+        reject({path}, "no tensor in the file has the name of an {} ({}); write NAME=FILE", role,
+               join(names_of(tensors)));
       }
       for (const std::string& member : members) read(member, {path});
       answer.note(kiln::format("{} gave {}", path, join(members)));
@@ -79,15 +80,16 @@ Array convert_file(const Array& array, const Tensor& tensor, const FileShape& fi
   for_each_chunk(array.count(), [&](int64_t position, int64_t length) {
     for (const double value : array.values(position, length)) {
       if (!holds(tensor.dtype, value)) {
-        reject({file.path}, "'{}' is {}, which cannot hold the file's {} at {}", tensor.name, name_of(tensor.dtype), value,
-               to_string(unravel(position, array.shape)));
+        reject({file.path}, "'{}' is {}, which cannot hold the file's {} at {}", tensor.name, name_of(tensor.dtype),
+               value, to_string(unravel(position, array.shape)));
       }
       ++position;
     }
   });
   if (file.dtype) {
- result.note(kiln::format("'{}' was converted from {} to {}", tensor.name, name_of(array.dtype), name_of(tensor.dtype)));
-}
+    result.note(
+        kiln::format("'{}' was converted from {} to {}", tensor.name, name_of(array.dtype), name_of(tensor.dtype)));
+  }
   return array.as(tensor.dtype);
 }
 
@@ -114,8 +116,8 @@ void specialise(Task& task, const Target& target, Result& result) {
   aim(task, target);
   task.instance = instantiate(task.spec, task.choices, task.target);
   for (auto& [name, array] : task.supplied) {
-    array = convert_file(array, *find_named(task.instance.scope.tensors, name),
-                         *find_named(task.choices.files, name), result);
+    array = convert_file(array, *find_named(task.instance.scope.tensors, name), *find_named(task.choices.files, name),
+                         result);
   }
   result.case_name = task.choices.case_name;
   result.arch = task.target.arch_name;

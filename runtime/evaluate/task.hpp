@@ -7,6 +7,13 @@
 
 namespace kiln {
 
+/// How a task is run, where the commands differ.
+struct Regime {
+  bool explains = true;    ///< whether a wrong result is diagnosed
+  bool is_trial = false;   ///< with more launches, unmapped pages beside the tensors, and no baseline
+  bool is_varied = false;  ///< with values that Kiln chose, which may be more than any kernel can handle
+};
+
 /// A request with its spec and files read, and then its dims and dtype decided.
 struct Task {
   const Request& request;
@@ -19,9 +26,11 @@ struct Task {
   Instance instance;
   std::string device_name;  ///< empty if there is no device, but only a target
   TuningStore tuning;
+  Regime regime;
 
   [[nodiscard]] BuildOptions build_options() const {
-    return {target, request.limits, request.emit == "ptx", bundle ? &bundle->target_for(target) : nullptr};
+    return {target, request.limits,         request.emit == "ptx", bundle ? &bundle->target_for(target) : nullptr,
+            true,   request.under_sanitizer};
   }
   [[nodiscard]] TimeLimit launch_limit() const {
     return {request.limits.launch_seconds.value_or(target.on_host ? 300 : 30), "--timeout"};

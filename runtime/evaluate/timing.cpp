@@ -38,6 +38,21 @@ Cost cost_of(const std::string& variant, Stage& stage) {
   return {variant, stage.bound().operation_count(), stage.peak_bytes()};
 }
 
+void judge_plausibility(const Device& device, Result& result) {
+  const std::optional<Peaks> peaks = device.peaks();
+  if (!peaks || result.time() == nullptr) return;
+  // Stores may still be in L2 at the end, and when that is warm, loads may find their data there too.
+  const double cached = static_cast<double>(peaks->l2_bytes) * (result.time()->warm_l2 ? 2 : 1);
+  const double moving = std::max(result.bytes - cached, 0.0) / peaks->dram_bytes_per_s;
+  const double computing = result.flops.value_or(0) / peaks->flop_per_s;
+  result.physical_floor_us = 1e6 * std::max(moving, computing);
+  if (!result.is_implausible()) return;
+  result.warn(kiln::format(
+      "the time is implausible: this card needs at least {:.1f} us {}, so either the variant does less "
+      "than the problem asks or 'work' overstates it",
+      *result.physical_floor_us, moving > computing ? "to move the spec's bytes" : "for the spec's FLOPs"));
+}
+
 void measure(const Lineup& lineup, const Sampling& sampling) {
   std::vector<Lane> lanes;
   for (const auto& [stage, cost] : lineup) {

@@ -12,6 +12,9 @@ inline constexpr std::string_view in_timed_launch = "; this was in a timed launc
 /// A stage's launches and memory, without a time.
 Cost cost_of(const std::string& variant, Stage& stage);
 
+/// Sets the least time that the device could take for the result's work, and warns if it was timed as taking less.
+void judge_plausibility(const Device& device, Result& result);
+
 /// Stages that have each run once, and where their costs go.
 using Lineup = std::vector<std::pair<Stage*, Cost*>>;
 

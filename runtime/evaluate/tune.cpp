@@ -164,7 +164,9 @@ void tune_task(const Task& task, Builder& builder, Device& device, const Progres
   if (task.bundle) reject({task.request.spec}, "a bundle cannot be tuned: it has no source to compile");
   const Deadline budget(task.request.budget_seconds);
   for_each_case(task, device, series, [&](const Task& shaped, const Result& blank, size_t index, size_t count) {
-    Tuner tuner(shaped, builder, device, blank, series);
+    Task quiet = shaped;
+    quiet.regime.explains = false;
+    Tuner tuner(quiet, builder, device, blank, series);
     // What one case leaves unspent goes to the rest.
     const double seconds = std::max(budget.seconds_left(), 1e-9) / static_cast<double>(count - index);
     tuner.search(seconds, [&](const std::string& text, double share) {

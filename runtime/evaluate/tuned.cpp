@@ -7,20 +7,18 @@
 #include "base/pack.hpp"
 #include "base/text.hpp"
 #include "compile/unit.hpp"
+#include "evaluate/sources.hpp"
 
 namespace kiln {
 namespace {
 
 /// Every step counts, whether or not it runs for this shape, so that all shapes get the same digest.
 void pack_sources(const std::vector<StepSpec>& steps, const Limits& limits, Packer& packer) {
-  for (const StepSpec& step : steps) {
-    if (const auto* loop = std::get_if<LoopSpec>(&step.action)) pack_sources(loop->steps, limits, packer);
-    const auto* kernel = std::get_if<KernelSpec>(&step.action);
-    if (kernel == nullptr) continue;
+  for_each_kernel(steps, [&](const KernelSpec& kernel) {
     // A source that cannot be read is an error only for a run that needs it.
-    const auto failure = attempt([&] { packer(gather_unit(source_of(*kernel), limits).files); });
+    const auto failure = attempt([&] { packer(gather_unit(source_of(kernel), limits).files); });
     if (failure) packer(std::string("unreadable"));
-  }
+  });
 }
 
 std::string source_digest(const Task& task) {

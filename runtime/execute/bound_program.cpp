@@ -99,10 +99,14 @@ void BoundProgram::enqueue(const Queue& queue) {
   }
 }
 
+void BoundProgram::enqueue_step(size_t step, const Queue& queue) {
+  for (const auto& operation : steps_[step]) operation->enqueue(queue);
+}
+
 void BoundProgram::run_step(size_t step, const Queue& queue) {
   located(plan_.steps[step].where, [&] {
     if (queue.deadline.passed()) fail(Status::timeout, {}, "the plan had only come as far as this step");
-    for (const auto& operation : steps_[step]) operation->enqueue(queue);
+    enqueue_step(step, queue);
     device_.wait(queue);
   });
 }

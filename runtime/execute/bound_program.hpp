@@ -31,6 +31,7 @@ class BoundProgram {
   /// Enqueues every step. It never compiles, allocates or waits.
   void enqueue(const Queue& queue);
 
+  void enqueue_step(size_t step, const Queue& queue);
   /// Runs one step and waits for it, so that a fault is laid at that step's door.
   void run_step(size_t step, const Queue& queue);
 

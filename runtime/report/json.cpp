@@ -64,6 +64,8 @@ Json timing_json(const Result& result, const Measurement& time) {
   Json json{{"median_us", time.median_us}, {"p10_us", time.p10_us},  {"p90_us", time.p90_us},
             {"samples", time.samples},     {"graph", time.as_graph}, {"gb_per_s", result.bytes / time.median_us / 1e3}};
   json["l2"] = time.warm_l2 ? "warm" : "cold";
+  if (result.physical_floor_us)
+    json.update({{"physical_floor_us", *result.physical_floor_us}, {"implausible", result.is_implausible()}});
   if (result.flops) json["gflop_per_s"] = *result.flops / time.median_us / 1e3;
   if (result.baseline && result.baseline->time) {
     const Measurement& baseline = *result.baseline->time;
@@ -88,33 +90,6 @@ Json error_json(const Error& error) {
   if (!error.where.file.empty()) json["file"] = error.where.file;
   if (error.where.line > 0) json["line"] = error.where.line;
   if (!error.detail.empty()) json["detail"] = error.detail;
-  return json;
-}
-
-Json result_json(const Result& result) {
-  Json json = answer_json(result);
-  json["checked"] = result.checked;
-  if (!result.case_name.empty()) json["case"] = result.case_name;
-  if (!result.variant.empty()) json["variant"] = result.variant;
-  if (result.automatic) json["automatic"] = *result.automatic;
-  if (!result.tuning_record.empty()) json["tuning_record"] = result.tuning_record;
-  if (result.dtype) {
-    json.update({{"arch", result.arch},
-                 {"dtype", name_of(*result.dtype)},
-                 {"dims", object_of(result.dims)},
-                 {"scalars", object_of(result.scalars)},
-                 {"params", Json::object()}});
-  }
-  for (const auto& [name, value] : result.params) json["params"][name] = value_json(value);
-  if (result.seed) json["seed"] = *result.seed;
-  json["kernels"] = kernels_json(result.kernels);
-  json["helper_kernels"] = kernels_json(result.helpers);
-  for (const OutputReport& output : result.outputs) json["outputs"][output.name] = output_json(output);
-  if (const auto& cost = result.cost) {
-    json.update({{"launches", cost->launches}, {"peak_memory_bytes", cost->peak_bytes}});
-    if (cost->time) json["timing"] = timing_json(result, *cost->time);
-  }
-  json.update({{"skipped", object_of(result.skipped)}, {"notes", result.notes}, {"warnings", result.warnings}});
   return json;
 }
 
@@ -150,10 +125,42 @@ Json answer_json(const Answer& answer) {
   return json;
 }
 
+Json result_json(const Result& result) {
+  Json json = answer_json(result);
+  json["checked"] = result.checked;
+  if (!result.case_name.empty()) json["case"] = result.case_name;
+  if (!result.variant.empty()) json["variant"] = result.variant;
+  if (result.automatic) json["automatic"] = *result.automatic;
+  if (!result.tuning_record.empty()) json["tuning_record"] = result.tuning_record;
+  if (result.dtype) {
+    json.update({{"arch", result.arch},
+                 {"dtype", name_of(*result.dtype)},
+                 {"dims", object_of(result.dims)},
+                 {"scalars", object_of(result.scalars)},
+                 {"params", Json::object()}});
+  }
+  for (const auto& [name, value] : result.params) json["params"][name] = value_json(value);
+  if (result.seed) json["seed"] = *result.seed;
+  if (result.input_scale != 1) json["input_scale"] = result.input_scale;
+  json["kernels"] = kernels_json(result.kernels);
+  json["helper_kernels"] = kernels_json(result.helpers);
+  for (const OutputReport& output : result.outputs) json["outputs"][output.name] = output_json(output);
+  for (const Diagnosis& diagnosis : result.diagnoses) json["diagnosis"].push_back(diagnosis_json(diagnosis));
+  if (result.profile) json["profile"] = profile_json(result, *result.profile);
+  if (const auto& cost = result.cost) {
+    json.update({{"launches", cost->launches}, {"peak_memory_bytes", cost->peak_bytes}});
+    if (cost->time) json["timing"] = timing_json(result, *cost->time);
+  }
+  json.update({{"skipped", object_of(result.skipped)}, {"notes", result.notes}, {"warnings", result.warnings}});
+  return json;
+}
+
 std::string to_json(const Result& result) { return dump_report(result.status(), result_json(result)); }
 
 std::string to_json(const Series& series) {
   Json json = answer_json(series);
+  if (series.seed) json["seed"] = *series.seed;
+  for (const Check& check : series.checks) json["checks"].push_back(check_json(check));
   json["runs"] = Json::array();
   for (const Result& run : series.runs) json["runs"].push_back(result_json(run));
   for (const Search& search : series.searches) json["searches"].push_back(search_json(search));

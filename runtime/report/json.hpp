@@ -4,6 +4,7 @@
 #include "evaluate/bundling.hpp"
 #include "evaluate/cache_care.hpp"
 #include "evaluate/doctor.hpp"
+#include "evaluate/draft.hpp"
 
 namespace kiln {
 
@@ -12,6 +13,7 @@ std::string to_json(const Series& series);
 std::string to_json(const BundleReport& report);
 std::string to_json(const CacheReport& report);
 std::string to_json(const Checkup& checkup);
+std::string to_json(const Draft& draft);
 std::string to_json(const std::vector<Spec>& specs);
 std::string to_json(const DeviceList& list);
 

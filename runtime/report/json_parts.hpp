@@ -12,6 +12,11 @@ using OrderedJson = nlohmann::ordered_json;
 /// The fields that every answer starts with.
 OrderedJson answer_json(const Answer& answer);
 
+OrderedJson result_json(const Result& result);
+OrderedJson diagnosis_json(const Diagnosis& diagnosis);
+OrderedJson check_json(const Check& check);
+OrderedJson profile_json(const Result& result, const Profile& profile);
+
 /// The whole object, with its version and its status.
 std::string dump_report(Status status, const OrderedJson& fields);
 

@@ -12,6 +12,10 @@ constexpr size_t most_rows = 8;
 
 std::string printable(std::string text) {
   std::ranges::replace_if(text, [](char c) { return (c >= 0 && c < ' ' && c != '\n' && c != '\t') || c == 127; }, '?');
+  // U+0080 to U+009F, among them a second way to start an escape sequence.
+  for (size_t at = text.find('\xc2'); at != std::string::npos; at = text.find('\xc2', at + 1)) {
+    if ((text[at + 1] & 0xe0) == 0x80) text.replace(at, 2, 2, '?');
+  }
   return text;
 }
 
@@ -27,6 +31,11 @@ std::string format_time(double microseconds) {
   if (microseconds < 1e4) return kiln::format("{:.1f} us", microseconds);
   return microseconds < 1e7 ? kiln::format("{:.2f} ms", microseconds / 1e3)
                             : kiln::format("{:.2f} s", microseconds / 1e6);
+}
+
+std::string error_line(const Error& error) {
+  const std::string place = error.where.file.empty() ? "" : to_string(error.where) + ": ";
+  return kiln::format("{}: {}{}", name_of(error.status), place, error.what());
 }
 
 std::string params_text(const Result& result) {

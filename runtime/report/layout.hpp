@@ -13,6 +13,9 @@ void add_rows(std::string& text, std::string_view label, const std::vector<std::
 
 std::string format_time(double microseconds);
 
+/// "status: file:line: message".
+std::string error_line(const Error& error);
+
 /// "ROWS=160 THREADS=128".
 std::string params_text(const Result& result);
 

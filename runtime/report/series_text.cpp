@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "report/layout.hpp"
 #include "report/text.hpp"
+#include "report/text_parts.hpp"
 
 namespace kiln {
 namespace {
@@ -68,11 +69,20 @@ std::string search_text(const Search& search, const std::vector<Result>& runs) {
   return text;
 }
 
+std::string checks_text(const Series& series) {
+  std::string text;
+  for (const Check& check : series.checks) add_check(text, check);
+  add_rows(text, "note", series.notes);
+  add_rows(text, "warning", series.warnings);
+  return series.error ? text : text + "ok\n";
+}
+
 }  // namespace
 
 std::string to_text(const Series& series) {
   if (!series.device || series.runs.empty()) return "";
   std::string text = kiln::format("{} on {}: {}", series.spec, series.device->id, series.device->name);
+  if (series.seed) return printable(kiln::format("{}, seed {}\n{}", text, *series.seed, checks_text(series)));
   const auto timed = std::ranges::find_if(series.runs, &Result::time);
   if (timed != series.runs.end()) text += timed->time()->warm_l2 ? ", L2 warm" : ", L2 cleared";
   text += "\n";

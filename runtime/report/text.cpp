@@ -4,16 +4,14 @@
 
 #include "base/text.hpp"
 #include "report/layout.hpp"
+#include "report/text_parts.hpp"
 
 namespace kiln {
 namespace {
 
 std::string heading(const Result& result) {
-  std::string text = result.variant.empty() ? result.spec : kiln::format("{} / {}", result.spec, result.variant);
-  if (result.dtype) text += kiln::format("  {} ", name_of(*result.dtype));
-  for (const auto& [name, value] : result.dims) text += kiln::format(" {}={}", name, value);
-  for (const auto& [name, value] : result.scalars) text += kiln::format(" {}={:g}", name, value);
-  return text + "\n";
+  return kiln::format("{}{}{}  {}\n", result.spec, result.variant.empty() ? "" : " / ", result.variant,
+                      values_text(result));
 }
 
 std::vector<std::string> kernel_rows(const Result& result) {
@@ -78,6 +76,13 @@ void add_costs(std::string& text, const Result& result, const Cost& cost) {
 
 }  // namespace
 
+std::string values_text(const Result& result) {
+  std::string text(result.dtype ? name_of(*result.dtype) : "");
+  for (const auto& [name, value] : result.dims) text += kiln::format(" {}={}", name, value);
+  for (const auto& [name, value] : result.scalars) text += kiln::format(" {}={:g}", name, value);
+  return result.input_scale == 1 ? text : kiln::format("{}, inputs times {:g}", text, result.input_scale);
+}
+
 std::string to_text(const Result& result) {
   if (!result.dtype) return "";
   std::string text = heading(result);
@@ -95,6 +100,7 @@ std::string to_text(const Result& result) {
   if (!result.tuning_record.empty()) add_rows(text, "tuned", {params_text(result), "from " + result.tuning_record});
   add_rows(text, "kernels", kernel_rows(result));
   add_rows(text, "check", check_rows(result));
+  add_diagnoses(text, result);
   if (result.cost && !result.error) add_costs(text, result, *result.cost);
   std::vector<std::string> files;
   for (const OutputReport& output : result.outputs) {
@@ -103,13 +109,11 @@ std::string to_text(const Result& result) {
   add_rows(text, "wrote", files);
   add_rows(text, "note", result.notes);
   add_rows(text, "warning", result.warnings);
+  add_profile(text, result);
   return printable(result.error ? text : text + "ok\n");
 }
 
-std::string to_text(const Error& error) {
-  const std::string place = error.where.file.empty() ? "" : to_string(error.where) + ": ";
-  return printable(kiln::format("{}{}: {}{}\n", error.detail, name_of(error.status), place, error.what()));
-}
+std::string to_text(const Error& error) { return printable(error.detail + error_line(error) + "\n"); }
 
 std::string to_text(const std::vector<Spec>& specs) {
   std::string text;

@@ -1,4 +1,5 @@
-// JSON for the commands that look after the machine and its files: bundle, cache and doctor.
+// JSON for the commands that look after the machine and its files: bundle, cache, doctor and new.
+#include "base/text.hpp"
 #include "report/json.hpp"
 #include "report/json_parts.hpp"
 
@@ -13,6 +14,10 @@ std::string to_json(const BundleReport& report) {
   }
   json.update({{"notes", report.notes}, {"warnings", report.warnings}});
   return dump_report(report.status(), json);
+}
+
+std::string to_json(const Draft& draft) {
+  return dump_report(draft.status(), {{"files", names_of(draft.files)}, {"notes", draft.notes}});
 }
 
 std::string to_json(const CacheReport& report) {

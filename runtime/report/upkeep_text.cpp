@@ -1,4 +1,4 @@
-// Text for the commands that look after the machine and its files: bundle, cache and doctor.
+// Text for the commands that look after the machine and its files: bundle, cache, doctor and new.
 #include "base/text.hpp"
 #include "report/layout.hpp"
 #include "report/text.hpp"
@@ -24,6 +24,14 @@ std::string to_text(const BundleReport& report) {
   add_rows(text, "note", report.notes);
   add_rows(text, "warning", report.warnings);
   return printable(text + "ok\n");
+}
+
+std::string to_text(const Draft& draft) {
+  std::string text;
+  add_rows(text, "wrote", names_of(draft.files));
+  add_rows(text, "note", draft.notes);
+  add_rows(text, "next", {"kiln run " + draft.files.front().name});
+  return printable(text);
 }
 
 std::string to_text(const CacheReport& report) {

@@ -13,7 +13,6 @@
 namespace kiln {
 namespace {
 
-
 struct Code {
   std::string_view name;
   DType dtype;

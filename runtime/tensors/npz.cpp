@@ -27,7 +27,8 @@ class Archive {
          status = unzGoToNextFile(zip_.get())) {
       std::array<char, 1024> name{};
       require(status == UNZ_OK);
-      require(unzGetCurrentFileInfo64(zip_.get(), &entry_, name.data(), name.size() - 1, nullptr, 0, nullptr, 0) == UNZ_OK);
+      require(unzGetCurrentFileInfo64(zip_.get(), &entry_, name.data(), name.size() - 1, nullptr, 0, nullptr, 0) ==
+              UNZ_OK);
       if (visit(name.data())) return true;
     }
     return false;
@@ -66,7 +67,8 @@ class Archive {
 std::vector<std::string> list_npz(const std::string& path) {
   std::vector<std::string> members;
   Archive(path).seek([&](const std::string& name) {
-    if (name.ends_with("/data.pkl")) reject({}, "this is from torch.save, which writes a pickle; save safetensors or .npy");
+    if (name.ends_with("/data.pkl"))
+      reject({}, "this is from torch.save, which writes a pickle; save safetensors or .npy");
     if (name.starts_with("xl/")) reject({}, "this is an Excel workbook; save the sheet as CSV");
     // macOS adds a "._" twin of each file to the archives that it makes.
     if (name.ends_with(member_ending) && !base_name(name).starts_with("._")) {

@@ -50,7 +50,9 @@ nlohmann::json read_index(const InputFile& file) {
 }
 
 std::vector<int64_t> counts_under(const nlohmann::json& entry, const char* key) {
-  const auto is_count = [](const nlohmann::json& item) { return item.is_number_unsigned() && item.get<int64_t>() >= 0; };
+  const auto is_count = [](const nlohmann::json& item) {
+    return item.is_number_unsigned() && item.get<int64_t>() >= 0;
+  };
   if (!entry.contains(key) || !entry[key].is_array() || !std::ranges::all_of(entry[key], is_count)) {
     reject({}, "its '{}' is not a list of counts", key);
   }

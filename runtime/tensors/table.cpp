@@ -57,7 +57,8 @@ bool is_label(const std::string& cell) { return !parse_number(cell, '.') && !par
 bool may_group_thousands(std::string_view cell) {
   if (cell.starts_with('-')) cell.remove_prefix(1);
   const size_t comma = cell.find(',');
-  return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell[0] != '0' && parse_integer(cell.substr(comma + 1));
+  return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell[0] != '0' &&
+         parse_integer(cell.substr(comma + 1));
 }
 
 class TableReader {
@@ -86,8 +87,8 @@ class TableReader {
     for (const TextRow& row : rows_) {
       const Cells cells = cells_of(row);
       if (std::ssize(cells) != width) {
-        reject({"", row.line}, "this row has {}, and line {} has {}", count_of(std::ssize(cells), "value"), rows_[0].line,
-               width);
+        reject({"", row.line}, "this row has {}, and line {} has {}", count_of(std::ssize(cells), "value"),
+               rows_[0].line, width);
       }
       for (const std::string& cell : cells) {
         const std::optional<double> value = parse_number(cell, decimal_mark_);
@@ -114,7 +115,8 @@ class TableReader {
   /// From the last row, which is neither a title nor a header. A comma may be a decimal mark, so it comes late.
   void choose_separator() {
     constexpr std::string_view separators = "\t;|, ";
-    const auto* found = std::ranges::find_if(separators, [&](char c) { return contains(trim(rows_.back().text), {&c, 1}); });
+    const auto* found =
+        std::ranges::find_if(separators, [&](char c) { return contains(trim(rows_.back().text), {&c, 1}); });
     separator_ = found != separators.end() ? *found : ',';
   }
 
@@ -161,7 +163,9 @@ class TableReader {
         if (!doubt) doubt = {row.line, cell};
       }
     }
-    if (doubt) reject({"", doubt->first}, "the comma in '{}' may mark decimals or thousands; write a point, or nothing", doubt->second);
+    if (doubt)
+      reject({"", doubt->first}, "the comma in '{}' may mark decimals or thousands; write a point, or nothing",
+             doubt->second);
   }
 
   std::vector<std::string>& notes_;

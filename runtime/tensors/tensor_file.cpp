@@ -41,7 +41,8 @@ Format format_of(const InputFile& file, const std::string& path) {
   return Format::text;
 }
 
-std::string choose_member(const std::vector<std::string>& members, const std::string& named, const std::string& wanted) {
+std::string choose_member(const std::vector<std::string>& members, const std::string& named,
+                          const std::string& wanted) {
   const std::string& name = named.empty() ? wanted : named;
   if (std::ranges::count(members, name) > 0) return name;
   if (named.empty() && members.size() == 1) return members[0];
@@ -76,18 +77,24 @@ std::vector<std::string> list_tensor_file(const std::string& path) {
   });
 }
 
-TensorFile read_tensor_file(const std::string& reference, const WantedTensor& wanted, const Limits& limits) {
+std::string tensor_file_path(const std::string& reference) {
   // A colon may be part of either name, so the file is the longest start that exists.
   size_t end = reference.size();
-  while (end != std::string::npos && end > 0 && !file_exists(reference.substr(0, end))) end = reference.rfind(':', end - 1);
-  const bool has_member = end > 0 && end < reference.size();
-  const std::string path = has_member ? reference.substr(0, end) : reference;
-  const std::string member = has_member ? reference.substr(end + 1) : "";
+  while (end != std::string::npos && end > 0 && !file_exists(reference.substr(0, end)))
+    end = reference.rfind(':', end - 1);
+  return end > 0 ? reference.substr(0, end) : reference;
+}
+
+TensorFile read_tensor_file(const std::string& reference, const WantedTensor& wanted, const Limits& limits) {
+  const std::string path = tensor_file_path(reference);
+  const bool has_member = path != reference;
+  const std::string member = has_member ? reference.substr(path.size() + 1) : "";
 
   const InputFile file(path);
   return located({path}, [&]() -> TensorFile {
     const Format format = format_of(file, path);
-    if (format == Format::npz) return {read_npz(path, choose_member(list_npz(path), member, wanted.name), limits), path};
+    if (format == Format::npz)
+      return {read_npz(path, choose_member(list_npz(path), member, wanted.name), limits), path};
     if (format == Format::safetensors) {
       return {read_safetensors(file, choose_member(list_safetensors(file), member, wanted.name), limits), path};
     }

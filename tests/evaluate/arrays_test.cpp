@@ -2,10 +2,10 @@
 
 #include "base/element.hpp"
 #include "base/files.hpp"
-#include "tensors/compare.hpp"
 #include "evaluate/generate.hpp"
-#include "tensors/npy.hpp"
 #include "support/checks.hpp"
+#include "tensors/compare.hpp"
+#include "tensors/npy.hpp"
 
 namespace kiln::test {
 namespace {

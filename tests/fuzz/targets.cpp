@@ -144,17 +144,24 @@ constexpr std::array<FuzzTarget, 9> targets{{
                "min(floor(sqrt(a * 1e-5)), log2(next_pow2(N)), stride(K, 1) / sizeof(T)) || !true"};
      }},
     {"spec", tolerant<parse_and_plan>,
-     [](const std::string& root) { return files_in(root, {"specs", "examples", "tests/fixtures/formats", "tests/fixtures/kernels"}, ".yaml"); }},
+     [](const std::string& root) {
+       return files_in(root, {"specs", "examples", "tests/fixtures/formats", "tests/fixtures/kernels"}, ".yaml");
+     }},
     {"npy", tolerant<parse_tensors>, [](const std::string& root) { return format_fixtures(root, ".npy"); }},
     {"npz", tolerant<parse_tensors>, [](const std::string& root) { return format_fixtures(root, ".npz"); }},
-    {"safetensors", tolerant<parse_tensors>, [](const std::string& root) { return format_fixtures(root, ".safetensors"); }},
+    {"safetensors", tolerant<parse_tensors>,
+     [](const std::string& root) { return format_fixtures(root, ".safetensors"); }},
     {"table", tolerant<parse_tensors>,
      [](const std::string&) -> Seeds {
-       return {",a,b\r\n0,1.5,\"2\"\r\n1,-3e-2,nan\r\n", "title\nx;y\n1,5;2,250\n", "# c\n1 2  3\n4 5 6\n", "1\t2\n3\t4"};
+       return {",a,b\r\n0,1.5,\"2\"\r\n1,-3e-2,nan\r\n", "title\nx;y\n1,5;2,250\n", "# c\n1 2  3\n4 5 6\n",
+               "1\t2\n3\t4"};
      }},
     {"source", tolerant<parse_source>,
-     [](const std::string& root) { return files_in(root, {"tests/fixtures/kernels/foreign", "kernel_sources/softmax"}, ""); }},
-    {"log", tolerant<parse_log>, [](const std::string& root) { return files_in(root, {"tests/fixtures/logs"}, ".txt"); }},
+     [](const std::string& root) {
+       return files_in(root, {"tests/fixtures/kernels/foreign", "kernel_sources/softmax"}, "");
+     }},
+    {"log", tolerant<parse_log>,
+     [](const std::string& root) { return files_in(root, {"tests/fixtures/logs"}, ".txt"); }},
     {"stored", tolerant<parse_stored>,
      [](const std::string& root) {
        return Seeds{format_fixtures(root, ".json").at(0), format_fixtures(root, ".kiln").at(0),

@@ -1,9 +1,9 @@
 // The bundled problems and the examples, on both devices.
 #include <cmath>
 
-#include "tensors/compare.hpp"
 #include "spec/spec.hpp"
 #include "support/sandbox.hpp"
+#include "tensors/compare.hpp"
 
 namespace kiln::test {
 namespace {

@@ -18,6 +18,14 @@ double Outcome::number(const std::string& path) const {
   return std::stod(fields.at(path));
 }
 
+std::string Outcome::findings(const std::string& prefix) const {
+  std::string kinds = " ";
+  for (const auto& [path, value] : fields) {
+    if (path.starts_with(prefix + "diagnosis/") && path.ends_with("/kind")) kinds += value + " ";
+  }
+  return kinds;
+}
+
 std::string Outcome::verdict() const {
   const Outcome& self = *this;
   if (!fields.contains("status")) return kiln::format("exit {} with no JSON: {}{}", code, output, errors);
@@ -46,20 +54,28 @@ void Sandbox::save(const std::string& name, DType dtype, const Shape& shape, con
 
 Array Sandbox::load(const std::string& name) const { return read_npy(path(name), {}); }
 
-Outcome Sandbox::kiln(const std::string& arguments) const {
+Outcome Sandbox::start(const std::vector<std::string>& words) const {
   const std::string build_folder = folder_of(this_program());
   Command command{.words = launcher, .variables = variables, .folder = folder_.path()};
   if (!environment("KILN_CACHE_DIR")) command.variables.push_back("KILN_CACHE_DIR=" + build_folder + "/test-cache");
-  command.words.push_back(path_in(build_folder, "kiln"));
-  for (const std::string_view word : split(arguments, ' ')) {
-    if (!word.empty()) command.words.push_back(replace_all(std::string(word), "@", source_path("")));
-  }
+  command.variables.push_back(kiln::format("PATH={}:{}", build_folder, environment("PATH").value_or("/usr/bin")));
+  command.words.insert(command.words.end(), words.begin(), words.end());
   const Finished finished = run_process(command, Deadline(300), SIZE_MAX);
   return read_outcome(finished.output, finished.code, finished.errors);
 }
 
-Outcome Sandbox::run(const std::string& arguments) const {
-  return kiln(kiln::format("run --json --device {} {}", device_, arguments));
+Outcome Sandbox::kiln(const std::string& arguments) const {
+  std::vector<std::string> words{built_path("kiln")};
+  for (const std::string_view word : split(arguments, ' ')) {
+    if (!word.empty()) words.push_back(replace_all(std::string(word), "@", source_path("")));
+  }
+  return start(words);
+}
+
+Outcome Sandbox::shell(const std::string& script) const { return start({"bash", "-euo", "pipefail", "-c", script}); }
+
+Outcome Sandbox::ask(const std::string& command, const std::string& arguments) const {
+  return kiln(kiln::format("{} --json --device {} {}", command, device_, arguments));
 }
 
 Outcome Sandbox::run_spec(std::string_view yaml, const std::string& arguments) const {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/files.hpp"
-#include "tensors/array.hpp"
 #include "support/checks.hpp"
+#include "tensors/array.hpp"
 
 namespace kiln::test {
 
@@ -18,6 +18,8 @@ struct Outcome {
   /// Empty if the field is absent.
   [[nodiscard]] std::string operator[](const std::string& path) const;
   [[nodiscard]] double number(const std::string& path) const;
+  /// The kinds of the findings under `prefix`, each with a space on both sides.
+  [[nodiscard]] std::string findings(const std::string& prefix = "") const;
   /// "ok", or "status: file:line: message" with the file's base name.
   [[nodiscard]] std::string verdict() const;
 };
@@ -37,8 +39,12 @@ class Sandbox {
 
   /// Arguments are separated by spaces, and one that starts with '@' is a path in the source tree.
   [[nodiscard]] Outcome kiln(const std::string& arguments) const;
+  /// A bash script, with `kiln` on its PATH.
+  [[nodiscard]] Outcome shell(const std::string& script) const;
+  /// A command with `--json`, on this sandbox's device.
+  [[nodiscard]] Outcome ask(const std::string& command, const std::string& arguments) const;
   /// `kiln run --json` on this sandbox's device.
-  [[nodiscard]] Outcome run(const std::string& arguments) const;
+  [[nodiscard]] Outcome run(const std::string& arguments) const { return ask("run", arguments); }
   /// The same for a spec that is given as text, saved as spec.yaml.
   [[nodiscard]] Outcome run_spec(std::string_view yaml, const std::string& arguments = "") const;
 
@@ -49,6 +55,8 @@ class Sandbox {
   std::vector<std::string> launcher;  ///< words to put before the program
 
  private:
+  [[nodiscard]] Outcome start(const std::vector<std::string>& words) const;
+
   std::string device_;
   ScratchFolder folder_;
 };

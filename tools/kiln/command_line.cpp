@@ -64,7 +64,8 @@ void add_specialisation(CLI::App& command, Request& request) {
   add_pairs(command, "-D", request.settings, "NAME=VALUE", "Set a dim, a scalar or a param");
   command.add_option("--dtype", request.dtype, "What T is: f16, bf16, f32 or f64");
   command.add_option("--device", request.device, "auto, host or cuda:N");
-  add_pairs(command, "--input", request.inputs, "[NAME=]FILE", "Take inputs, and their dims, from .npy, .npz, safetensors, CSV or TSV");
+  add_pairs(command, "--input", request.inputs, "[NAME=]FILE",
+            "Take inputs, and their dims, from .npy, .npz, safetensors, CSV or TSV");
   command
       .add_option_function<double>(
           "--timeout", [&request](double seconds) { request.limits.launch_seconds = seconds; },
@@ -85,14 +86,35 @@ void add_choice(CLI::App& command, Request& request) {
   add_no_tuning(command, request);
 }
 
-/// For the commands that launch.
-void add_method(CLI::App& command, Request& request) {
+void add_seed(CLI::App& command, Request& request) {
   const auto take_seed = [&request](const std::string& text) {
     const int64_t seed = parse_integer(text).value_or(-1);
     if (seed < 0) reject({}, "--seed takes a whole number that is not negative, not '{}'", text);
     request.seed = seed;
   };
   command.add_option_function<std::string>("--seed", take_seed, "Replay an earlier run's inputs")->type_name("INT");
+}
+
+void add_input_scale(CLI::App& command, Request& request) {
+  command.add_option("--input-scale", request.input_scale, "Multiply the spread of normally distributed inputs")
+      ->check(positive());
+}
+
+void add_page(CLI::App& command, Invocation& invocation) {
+  const auto take = [&invocation](const std::string& path) {
+    // So that a slip cannot put the page over a spec or a source.
+    if (!path.ends_with(".html") && !path.ends_with(".htm"))
+      reject({}, "--report takes a file that ends in .html, not '{}'", path);
+    invocation.page = path;
+    invocation.request.measures_roof = true;
+  };
+  command.add_option_function<std::string>("--report", take, "Also write a page with charts")->type_name("FILE.html");
+}
+
+/// For the commands that time.
+void add_method(CLI::App& command, Request& request) {
+  add_seed(command, request);
+  add_input_scale(command, request);
   command.add_flag("--warm", request.sampling.warm_l2, "Time with the data in the L2 cache, and not cleared from it");
   command.add_option("--sample-time", request.sampling.seconds, "Seconds to spend on timing a shape")
       ->capture_default_str()
@@ -112,21 +134,68 @@ void add_series(CLI::App& command, Request& request) {
 void add_bench(CLI::App& command, Invocation& invocation) {
   add_series(command, invocation.request);
   add_no_tuning(command, invocation.request);
+  add_page(command, invocation);
   command.add_flag("--csv", invocation.csv, "Print the table as CSV")->excludes("--json");
 }
 
-void add_tune(CLI::App& command, Request& request) {
+void add_tune(CLI::App& command, Invocation& invocation) {
+  Request& request = invocation.request;
   add_series(command, request);
+  add_page(command, invocation);
   command.add_option("--budget", request.budget_seconds, "Seconds to search for, over all the cases")
       ->capture_default_str()
       ->check(positive());
   command.add_flag("--fresh", request.fresh, "Start again, in place of going on from an earlier search");
 }
 
-void add_run(CLI::App& command, Request& request) {
+void add_expect(CLI::App& command, Request& request) {
+  add_pairs(command, "--expect", request.expected, "[NAME=]FILE", "Check outputs against a file");
+}
+
+void add_check(CLI::App& command, Invocation& invocation) {
+  Request& request = invocation.request;
+  add_choice(command, request);
+  command.get_option("--variant")->description("One variant, in place of all");
+  add_seed(command, request);
+  add_input_scale(command, request);
+  add_expect(command, request);
+  add_page(command, invocation);
+  command.add_option("--trials", request.trials, "For each variant")
+      ->capture_default_str()
+      ->check(CLI::Range(1, 1'000'000).description(""));
+  command.add_option("--jitter", request.jitter, "How far dims stray, as a share")
+      ->capture_default_str()
+      ->check(CLI::Range(0.0, 1.0).description(""));
+  command.add_flag("--sanitize", request.sanitize, "Also run under compute-sanitizer");
+  command.add_flag("--under-sanitizer", request.under_sanitizer)->group("");
+}
+
+void add_profile(CLI::App& command, Invocation& invocation) {
+  add_choice(command, invocation.request);
+  add_method(command, invocation.request);
+  add_expect(command, invocation.request);
+  add_page(command, invocation);
+  command.add_flag_callback("--no-check", [&invocation] { invocation.request.check = false; }, "Skip the reference");
+}
+
+void add_new(CLI::App& command, Invocation& invocation) {
+  DraftOrder& order = invocation.draft;
+  command.add_option("NAME", order.name, "Write NAME.yaml and NAME.cu");
+  command.add_option("--problem", order.problem, "Start a candidate for a bundled problem or a spec");
+  command.add_option("--from", order.source, "Draft a spec from a kernel's signature")
+      ->type_name("FILE.cu")
+      ->excludes("--problem");
+  command.add_option("--kernel", order.kernel, "Which of the file's kernels, with template arguments if you like")
+      ->needs("--from");
+  add_limits(command, invocation.request.limits);
+}
+
+void add_run(CLI::App& command, Invocation& invocation) {
+  Request& request = invocation.request;
   add_choice(command, request);
   add_method(command, request);
-  add_pairs(command, "--expect", request.expected, "[NAME=]FILE", "Check outputs against a file");
+  add_expect(command, request);
+  command.add_flag("--watch", invocation.watch, "Run again whenever a file is saved")->disable_flag_override();
   command.add_option("--output-dir", request.output_dir, "Write each output there as NAME.npy");
   command.add_flag_callback("--no-check", [&request] { request.check = false; }, "Skip the reference");
   command.add_flag_callback("--no-time", [&request] { request.time = false; }, "Skip the timing and the baseline");
@@ -212,13 +281,16 @@ Invocation parse_command_line(std::vector<std::string> words) {
     return command;
   };
   app.add_flag("--json")->group("");
-  add_run(add("run", "Specialise, compile or reuse, launch, check and time"), invocation.request);
+  add_run(add("run", "Specialise, compile or reuse, launch, check and time"), invocation);
+  add_check(add("check", "Try many shapes and values, and shrink a failure"), invocation);
   add_compile(add("compile", "Compile only; needs no GPU"), invocation.request);
   add_bench(add("bench", "Check and time every case and variant beside the baseline"), invocation);
-  add_tune(add("tune", "Search the variants and their `tune` values, and remember the best"), invocation.request);
+  add_tune(add("tune", "Search the variants and their `tune` values, and remember the best"), invocation);
+  add_profile(add("profile", "Time each step, read its counters, and name the bottleneck"), invocation);
   add_bundle(add("bundle", "Compile many shapes into one file that runs with no NVRTC"), invocation.request);
   add_cache(add("cache", "Look into the cache of kernels, or trim it"), invocation);
   for (const std::string& name : names) add_cache_size(*app.get_subcommand(name), invocation);
+  add_new(add("new", "Write a spec to start from"), invocation);
   add("doctor", "Say what this machine lacks, and how to get it");
   add("list", "Describe the bundled problems, or one spec").add_option("SPEC", invocation.request.spec, "A spec");
   add("devices", "List the devices that can run kernels");

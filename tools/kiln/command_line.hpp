@@ -1,7 +1,7 @@
 #pragma once
 
 #include "evaluate/cache_care.hpp"
-#include "evaluate/request.hpp"
+#include "evaluate/draft.hpp"
 
 namespace kiln {
 
@@ -10,6 +10,9 @@ struct Invocation {
   std::string help;
   Request request;
   bool csv = false;
+  bool watch = false;
+  std::string page;  ///< where the report goes as HTML
+  DraftOrder draft;
   CacheAction cache_action = CacheAction::stats;
   std::optional<int64_t> cache_bytes;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
+#include "command_line.hpp"
 #include "evaluate/engine.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
@@ -15,6 +16,7 @@ class Console {
 
   void write(std::string_view bytes) const;
   [[nodiscard]] bool is_terminal() const;
+  [[nodiscard]] int descriptor() const { return output_.get(); }
 
   /// Prints a result in the chosen form, and gives the exit code.
   template <class Report>
@@ -35,12 +37,14 @@ void show_progress(const std::string& text, std::optional<double> share);
 void clear_progress();
 
 /// Each gives the program's exit code.
-int run_command(const Request& request, Engine& engine, const Console& console);
+int evaluate_command(const Invocation& invocation, Engine& engine, const Console& console);
 int compile_command(const Request& request, Engine& engine, const Console& console);
-int bench_command(const Request& request, bool as_csv, Engine& engine, const Console& console);
-int tune_command(const Request& request, Engine& engine, const Console& console);
+int new_command(const DraftOrder& order, const Limits& limits, Compiler& compiler, const Console& console);
 int bundle_command(const Request& request, Engine& engine, const Console& console);
 int list_command(const Request& request, const Console& console);
 int devices_command(const Console& console);
+
+/// Runs the program with these arguments, and again whenever one of the request's files is saved.
+[[noreturn]] void watch_command(const Request& request, std::vector<std::string> words, const Console& console);
 
 }  // namespace kiln

@@ -9,26 +9,29 @@
 namespace kiln {
 namespace {
 
-int dispatch(const Invocation& invocation, const Console& console) {
-  const auto& [command, help, request, csv, cache_action, cache_bytes] = invocation;
+int dispatch(const std::vector<std::string>& words, const Console& console) {
+  const Invocation invocation = parse_command_line(words);
+  const std::string& command = invocation.command;
+  const Request& request = invocation.request;
   if (command.empty()) {
-    console.write(help);
+    console.write(invocation.help);
     return 0;
   }
+  if (invocation.watch) watch_command(request, words, console);
   if (command == "list") return list_command(request, console);
   if (command == "devices") return devices_command(console);
 
   CacheSettings cache = default_cache_settings();
-  cache.max_bytes = cache_bytes.value_or(cache.max_bytes);
-  if (command == "cache") return console.report(care_for_cache(cache_action, cache));
+  cache.max_bytes = invocation.cache_bytes.value_or(cache.max_bytes);
+  if (command == "cache") return console.report(care_for_cache(invocation.cache_action, cache));
   CompilerPool pool({this_program(), worker_word});
   if (command == "doctor") return console.report(examine_machine(pool, cache));
+  if (command == "new") return new_command(invocation.draft, request.limits, pool, console);
 
   Engine engine(pool, cache, show_progress);
-  if (command == "bench") return bench_command(request, csv, engine, console);
-  if (command == "tune") return tune_command(request, engine, console);
   if (command == "bundle") return bundle_command(request, engine, console);
-  return command == "run" ? run_command(request, engine, console) : compile_command(request, engine, console);
+  return command == "compile" ? compile_command(request, engine, console)
+                              : evaluate_command(invocation, engine, console);
 }
 
 int run_program(const std::vector<std::string>& words) {
@@ -36,7 +39,7 @@ int run_program(const std::vector<std::string>& words) {
   // Found by hand, so that an error in the other flags is JSON too.
   const Console console(std::ranges::count(words, "--json") > 0);
   try {
-    return dispatch(parse_command_line(words), console);
+    return dispatch(words, console);
   } catch (const Error& error) {
     return console.report(Result{{.error = error}});
   }
@@ -53,7 +56,7 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "kiln: %s\n", error.what());
   }
   std::fflush(nullptr);
-  // NVIDIA's exit handlers would wait for a kernel that has overrun its time.
-  if (code == kiln::exit_code(kiln::Status::timeout)) std::_Exit(code);
+  // NVIDIA's exit handlers would wait for a kernel that has overrun its time, even if another failure gave the code.
+  if (code != 0) std::_Exit(code);
   return code;
 }

@@ -29,6 +29,7 @@ class Context {
   /// Makes the context current on this thread for a while, unless it already is.
   [[nodiscard]] Handle<const void*> enter() const;
 
+  [[nodiscard]] CUcontext raw() const { return context_; }
   [[nodiscard]] CUstream stream(const Queue& queue = {}) const {
     return queue.stream != nullptr ? static_cast<CUstream>(queue.stream) : stream_.get();
   }

@@ -3,6 +3,8 @@
 #include "device/cuda/blas.hpp"
 #include "device/cuda/cuda_kernel.hpp"
 #include "device/cuda/cuda_timer.hpp"
+#include "device/cuda/fenced.hpp"
+#include "device/cuda/profiler.hpp"
 #include "device/cuda/solver.hpp"
 
 namespace kiln {
@@ -25,6 +27,7 @@ class CudaDevice final : public Device {
   [[nodiscard]] Handle<const void*> enter() const override { return context_.enter(); }
 
   Buffer allocate(int64_t bytes) override { return context_.allocate(bytes); }
+  std::optional<Mapping> allocate_fenced(int64_t bytes) override { return map_fenced(context_, bytes); }
 
   void write(Address to, const void* from, int64_t bytes) override { context_.write(to, from, bytes); }
 
@@ -66,6 +69,25 @@ class CudaDevice final : public Device {
     return make_cuda_timer(context_, {.address = flush_.get(), .bytes = bytes}, std::move(work), as_graph);
   }
 
+  [[nodiscard]] std::optional<Peaks> peaks() const override {
+    const auto attribute = [&](CUdevice_attribute which) {
+      return static_cast<double>(driver_.attribute(context_.device, which));
+    };
+    const Target& target = context_.info.target;
+    // Those of the fastest card of each generation, so that a slower one is never accused.
+    const double flops_per_clock = target.arch >= 100 ? 16384 : target.arch >= 90 ? 4096 : 2048;
+    // Memory moves two bits a clock on each line, and cards boost beyond the clock that they report.
+    const Peaks peaks{2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                          attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8,
+                      1.25e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * target.sm_count * flops_per_clock,
+                      driver_.attribute(context_.device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};
+    return peaks.dram_bytes_per_s > 0 && peaks.flop_per_s > 0 ? std::optional(peaks) : std::nullopt;
+  }
+
+  Counters count(const std::function<void()>& before, const std::function<void()>& work) override {
+    return opened(profiler_).count(before, work);
+  }
+
  private:
   /// The libraries take longer to load than most runs take, so each waits for a step that needs it.
   template <class Library>
@@ -78,6 +100,7 @@ class CudaDevice final : public Device {
   const Driver& driver_ = context_.driver;
   std::optional<Blas> blas_;
   std::optional<Solver> solver_;
+  std::optional<Profiler> profiler_;
   Buffer flush_;
 };
 

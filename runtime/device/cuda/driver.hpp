@@ -39,6 +39,14 @@ struct Driver {
   KILN_IMPORT(cuMemGetInfo);
   KILN_IMPORT(cuMemAlloc);
   KILN_IMPORT(cuMemFree);
+  KILN_IMPORT(cuMemGetAllocationGranularity);
+  KILN_IMPORT(cuMemAddressReserve);
+  KILN_IMPORT(cuMemAddressFree);
+  KILN_IMPORT(cuMemCreate);
+  KILN_IMPORT(cuMemRelease);
+  KILN_IMPORT(cuMemMap);
+  KILN_IMPORT(cuMemUnmap);
+  KILN_IMPORT(cuMemSetAccess);
   KILN_IMPORT(cuMemcpyHtoDAsync);
   KILN_IMPORT(cuMemcpyDtoHAsync);
   KILN_IMPORT(cuMemcpyDtoDAsync);

@@ -1,0 +1,47 @@
+// What a GPU can say about itself, and about the kernels that it runs.
+#pragma once
+
+#include "base/target.hpp"
+#include "compile/compiler.hpp"
+#include "spec/plan.hpp"
+
+namespace kiln {
+
+/// Rates that no kernel can exceed.
+struct Peaks {
+  double dram_bytes_per_s = 0;
+  double flop_per_s = 0;  ///< on tensor cores, in 16 bits
+  int64_t l2_bytes = 0;
+};
+
+/// Hardware counters for some work. A figure that the GPU does not have is NaN. Over several kernels, shares are means
+/// weighted by time.
+struct Counters {
+  int64_t kernels = 0;
+  double microseconds = 0;
+  double dram_bytes = 0;
+  double dram_percent = 0;
+  double compute_percent = 0;
+  double occupancy_percent = 0;
+  double l1_hit_percent = 0;
+  double l2_hit_percent = 0;
+  double load_sectors_per_request = 0;
+  double store_sectors_per_request = 0;
+  std::vector<Named<double>> stalls;  ///< each reason's percentage of the warps' waiting, the largest first
+
+  [[nodiscard]] double dram_gb_per_s() const { return dram_bytes / microseconds / 1e3; }
+};
+
+/// The most that can be resident on an SM.
+struct Occupancy {
+  int64_t blocks = 0;
+  double percent = 0;  ///< of the warps that it has room for
+  std::string limit;   ///< what keeps it from being more; empty at 100%
+};
+
+Occupancy occupancy_of(const Geometry& geometry, const Resources& resources, const Target& target);
+
+/// The warps that an SM's register file holds, with this many registers for each thread.
+int64_t warps_that_fit(int64_t registers);
+
+}  // namespace kiln

@@ -1,0 +1,189 @@
+#include "device/cuda/profiler.hpp"
+
+#if __has_include(<cupti_range_profiler.h>)
+
+#include <cupti_profiler_host.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
+
+#include "base/files.hpp"
+#include "base/toolkit.hpp"
+#include "device/cuda/metrics.hpp"
+
+/// Calls a function of CUPTI's with a struct of these fields, and gives that struct back. `P` names its type.
+#define KILN_CUPTI(function, P, ...) \
+  call(function, #function, CUpti_##P##_Params{.structSize = CUpti_##P##_Params_STRUCT_SIZE, __VA_ARGS__})
+
+namespace kiln {
+namespace {
+
+/// A library step may launch thousands of kernels, whose first ones then stand for it.
+constexpr size_t most_counted_kernels = 256;
+constexpr int most_passes = 64;
+
+SharedLibrary open_cupti() {
+  const std::string path = find_cuda_library("cupti", CUDA_VERSION / 1000);
+  // CUPTI opens these by name, which fails outside the loader's path unless they are already loaded.
+  for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) {
+    attempt([&] { SharedLibrary(path_in(folder_of(path), name)); });
+  }
+  return SharedLibrary(path);
+}
+
+}  // namespace
+
+struct Profiler::Api {
+  Context& context;
+  SharedLibrary library = open_cupti();
+  KILN_IMPORT(cuptiGetResultString);
+  KILN_IMPORT(cuptiProfilerInitialize);
+  KILN_IMPORT(cuptiDeviceGetChipName);
+  KILN_IMPORT(cuptiProfilerGetCounterAvailability);
+  KILN_IMPORT(cuptiProfilerHostInitialize);
+  KILN_IMPORT(cuptiProfilerHostDeinitialize);
+  KILN_IMPORT(cuptiProfilerHostConfigAddMetrics);
+  KILN_IMPORT(cuptiProfilerHostGetConfigImageSize);
+  KILN_IMPORT(cuptiProfilerHostGetConfigImage);
+  KILN_IMPORT(cuptiProfilerHostEvaluateToGpuValues);
+  KILN_IMPORT(cuptiRangeProfilerEnable);
+  KILN_IMPORT(cuptiRangeProfilerDisable);
+  KILN_IMPORT(cuptiRangeProfilerGetCounterDataSize);
+  KILN_IMPORT(cuptiRangeProfilerCounterDataImageInitialize);
+  KILN_IMPORT(cuptiRangeProfilerSetConfig);
+  KILN_IMPORT(cuptiRangeProfilerStart);
+  KILN_IMPORT(cuptiRangeProfilerStop);
+  KILN_IMPORT(cuptiRangeProfilerDecodeData);
+  KILN_IMPORT(cuptiRangeProfilerGetCounterDataInfo);
+
+  using Image = std::vector<uint8_t>;
+  const std::vector<std::string> wanted = wanted_metrics();
+  std::vector<const char*> metrics;  ///< those that this GPU has
+  Image availability;
+  Handle<CUpti_Profiler_Host_Object*> host;
+  Image configuration;
+
+  template <class Params>
+  Params call(CUptiResult (*function)(Params*), const char* name, Params params) const {
+    const CUptiResult result = function(&params);
+    if (result == CUPTI_SUCCESS) return params;
+    if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES) {
+      fail(Status::unsupported, {}, "only an administrator may read them here; see NVIDIA's ERR_NVGPUCTRPERM");
+    }
+    const char* text = "an unknown error";
+    cuptiGetResultString(result, &text);
+    fail(Status::unsupported, {}, "{} gave {}", name, text);
+  }
+
+  void open() {
+    KILN_CUPTI(cuptiProfilerInitialize, Profiler_Initialize);
+    const char* chip =
+        KILN_CUPTI(cuptiDeviceGetChipName, Device_GetChipName, .deviceIndex = static_cast<size_t>(context.device))
+            .pChipName;
+    availability.resize(
+        KILN_CUPTI(cuptiProfilerGetCounterAvailability, Profiler_GetCounterAvailability, .ctx = context.raw())
+            .counterAvailabilityImageSize);
+    KILN_CUPTI(cuptiProfilerGetCounterAvailability, Profiler_GetCounterAvailability, .ctx = context.raw(),
+               .counterAvailabilityImageSize = availability.size(), .pCounterAvailabilityImage = availability.data());
+    const auto made = KILN_CUPTI(cuptiProfilerHostInitialize, Profiler_Host_Initialize,
+                                 .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER, .pChipName = chip,
+                                 .pCounterAvailabilityImage = availability.data());
+    host = {made.pHostObject, [this](CUpti_Profiler_Host_Object* object) {
+              attempt([&] {
+                KILN_CUPTI(cuptiProfilerHostDeinitialize, Profiler_Host_Deinitialize, .pHostObject = object);
+              });
+            }};
+  }
+
+  void configure() {
+    for (const std::string& metric : wanted) {
+      const char* name = metric.c_str();
+      const auto failure = attempt([&] {
+        KILN_CUPTI(cuptiProfilerHostConfigAddMetrics, Profiler_Host_ConfigAddMetrics, .pHostObject = host.get(),
+                   .ppMetricNames = &name, .numMetrics = 1);
+      });
+      if (!failure) metrics.push_back(name);
+    }
+    configuration.resize(
+        KILN_CUPTI(cuptiProfilerHostGetConfigImageSize, Profiler_Host_GetConfigImageSize, .pHostObject = host.get())
+            .configImageSize);
+    KILN_CUPTI(cuptiProfilerHostGetConfigImage, Profiler_Host_GetConfigImage, .pHostObject = host.get(),
+               .configImageSize = configuration.size(), .pConfigImage = configuration.data());
+  }
+
+  /// Each kernel is a range. Kiln replays the work itself, so that every pass finds the caches in the same state.
+  Image collect(const std::function<void()>& before, const std::function<void()>& work) {
+    Image data;
+    CUpti_RangeProfiler_Object* session =
+        KILN_CUPTI(cuptiRangeProfilerEnable, RangeProfiler_Enable, .ctx = context.raw()).pRangeProfilerObject;
+    const auto enabled = context.own(session, [this](CUpti_RangeProfiler_Object* object) {
+      attempt([&] { KILN_CUPTI(cuptiRangeProfilerDisable, RangeProfiler_Disable, .pRangeProfilerObject = object); });
+    });
+    data.resize(KILN_CUPTI(cuptiRangeProfilerGetCounterDataSize, RangeProfiler_GetCounterDataSize,
+                           .pRangeProfilerObject = session, .pMetricNames = metrics.data(),
+                           .numMetrics = metrics.size(), .maxNumOfRanges = most_counted_kernels,
+                           .maxNumRangeTreeNodes = most_counted_kernels)
+                    .counterDataSize);
+    KILN_CUPTI(cuptiRangeProfilerCounterDataImageInitialize, RangeProfiler_CounterDataImage_Initialize,
+               .pRangeProfilerObject = session, .counterDataSize = data.size(), .pCounterData = data.data());
+    KILN_CUPTI(cuptiRangeProfilerSetConfig, RangeProfiler_SetConfig, .pRangeProfilerObject = session,
+               .configSize = configuration.size(), .pConfig = configuration.data(), .counterDataImageSize = data.size(),
+               .pCounterDataImage = data.data(), .range = CUPTI_AutoRange,
+               .replayMode = getenv("KR") ? CUPTI_KernelReplay : CUPTI_UserReplay,
+               .maxRangesPerPass = most_counted_kernels, .numNestingLevels = 1, .minNestingLevel = 1,
+               .targetNestingLevel = 1);
+    for (int pass = 0;; ++pass) {
+      if (pass == most_passes) fail(Status::unsupported, {}, "CUPTI wanted more than {} passes", most_passes);
+      before();
+      KILN_CUPTI(cuptiRangeProfilerStart, RangeProfiler_Start, .pRangeProfilerObject = session);
+      work();
+      if (KILN_CUPTI(cuptiRangeProfilerStop, RangeProfiler_Stop, .pRangeProfilerObject = session).isAllPassSubmitted !=
+          0)
+        break;
+    }
+    KILN_CUPTI(cuptiRangeProfilerDecodeData, RangeProfiler_DecodeData, .pRangeProfilerObject = session);
+    return data;
+  }
+
+  std::vector<MetricValues> decode(const Image& data) {
+    std::vector<MetricValues> kernels(KILN_CUPTI(cuptiRangeProfilerGetCounterDataInfo, RangeProfiler_GetCounterDataInfo,
+                                                 .pCounterDataImage = data.data(), .counterDataImageSize = data.size())
+                                          .numTotalRanges);
+    std::vector<double> values(metrics.size());
+    for (size_t range = 0; range < kernels.size(); ++range) {
+      KILN_CUPTI(cuptiProfilerHostEvaluateToGpuValues, Profiler_Host_EvaluateToGpuValues, .pHostObject = host.get(),
+                 .pCounterDataImage = data.data(), .counterDataImageSize = data.size(), .rangeIndex = range,
+                 .ppMetricNames = metrics.data(), .numMetrics = metrics.size(), .pMetricValues = values.data());
+      for (size_t i = 0; i < metrics.size(); ++i) kernels[range][metrics[i]] = values[i];
+    }
+    return kernels;
+  }
+};
+
+Profiler::Profiler(Context& context) : api_(new Api{context}) {
+  api_->open();
+  api_->configure();
+}
+
+Counters Profiler::count(const std::function<void()>& before, const std::function<void()>& work) {
+  return combine_metrics(api_->decode(api_->collect(before, work)));
+}
+
+}  // namespace kiln
+
+#else
+
+namespace kiln {
+
+struct Profiler::Api {};
+
+Profiler::Profiler(Context&) {
+  fail(Status::unsupported, {}, "this Kiln was built without CUPTI's range profiler, which CUDA has had since 12.6.2");
+}
+
+Counters Profiler::count(const std::function<void()>&, const std::function<void()>&) { return {}; }
+
+}  // namespace kiln
+
+#endif
+
+kiln::Profiler::~Profiler() = default;

@@ -1,0 +1,176 @@
+#include "evaluate/profile.hpp"
+
+#include <algorithm>
+
+#include "base/overloaded.hpp"
+#include "base/text.hpp"
+#include "evaluate/bottleneck.hpp"
+#include "evaluate/ceilings.hpp"
+#include "evaluate/run.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr size_t fewest_step_samples = 3;
+constexpr size_t most_step_samples = 31;
+
+/// Fills L2 with lines that are clean. Overwriting them, as timing does, would count their write-back against the
+/// kernel.
+constexpr std::string_view sweep_spec = R"yaml(
+dims: {N: 1}
+outputs: {lines: {shape: [N], dtype: u8}}
+variants:
+  sweep:
+    steps:
+      - kernel: read_all
+        grid: ["ceil_div(N / 16, 256)"]
+        block: [256]
+        args: [reinterpret(lines), N / 16]
+        code: |
+          __global__ void read_all(int4* lines, long long count) {
+            const long long i = blockIdx.x * 256LL + threadIdx.x;
+            if (i < count && lines[i].x == 0x12345678) lines[i].y = 0;
+          }
+)yaml";
+
+std::string step_name(const Step& step, const Program& program) {
+  return std::visit(
+      Overloaded{[&](const Launch& launch) { return program.kernels[launch.kernel].label; },
+                 [](const Gemm&) -> std::string { return "gemm"; },
+                 [](const Cholesky&) -> std::string { return "cholesky"; },
+                 [](const TriangularSolve&) -> std::string { return "solve_triangular"; },
+                 [](const Copy&) -> std::string { return "copy"; }, [](const Clear&) -> std::string { return "fill"; }},
+      step.action);
+}
+
+class StepProfiler {
+ public:
+  StepProfiler(const Task& task, const Program& program, Stage& stage)
+      : task_(task), program_(program), steps_(program.plan.steps), stage_(stage), device_(stage.device()) {}
+
+  Profile profile(Builder& builder) {
+    const std::vector<double> times = device_.can_time() ? time_steps() : std::vector<double>(steps_.size());
+    Profile profile;
+    std::vector<size_t> slowest;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const StepProfile blank{step_name(steps_[i], program_), steps_[i].where};
+      const auto is_same = [&](const StepProfile& other) {
+        return other.name == blank.name && to_string(other.where) == to_string(blank.where);
+      };
+      const size_t row = std::ranges::find_if(profile.steps, is_same) - profile.steps.begin();
+      if (row == profile.steps.size()) {
+        profile.steps.push_back(blank);
+        slowest.push_back(i);
+      }
+      StepProfile& step = profile.steps[row];
+      ++step.launches;
+      if (device_.can_time()) step.microseconds = step.microseconds.value_or(0) + times[i];
+      if (times[i] > times[slowest[row]]) slowest[row] = i;
+    }
+    for (size_t row = 0; row < slowest.size(); ++row) profile.steps[row].kernel = figures_of(steps_[slowest[row]]);
+    if (const auto failure = attempt([&] { count_steps(slowest, builder, profile); })) {
+      if (device_.is_lost()) throw Error(*failure);
+      profile.why_no_counters = failure->what();
+    }
+    return profile;
+  }
+
+ private:
+  [[nodiscard]] bool is_library_call(size_t step) const {
+    const auto& action = steps_[step].action;
+    return !std::holds_alternative<Launch>(action) && !std::holds_alternative<Copy>(action) &&
+           !std::holds_alternative<Clear>(action);
+  }
+
+  /// In the plan's order, so that each step finds its data, and the cache, as those before it left them.
+  std::vector<double> time_steps() {
+    std::vector<std::unique_ptr<Timer>> timers;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      timers.push_back(device_.make_timer([this, i](const Queue& queue) { stage_.bound().enqueue_step(i, queue); },
+                                          is_library_call(i)));
+    }
+    const Sampling& sampling = task_.request.sampling;
+    std::vector<std::vector<double>> samples(steps_.size());
+    const Deadline deadline(sampling.seconds);
+    for (size_t taken = 0; taken < fewest_step_samples || (taken < most_step_samples && !deadline.passed()); ++taken) {
+      stage_.reset(second_pass);
+      stage_.within_limit(second_pass, [&](const Queue& queue) {
+        for (size_t i = 0; i < steps_.size(); ++i)
+          samples[i].push_back(timers[i]->time_once(i == 0 && !sampling.warm_l2, queue));
+      });
+    }
+    std::vector<double> medians;
+    for (std::vector<double>& some : samples) {
+      std::ranges::sort(some);
+      medians.push_back(some[some.size() / 2]);
+    }
+    return medians;
+  }
+
+  [[nodiscard]] std::optional<StepProfile::KernelFigures> figures_of(const Step& step) const {
+    const auto* launch = std::get_if<Launch>(&step.action);
+    if (launch == nullptr) return std::nullopt;
+    const Resources& resources = program_.kernels[launch->kernel].binary.resources;
+    return StepProfile::KernelFigures{launch->geometry, resources,
+                                      occupancy_of(launch->geometry, resources, task_.target)};
+  }
+
+  [[nodiscard]] Program build_sweep(Builder& builder) const {
+    const Spec spec = parse_spec(std::string(sweep_spec), "<kiln>/sweep.yaml", {});
+    const Choices size{{{"N", Expression(4 * device_.peaks().value_or(Peaks{}).l2_bytes)}}};
+    Plan plan = build_plan(spec.variants[0].plan, instantiate(spec, size, task_.target), {}, {});
+    return build_programs({std::move(plan)}, builder, {task_.target})[0];
+  }
+
+  void count_steps(const std::vector<size_t>& chosen, Builder& builder, Profile& profile) {
+    if (!device_.can_time()) fail(Status::unsupported, {}, "the host device has none, and no times");
+    const Program sweep = build_sweep(builder);
+    Stage sweeper(sweep, device_, task_.reference_limit());
+    const auto run_steps = [&](size_t first, size_t end) {
+      stage_.within_limit(second_pass, [&](const Queue& queue) {
+        for (size_t i = first; i < end; ++i) stage_.bound().enqueue_step(i, queue);
+        device_.wait(queue);
+      });
+    };
+    for (size_t row = 0; row < chosen.size(); ++row) {
+      const size_t step = chosen[row];
+      // A copy or a fill is not a kernel.
+      if (!profile.steps[row].kernel && !is_library_call(step)) continue;
+      const auto before = [&] {
+        stage_.reset(second_pass);
+        if (!task_.request.sampling.warm_l2) sweeper.bound().enqueue({});
+        run_steps(0, step);
+      };
+      const Counters counters = device_.count(before, [&] { run_steps(step, step + 1); });
+      if (counters.kernels > 0) profile.steps[row].counters = counters;
+    }
+  }
+
+  const Task& task_;
+  const Program& program_;
+  const std::vector<Step>& steps_;
+  Stage& stage_;
+  Device& device_;
+};
+
+void measure_ceilings(const Task& task, Device& device, Result& result) {
+  measure_roofs({&result, 1}, device, task.reference_limit());
+  CopyCeiling copy(result.bytes, device, task.reference_limit());
+  Lineup lineup;
+  copy.join(lineup);
+  measure(lineup, {task.request.sampling.seconds / 5, task.request.sampling.warm_l2});
+  result.ceilings = {copy.microseconds(), result.roof->gflop_per_s};
+}
+
+}  // namespace
+
+void profile_task(const Task& task, Builder& builder, Device& device, Result& result) {
+  run_task(task, builder, device, result, [&](const Program& program, Stage& stage) {
+    // Before the counters, whose machinery may slow all that follows.
+    if (result.time() != nullptr) measure_ceilings(task, device, result);
+    result.profile = StepProfiler(task, program, stage).profile(builder);
+    name_bottlenecks(task.target, result);
+  });
+}
+
+}  // namespace kiln

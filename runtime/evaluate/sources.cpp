@@ -1,0 +1,60 @@
+#include "evaluate/sources.hpp"
+
+#include <set>
+
+#include "cache/bundle.hpp"
+#include "compile/unit.hpp"
+#include "tensors/tensor_file.hpp"
+
+namespace kiln {
+namespace {
+
+std::vector<const PlanSpec*> plans_of(const Spec& spec) {
+  std::vector<const PlanSpec*> plans;
+  for (const auto* plan : {&spec.problem.prepare, &spec.problem.reference, &spec.problem.verify}) {
+    if (*plan) plans.push_back(&**plan);
+  }
+  for (const auto* variants : {&spec.variants, &spec.inherited}) {
+    for (const VariantSpec& variant : *variants) plans.push_back(&variant.plan);
+  }
+  return plans;
+}
+
+}  // namespace
+
+void for_each_kernel(const std::vector<StepSpec>& steps, const std::function<void(const KernelSpec&)>& visit) {
+  for (const StepSpec& step : steps) {
+    if (const auto* loop = std::get_if<LoopSpec>(&step.action)) for_each_kernel(loop->steps, visit);
+    if (const auto* kernel = std::get_if<KernelSpec>(&step.action)) visit(*kernel);
+  }
+}
+
+std::vector<std::string> files_read_by(const Request& request) {
+  std::set<std::string> paths{request.spec};
+  // The file at fault is the one that will be edited next.
+  const auto tolerate = [&](const std::function<void()>& work) {
+    if (const auto error = attempt(work)) paths.insert(error->where.file);
+  };
+  for (const auto* files : {&request.inputs, &request.expected}) {
+    for (const auto& file : *files) paths.insert(tensor_file_path(file.value));
+  }
+  tolerate([&] {
+    const Spec spec = open_spec(request.spec, request.limits).spec;
+    for (const auto& file : spec.files) paths.insert(file.name);
+    for (const auto& file : spec.problem.expect) paths.insert(tensor_file_path(file.value.text));
+    for (const auto* tensors : {&spec.problem.inputs, &spec.problem.outputs}) {
+      for (const TensorSpec& tensor : *tensors) paths.insert(tensor.init ? tensor_file_path(tensor.init->path) : "");
+    }
+    for (const PlanSpec* plan : plans_of(spec)) {
+      for_each_kernel(plan->steps, [&](const KernelSpec& kernel) {
+        tolerate([&] {
+          const Unit unit = gather_unit(source_of(kernel), request.limits);
+          for (const auto& start : unit.map.starts) paths.insert(start.value.file);
+        });
+      });
+    }
+  });
+  return {paths.begin(), paths.end()};
+}
+
+}  // namespace kiln

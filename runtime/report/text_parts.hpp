@@ -1,0 +1,15 @@
+// The sections that the text of a result and that of a series share.
+#pragma once
+
+#include "evaluate/result.hpp"
+
+namespace kiln {
+
+/// "f32 B=8 N=512 noise=0.01".
+std::string values_text(const Result& result);
+
+void add_diagnoses(std::string& text, const Result& result);
+void add_profile(std::string& text, const Result& result);
+void add_check(std::string& text, const Check& check);
+
+}  // namespace kiln

@@ -1,0 +1,50 @@
+// Each run is a process of its own, so that a kernel's fault ends only that run.
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/process.hpp"
+#include "commands.hpp"
+#include "evaluate/sources.hpp"
+
+namespace kiln {
+namespace {
+
+/// Polling sees the editors that save by renaming, and network folders, as notifications do not.
+constexpr std::chrono::milliseconds poll_interval{80};
+
+std::string stamps_of(const Request& request) {
+  std::string stamps;
+  for (const std::string& path : files_read_by(request)) {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) continue;
+    stamps += kiln::format("{} {} {} {}.{}\n", path, status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                           status.st_ctim.tv_nsec);
+  }
+  return stamps;
+}
+
+}  // namespace
+
+void watch_command(const Request& request, std::vector<std::string> words, const Console& console) {
+  std::erase(words, "--watch");
+  words.insert(words.begin(), this_program());
+  std::string stamps = stamps_of(request);
+  while (true) {
+    const std::string started_with = stamps;
+    std::optional<Child> run(std::in_place, Command{.words = words, .own_group = false}, -1, console.descriptor(),
+                             STDERR_FILENO);
+    // Until the files have changed and then come to rest, since a save may take several writes.
+    for (std::string before = stamps; stamps == started_with || stamps != before;) {
+      std::this_thread::sleep_for(poll_interval);
+      before = std::exchange(stamps, stamps_of(request));
+      if (run && run->has_ended()) {
+        run.reset();
+        show_progress("watching for changes; Ctrl-C stops\n", {});
+      }
+    }
+  }
+}
+
+}  // namespace kiln
