@@ -9,7 +9,7 @@
 namespace kiln {
 namespace {
 
-constexpr std::string_view example_spec = R"(version: 1
+constexpr std::string_view example_spec = R"yaml(version: 1
 
 # The problem: what is right.
 dims: {{N: 100_000}}
@@ -35,7 +35,7 @@ variants:
         grid: ["ceil_div(N, BLOCK)"]
         block: [BLOCK]
         args: [a, x, y, out, N]
-)";
+)yaml";
 
 constexpr std::string_view example_kernel = R"(template <class T>
 __global__ void {0}(T a, const T* x, const T* y, T* out, long long n) {{

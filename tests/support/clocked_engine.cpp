@@ -91,6 +91,7 @@ class ClockedDevice final : public Device {
   void wait(const Queue& queue) override { host_->wait(queue); }
   [[nodiscard]] bool is_lost() const override { return readings_.lost; }
   [[nodiscard]] bool can_time() const override { return true; }
+  [[nodiscard]] std::optional<Peaks> peaks() const override { return readings_.clock.peaks; }
   std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool) override {
     return std::make_unique<ClockedTimer>(std::move(work), readings_);
   }

@@ -15,6 +15,7 @@ struct Clock {
   std::string uuid;
   int sm_count = 1;
   bool faults_are_fatal = false;
+  std::optional<Peaks> peaks;
 };
 
 class ClockedEngine {
