@@ -20,6 +20,7 @@ struct Counters {
   int64_t kernels = 0;
   double microseconds = 0;
   double dram_bytes = 0;
+  double dram_written_bytes = 0;
   double dram_percent = 0;
   double compute_percent = 0;
   double occupancy_percent = 0;

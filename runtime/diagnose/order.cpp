@@ -11,7 +11,7 @@ namespace kiln {
 namespace {
 
 constexpr size_t most_permuted_axes = 5;
-constexpr int64_t most_components = 8;
+constexpr int64_t most_reordered = 8;
 constexpr int64_t most_sorted = 1 << 22;
 constexpr std::array<int64_t, 12> shift_sizes{1, 2, 3, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
 
@@ -65,7 +65,7 @@ std::optional<Finding> find_reordering(const Mismatch& mismatch, size_t axis) {
   if (comes_from(mismatch, [&](int64_t at) { return moved(at, extent - 1 - at / stride % extent); })) {
     return Finding{"permuted", "it is the right result reversed along " + mismatch.axis_name(axis)};
   }
-  if (extent > most_components || mismatch.count < 4 * extent) return std::nullopt;
+  if (extent > most_reordered || mismatch.count < 4 * extent) return std::nullopt;
 
   Shape sources;
   for (int64_t slice = 0; slice < extent; ++slice) {

@@ -9,6 +9,7 @@ OrderedJson counters_json(const Counters& counters) {
   OrderedJson json{{"kernels", counters.kernels}};
   for (const auto& [name, value] : {std::pair{"duration_us", counters.microseconds},
                                     {"dram_bytes", counters.dram_bytes},
+                                    {"dram_written_bytes", counters.dram_written_bytes},
                                     {"dram_gb_per_s", counters.dram_gb_per_s()},
                                     {"dram_percent", counters.dram_percent},
                                     {"compute_percent", counters.compute_percent},

@@ -76,7 +76,9 @@ void add_profile(std::string& text, const Result& result) {
   add_whole(text, result, *result.profile);
   for (const StepProfile& step : result.profile->steps) {
     text += kiln::format("{}  {}\n", step.name, to_string(step.where));
-    const std::string launches = count_of(step.launches, "launch", "launches");
+    std::string launches =
+        step.kernel ? count_of(step.launches, "launch", "launches") : count_of(step.launches, "call");
+    if (step.counters && step.counters->kernels > 1) launches += kiln::format(" of {} kernels", step.counters->kernels);
     add_rows(text, step.microseconds ? "time" : "ran",
              {step.microseconds ? kiln::format("{} in {}", format_time(*step.microseconds), launches) : launches});
     if (step.kernel) add_kernel_figures(text, *step.kernel);

@@ -1,4 +1,6 @@
+#include "base/files.hpp"
 #include "compile/includes.hpp"
+#include "compile/sanitizer_log.hpp"
 #include "compile/shims.hpp"
 #include "compile/signature.hpp"
 #include "support/checks.hpp"
@@ -11,6 +13,19 @@ TEST_CASE("includes are found however they are spelt") {
       "#include \"a.h\"\n  #  include<b/c.cuh> // d.h\n/* x */ #include /* y */ \"e\"\n#include \\\n \"f.h\"\n"
       "// #include \"no.h\"\n#define NAME \"g.cuh\"\n#if __has_include(<h.h>)\n#include STR(i.inc)\n");
   CHECK(join(names_of(found), " ") == "a.h b/c.cuh e f.h g.cuh h.h i.inc");
+}
+
+TEST_CASE("compute-sanitizer's first fault is placed in the user's file") {
+  const auto first_fault = [](const std::string& log) {
+    const auto fault = read_sanitizer_log(
+        log, [](std::string_view, const Location& place) { return Location{"mine.cu", place.line + 10}; });
+    return fault ? to_string(fault->where) + ": " + fault->what() : "clean";
+  };
+  CHECK(first_fault(read_file(source_path("tests/fixtures/logs/memcheck.txt"))) ==
+        "mine.cu:13: Invalid __global__ read of size 4 bytes");
+  CHECK_HAS(first_fault(read_file(source_path("tests/fixtures/logs/racecheck.txt"))),
+            "mine.cu:12: Error: Race reported");
+  CHECK(first_fault("========= COMPUTE-SANITIZER\n========= ERROR SUMMARY: 0 errors\n") == "clean");
 }
 
 TEST_CASE("a kernel is given only the names that it uses and does not declare") {

@@ -15,7 +15,7 @@ constexpr auto mistakes = std::to_array<Mistake>({
     {"if (at >= count / 1000 * 1000) return;", "never_written", "tail", "the last 216 elements"},
     {"if (j >= 32) return;", "never_written", "tail", "last 16 of axis 2 (N), from index 32"},
     {"if (at == 0) return;", "never_written", "head", "the first element"},
-    {"value += out[at];", "never_written", "everywhere", "only updated"},
+    {"value += fabsf(out[at]);", "nan", "everywhere", "read before it was written"},
     {"if (b == 2) value = sqrtf(-1 - value * value);", "nan", "batch_entry", "entry 2 of axis 0 (B)"},
     {"if (x[at] > 1) value /= 0.0f;", "infinite", "", "overflow"},
     {"if (j % 16 == 15) value = 0;", "zero", "tile_edge", "last index of tiles of 16 along axis 2"},

@@ -1,3 +1,7 @@
+#include <unistd.h>
+
+#include <fstream>
+
 #include "device/cuda/metrics.hpp"
 #include "evaluate/bottleneck.hpp"
 #include "report/json.hpp"
@@ -20,7 +24,8 @@ TEST_CASE("profile gives times, resources and the roofline where there are no co
   CHECK(outcome.number("profile/flops_per_byte") == 125);
   CHECK(outcome.number("profile/ridge_flops_per_byte") ==
         doctest::Approx(outcome.number("profile/roof_gflop_per_s") / outcome.number("profile/roof_gb_per_s")));
-  CHECK(outcome.number("profile/speed_of_light") == doctest::Approx(300'000 / outcome.number("profile/roof_gflop_per_s") / 1e3 / 206));
+  CHECK(outcome.number("profile/speed_of_light") ==
+        doctest::Approx(300'000 / outcome.number("profile/roof_gflop_per_s") / 1e3 / 206));
   CHECK(outcome["timing/baseline_launches"] == "1");
   CHECK_HAS(to_text(result), "counters  not read: this device has none");
 
@@ -69,6 +74,8 @@ TEST_CASE("the counters of several kernels are weighted by time, and name the bo
   CHECK(counters.dram_percent == 70);
   CHECK(counters.stalls[0].value == 75);
   CHECK(std::isnan(counters.l2_hit_percent));
+  CHECK(median_metrics({{kernel(9, 1)}, {kernel(2, 7)}, {kernel(4, NAN)}, {kernel(1, 3)}, {kernel(5, NAN)}})[0] ==
+        kernel(4, 3));
 
   Result result;
   result.profile = {{{.launches = 1, .microseconds = 40, .counters = counters},
@@ -80,7 +87,17 @@ TEST_CASE("the counters of several kernels are weighted by time, and name the bo
   CHECK_HAS(result.profile->steps[2].bottleneck, "launch overhead");
 }
 
-GPU_TEST_CASE("counters tell a strided read from a dense one") {
+bool may_read_counters() {
+  std::string line;
+  for (std::ifstream settings("/proc/driver/nvidia/params"); std::getline(settings, line);) {
+    if (line == "RmProfilingAdminOnly: 0") return has_gpu();
+  }
+  return has_gpu() && geteuid() == 0;
+}
+
+// CUPTI fails while another test's compute-sanitizer has the GPU.
+TEST_CASE("counters tell a strided read from a dense one (GPU, alone)" * doctest::test_suite("gpu") *
+          doctest::skip(!may_read_counters())) {
   const Sandbox box("cuda:0");
   box.write("spec.yaml", R"(
 dims: {N: 1 << 20}
@@ -89,12 +106,7 @@ outputs: {dense: [N], strided: [N]}
 variants: {v: {steps: [{map: dense(i), code: "return x(i);"}, {map: strided(i), code: "return x(8 * i);"}]}})");
   const Outcome outcome = box.ask("profile", "spec.yaml");
   REQUIRE(outcome.verdict() == "ok");
-  CHECK(outcome.number("profile/steps/1/time_us") > 0);
-  if (const std::string why = outcome["profile/why_no_counters"];
-      contains(why, "administrator") || contains(why, "built without")) {
-    MESSAGE("the counters were skipped: ", why);
-    return;
-  }
+  CHECK(outcome["profile/why_no_counters"] == "");
   CHECK(outcome.number("profile/steps/0/counters/load_sectors_per_request") == doctest::Approx(4));
   CHECK(outcome.number("profile/steps/1/counters/load_sectors_per_request") == doctest::Approx(32));
   CHECK(outcome.number("profile/steps/0/counters/dram_bytes") >= 4 << 20);

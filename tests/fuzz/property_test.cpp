@@ -69,7 +69,7 @@ TEST_CASE("an expression has the value that wide arithmetic gives, or reports an
     std::optional<int64_t> value;
     const auto error = attempt([&] { value = Expression(formula.text, {"a", 1}, {}).integer({{{"N", int64_t{37}}}}); });
     RC_ASSERT(value == formula.value);
-    RC_ASSERT(!error || contains(error->what(), "overflow"));
+    if (error) RC_ASSERT(contains(error->what(), "overflow"));
   });
 }
 

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::string_view nanoseconds_metric = "gpu__time_duration.sum";
 constexpr std::string_view dram_metric = "dram__bytes.sum";
+constexpr std::string_view dram_written_metric = "dram__bytes_write.sum";
 
 struct ShareMetric {
   double Counters::* field;
@@ -43,11 +44,27 @@ std::vector<std::string> wanted_metrics() {
   std::vector<std::string> names = names_of(share_metrics);
   names.emplace_back(nanoseconds_metric);
   names.emplace_back(dram_metric);
+  names.emplace_back(dram_written_metric);
   for (const char* operation : {"ld", "st"}) {
     for (const char* unit : {"sectors", "requests"}) names.push_back(traffic_metric(unit, operation));
   }
   for (const std::string_view reason : split(stall_reasons, ' ')) names.push_back(stall_metric(reason));
   return names;
+}
+
+std::vector<MetricValues> median_metrics(const std::vector<std::vector<MetricValues>>& readings) {
+  std::vector<MetricValues> kernels = readings.front();
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    for (auto& [name, value] : kernels[i]) {
+      std::vector<double> values;
+      for (const auto& reading : readings) {
+        if (i < reading.size() && !std::isnan(reading[i].at(name))) values.push_back(reading[i].at(name));
+      }
+      std::ranges::sort(values);
+      if (!values.empty()) value = values[values.size() / 2];
+    }
+  }
+  return kernels;
 }
 
 Counters combine_metrics(const std::vector<MetricValues>& kernels) {
@@ -70,6 +87,7 @@ Counters combine_metrics(const std::vector<MetricValues>& kernels) {
   Counters counters{.kernels = std::ssize(kernels),
                     .microseconds = nanoseconds / 1e3,
                     .dram_bytes = sum(dram_metric),
+                    .dram_written_bytes = sum(dram_written_metric),
                     .load_sectors_per_request = sectors_per_request("ld"),
                     .store_sectors_per_request = sectors_per_request("st")};
   for (const auto& [field, name] : share_metrics) counters.*field = sum(name, true) / nanoseconds;

@@ -20,6 +20,9 @@ namespace {
 /// A library step may launch thousands of kernels, whose first ones then stand for it.
 constexpr size_t most_counted_kernels = 256;
 constexpr int most_passes = 64;
+/// One reading of a short kernel strays by a tenth.
+constexpr size_t most_readings = 5;
+constexpr double reading_seconds = 1;
 
 SharedLibrary open_cupti() {
   const std::string path = find_cuda_library("cupti", CUDA_VERSION / 1000);
@@ -71,7 +74,7 @@ struct Profiler::Api {
     }
     const char* text = "an unknown error";
     cuptiGetResultString(result, &text);
-    fail(Status::unsupported, {}, "{} gave {}", name, text);
+    fail(Status::unsupported, {}, "{} gave {}; is another profiler or a sanitizer using this GPU?", name, text);
   }
 
   void open() {
@@ -127,8 +130,7 @@ struct Profiler::Api {
                .pRangeProfilerObject = session, .counterDataSize = data.size(), .pCounterData = data.data());
     KILN_CUPTI(cuptiRangeProfilerSetConfig, RangeProfiler_SetConfig, .pRangeProfilerObject = session,
                .configSize = configuration.size(), .pConfig = configuration.data(), .counterDataImageSize = data.size(),
-               .pCounterDataImage = data.data(), .range = CUPTI_AutoRange,
-               .replayMode = getenv("KR") ? CUPTI_KernelReplay : CUPTI_UserReplay,
+               .pCounterDataImage = data.data(), .range = CUPTI_AutoRange, .replayMode = CUPTI_UserReplay,
                .maxRangesPerPass = most_counted_kernels, .numNestingLevels = 1, .minNestingLevel = 1,
                .targetNestingLevel = 1);
     for (int pass = 0;; ++pass) {
@@ -136,9 +138,8 @@ struct Profiler::Api {
       before();
       KILN_CUPTI(cuptiRangeProfilerStart, RangeProfiler_Start, .pRangeProfilerObject = session);
       work();
-      if (KILN_CUPTI(cuptiRangeProfilerStop, RangeProfiler_Stop, .pRangeProfilerObject = session).isAllPassSubmitted !=
-          0)
-        break;
+      const auto stopped = KILN_CUPTI(cuptiRangeProfilerStop, RangeProfiler_Stop, .pRangeProfilerObject = session);
+      if (stopped.isAllPassSubmitted != 0) break;
     }
     KILN_CUPTI(cuptiRangeProfilerDecodeData, RangeProfiler_DecodeData, .pRangeProfilerObject = session);
     return data;
@@ -165,7 +166,12 @@ Profiler::Profiler(Context& context) : api_(new Api{context}) {
 }
 
 Counters Profiler::count(const std::function<void()>& before, const std::function<void()>& work) {
-  return combine_metrics(api_->decode(api_->collect(before, work)));
+  const Deadline deadline(reading_seconds);
+  std::vector<std::vector<MetricValues>> readings;
+  while (readings.empty() || (readings.size() < most_readings && !deadline.passed())) {
+    readings.push_back(api_->decode(api_->collect(before, work)));
+  }
+  return combine_metrics(median_metrics(readings));
 }
 
 }  // namespace kiln

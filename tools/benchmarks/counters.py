@@ -1,0 +1,69 @@
+"""`kiln profile`'s figures beside Nsight Compute's, for the same kernels."""
+
+import csv
+import shutil
+import statistics
+import subprocess
+
+from markdown import table
+from program import Json, Kiln
+
+SUBJECTS = [["gp_posterior"], ["gp_posterior", "-DB=2048"], ["pose_transform"], ["pose_transform", "-DN=1048576"]]
+STALL = "smsp__average_warps_issue_stalled_{}_per_issue_active.ratio"
+STALLS = (
+    "barrier branch_resolving dispatch_stall drain gmma imc_miss lg_throttle long_scoreboard math_pipe_throttle membar "
+    "mio_throttle misc no_instruction not_selected short_scoreboard sleeping tex_throttle wait"
+).split()
+
+# Each figure's field in Kiln's JSON, its metric, and the factor between their units.
+FIGURES = {
+    "Duration, us": ("duration_us", "gpu__time_duration.sum", 1e-3),
+    "Registers": ("registers", "launch__registers_per_thread", 1),
+    "Occupancy at most, %": ("most_occupancy", "sm__maximum_warps_per_active_cycle_pct", 1),
+    "Achieved occupancy, %": ("occupancy_percent", "sm__warps_active.avg.pct_of_peak_sustained_active", 1),
+    "Compute, %": ("compute_percent", "sm__throughput.avg.pct_of_peak_sustained_elapsed", 1),
+    "DRAM, GB/s": ("dram_gb_per_s", "dram__bytes.sum.per_second", 1e-9),
+    "L1 hits, %": ("l1_hit_percent", "l1tex__t_sector_hit_rate.pct", 1),
+    "L2 hits, %": ("l2_hit_percent", "lts__t_sector_hit_rate.pct", 1),
+    "Sectors a load": (
+        "load_sectors_per_request",
+        "l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio",
+        1,
+    ),
+}
+
+
+def nsight(kiln: Kiln, words: list[str]) -> dict[str, float]:
+    metrics = [metric for _, metric, _ in FIGURES.values()] + [STALL.format(reason) for reason in STALLS]
+    options = ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none", "--launch-count", "3"]
+    command = ["ncu", *options, "--kernel-name", words[0], "--metrics", ",".join(metrics), str(kiln.path), "run"]
+    lines = subprocess.run([*command, *words, "--no-time"], capture_output=True, text=True, check=True).stdout
+    _units, *rows = csv.DictReader(line for line in lines.splitlines() if line.startswith('"'))
+    return {metric: statistics.median(float(row[metric].replace(",", "")) for row in rows) for metric in metrics}
+
+
+def pair(own: float, theirs: float) -> str:
+    text = f"{own:.4g} / {theirs:.4g}"
+    return text if abs(own - theirs) <= 0.1 * theirs else f"**{text}**"
+
+
+def column(kiln: Kiln, subject: list[str]) -> list[str]:
+    words = [*subject, "--no-tuning", "--seed", "1"]
+    profile: Json = kiln("profile", *words)["profile"]
+    if "why_no_counters" in profile:
+        raise SystemExit(f"no counters: {profile['why_no_counters']}")
+    step = profile["steps"][0]
+    own = step | step["counters"] | {"most_occupancy": step["occupancy_percent"]}
+    theirs = nsight(kiln, words)
+    top = own["stalls"][0]
+    share = 100 * theirs[STALL.format(top["reason"])] / sum(theirs[STALL.format(reason)] for reason in STALLS)
+    cells = [pair(own[field], theirs[metric] * factor) for field, metric, factor in FIGURES.values()]
+    return [*cells, f"{top['reason']}: {pair(top['percent'], share)}"]
+
+
+def counters(kiln: Kiln) -> str:
+    if shutil.which("ncu") is None:
+        raise SystemExit("the table of counters needs Nsight Compute's ncu on the PATH")
+    columns = [column(kiln, subject) for subject in SUBJECTS]
+    header = ["Kiln / Nsight Compute", *(f"`{' '.join(subject)}`" for subject in SUBJECTS)]
+    return table(header, zip([*FIGURES, "Top stall, %"], *columns, strict=True))
