@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
 #include "evaluate/bottleneck.hpp"
@@ -31,16 +30,6 @@ variants:
           __global__ void read_all(int4* lines, long long count) {
             const long long i = blockIdx.x * 256LL + threadIdx.x;
             if (i < count && lines[i].x == 0x12345678) lines[i].y = 0;
-          }
-      - kernel: discard_all
-        when: arch >= 80 && !on_host
-        grid: ["ceil_div(N / 128, 256)"]
-        block: [256]
-        args: [lines, N / 128]
-        code: |
-          __global__ void discard_all(unsigned char* lines, long long count) {
-            const long long i = blockIdx.x * 256LL + threadIdx.x;
-            if (i < count) asm volatile("discard.global.L2 [%0], 128;" ::"l"(lines + 128 * i) : "memory");
           }
 )yaml";
 
@@ -128,8 +117,7 @@ class StepProfiler {
   }
 
   [[nodiscard]] Program build_sweep(Builder& builder) const {
-    const Spec spec =
-        parse_spec(getenv("KS") ? read_file(getenv("KS")) : std::string(sweep_spec), "<kiln>/sweep.yaml", {});
+    const Spec spec = parse_spec(std::string(sweep_spec), "<kiln>/sweep.yaml", {});
     const Choices size{{{"N", Expression(4 * device_.peaks().value_or(Peaks{}).l2_bytes)}}};
     Plan plan = build_plan(spec.variants[0].plan, instantiate(spec, size, task_.target), {}, {});
     return build_programs({std::move(plan)}, builder, {task_.target})[0];

@@ -16,7 +16,7 @@ std::string svg(double height, std::string_view description, const std::string& 
 }
 
 std::string svg_text(double x, double y, std::string_view anchor, const std::string& text) {
-  constexpr size_t longest = 52;
+  constexpr size_t longest = 50;
   size_t cut = text.size() <= longest ? text.size() : longest - 1;
   while (cut < text.size() && (text[cut] & 0xc0) == 0x80) ++cut;
   return kiln::format("<text x='{:.1f}' y='{:.1f}' text-anchor='{}'>{}{}</text>\n", x, y, anchor,

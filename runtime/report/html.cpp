@@ -26,7 +26,7 @@ h1 .ok { background: #1e7e46; }
 h2 { margin-top: 1.6em; border-bottom: 1px solid var(--line); }
 h3 { margin-bottom: .3em; font-size: 1em; }
 pre { padding: 1em; background: var(--shade); font-size: 12px; white-space: pre-wrap; }
-svg { width: 100%; font-size: 12px; fill: var(--ink); }
+svg { width: 100%; font: 11px ui-monospace, monospace; fill: var(--ink); }
 .plain { fill: #4a86c5; } .best { fill: #1e9e5a; } .faint { fill: #9aa5b3; } .bad { fill: #d9402f; } .right { fill: var(--line); }
 .ink { stroke: var(--ink); stroke-width: 1.5; } .grid { stroke: var(--line); }
 </style>
@@ -56,7 +56,9 @@ std::vector<Bar> race_bars(std::span<const Result> runs) {
   std::vector<Bar> bars;
   const Result* timed = nullptr;
   for (const Result& run : runs) {
-    const std::string label = std::string(trim(run.variant + " " + params_text(run)));
+    const std::string label = std::ranges::count(runs, run.variant, &Result::variant) > 1
+                                  ? kiln::format("{}, finalist {}", run.variant, bars.size() + 1)
+                                  : run.variant;
     if (run.time() == nullptr) {
       if (run.error) bars.push_back({label, 0, std::string(name_of(run.status())), "bad"});
       continue;

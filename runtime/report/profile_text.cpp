@@ -38,6 +38,7 @@ void add_counters(std::string& text, const Counters& counters) {
                            {"achieved occupancy {:.1f}%", counters.occupancy_percent}})});
   add_rows(text, "memory",
            {known_figures({{"DRAM {:.1f} GB/s", counters.dram_gb_per_s()},
+                           {"{:.0f}% of it writes", 100 * counters.dram_written_bytes / counters.dram_bytes},
                            {"{:.1f}% of the peak", counters.dram_percent},
                            {"L1 hits {:.0f}%", counters.l1_hit_percent},
                            {"L2 hits {:.0f}%", counters.l2_hit_percent}}),

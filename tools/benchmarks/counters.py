@@ -10,10 +10,26 @@ from program import Json, Kiln
 
 SUBJECTS = [["gp_posterior"], ["gp_posterior", "-DB=2048"], ["pose_transform"], ["pose_transform", "-DN=1048576"]]
 STALL = "smsp__average_warps_issue_stalled_{}_per_issue_active.ratio"
-STALLS = (
-    "barrier branch_resolving dispatch_stall drain gmma imc_miss lg_throttle long_scoreboard math_pipe_throttle membar "
-    "mio_throttle misc no_instruction not_selected short_scoreboard sleeping tex_throttle wait"
-).split()
+STALLS = [
+    "barrier",
+    "branch_resolving",
+    "dispatch_stall",
+    "drain",
+    "gmma",
+    "imc_miss",
+    "lg_throttle",
+    "long_scoreboard",
+    "math_pipe_throttle",
+    "membar",
+    "mio_throttle",
+    "misc",
+    "no_instruction",
+    "not_selected",
+    "short_scoreboard",
+    "sleeping",
+    "tex_throttle",
+    "wait",
+]
 
 # Each figure's field in Kiln's JSON, its metric, and the factor between their units.
 FIGURES = {
@@ -23,6 +39,7 @@ FIGURES = {
     "Achieved occupancy, %": ("occupancy_percent", "sm__warps_active.avg.pct_of_peak_sustained_active", 1),
     "Compute, %": ("compute_percent", "sm__throughput.avg.pct_of_peak_sustained_elapsed", 1),
     "DRAM, GB/s": ("dram_gb_per_s", "dram__bytes.sum.per_second", 1e-9),
+    "DRAM reads, MB": ("dram_read_mb", "dram__bytes_read.sum", 1e-6),
     "L1 hits, %": ("l1_hit_percent", "l1tex__t_sector_hit_rate.pct", 1),
     "L2 hits, %": ("l2_hit_percent", "lts__t_sector_hit_rate.pct", 1),
     "Sectors a load": (
@@ -49,11 +66,12 @@ def pair(own: float, theirs: float) -> str:
 
 def column(kiln: Kiln, subject: list[str]) -> list[str]:
     words = [*subject, "--no-tuning", "--seed", "1"]
-    profile: Json = kiln("profile", *words)["profile"]
+    profile: Json = kiln("profile", *words, "--no-check", "--sample-time", 0.02)["profile"]
     if "why_no_counters" in profile:
         raise SystemExit(f"no counters: {profile['why_no_counters']}")
     step = profile["steps"][0]
     own = step | step["counters"] | {"most_occupancy": step["occupancy_percent"]}
+    own["dram_read_mb"] = (own["dram_bytes"] - own["dram_written_bytes"]) / 1e6
     theirs = nsight(kiln, words)
     top = own["stalls"][0]
     share = 100 * theirs[STALL.format(top["reason"])] / sum(theirs[STALL.format(reason)] for reason in STALLS)
