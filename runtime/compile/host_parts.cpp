@@ -195,9 +195,8 @@ class Sorter {
 
   [[noreturn]] static void refuse(const Part& part) {
     const Tokens from = part.declaration.tokens.subspan(find_torch(part.declaration.tokens));
-    const std::string& text = *part.file->text;
     Location where = part.file->start;
-    where.line += static_cast<int>(std::count(text.data(), from[0].data(), '\n'));
+    where.line += lines_before(from[0], *part.file->text);
     fail(Status::compile_error, where,
          "'{}' needs PyTorch's {}::{}, and Kiln compiles without PyTorch: take plain pointers and sizes in place of "
          "tensors and accessors, and __half or __nv_bfloat16 for the 16-bit types",

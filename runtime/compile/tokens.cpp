@@ -81,6 +81,10 @@ size_t skip_brackets(Tokens tokens, size_t open) {
   return tokens.size() + 1;
 }
 
+int lines_before(std::string_view token, std::string_view text) {
+  return static_cast<int>(std::count(text.begin(), token.begin(), '\n'));
+}
+
 bool has_token(Tokens tokens, std::string_view token) { return std::ranges::find(tokens, token) != tokens.end(); }
 
 }  // namespace kiln

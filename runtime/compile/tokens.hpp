@@ -15,6 +15,9 @@ std::vector<std::string_view> tokenise(std::string_view text);
 /// The position after the bracket that closes the one at `open`, which may be '<'; beyond the end if none does.
 size_t skip_brackets(Tokens tokens, size_t open);
 
+/// The newlines in `text` before one of its tokens.
+int lines_before(std::string_view token, std::string_view text);
+
 bool has_token(Tokens tokens, std::string_view token);
 
 }  // namespace kiln

@@ -207,7 +207,7 @@ Draft draft_from_source(const DraftOrder& order, Builder& builder, const Limits&
   const std::string text = read_text(path, {limits.source_bytes, "--max-source-bytes"});
   const std::vector<std::string_view> tokens = tokenise(text);
   const Declaration kernel = find_kernel(tokens, order.kernel.substr(0, order.kernel.find('<')), path);
-  const Location where{path, 1 + static_cast<int>(std::count(text.data(), kernel.names[0].data(), '\n'))};
+  const Location where{path, 1 + lines_before(kernel.names[0], text)};
   return located(where, [&]() -> Draft {
     SpecDrafter drafter(kernel, order);
     // The compiler sees through typedefs and macros.

@@ -42,8 +42,8 @@ bool is_prime(int64_t value) {
 /// One above or below a power of two, a prime, or 1; never much over twice the usual size.
 int64_t awkward_size(int64_t usual, int64_t kind, Dice& dice) {
   const auto top = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(usual, 2))));
-  const int64_t power =
-      std::max<int64_t>(top >> dice.below(dice.below(2) == 0 ? 2 : std::bit_width(static_cast<uint64_t>(top))), 2);
+  const int64_t power = std::max<int64_t>(
+      top >> dice.below(dice.below(2) == 0 ? 2 : std::countr_zero(static_cast<uint64_t>(top)) + 1), 2);
   if (kind % 4 == 0) return power + 1;
   if (kind % 4 == 1) return 1;
   if (kind % 4 == 2) return power - 1;

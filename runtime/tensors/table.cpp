@@ -53,6 +53,13 @@ std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
 
 bool is_label(const std::string& cell) { return !parse_number(cell, '.') && !parse_number(cell, ','); }
 
+/// A spreadsheet's errors start with '#' too, and their rows must not vanish.
+bool is_comment(std::string_view row) {
+  constexpr std::string_view errors = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #ERROR!";
+  return row.starts_with('#') &&
+         std::ranges::none_of(split(errors, ' '), [&](auto error) { return row.starts_with(error); });
+}
+
 /// "1,234" is either about one or over a thousand.
 bool may_group_thousands(std::string_view cell) {
   if (cell.starts_with('-')) cell.remove_prefix(1);
@@ -68,7 +75,7 @@ class TableReader {
     for (const std::string_view row : split(text, '\n')) {
       ++line;
       const bool is_blank = row.find_first_not_of(" \t,;|\"\x1a") == std::string_view::npos;
-      if (!is_blank && !trim(row).starts_with('#')) rows_.push_back({line, row});
+      if (!is_blank && !is_comment(trim(row))) rows_.push_back({line, row});
     }
     if (rows_.empty()) reject({}, "the file has no rows of numbers");
     choose_separator();

@@ -2,6 +2,7 @@
 #include <rapidcheck.h>
 #include <rapidcheck/detail/TestListenerAdapter.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "base/element.hpp"

@@ -28,7 +28,8 @@ TEST_CASE("text from a spec or a log stays text, on a page and on the terminal")
   const Sandbox box;
   const std::string hostile = R"("<script>x</script>'&\e[2J\u009b")";
   for (const char* body : {"out[i] = -2 * x[i];", "\n#error <script>x</script>'&\x1b[2J\n"}) {
-    box.write("spec.yaml", replace_all(doubling_spec(body), "mine:", hostile + ":") + "name: " + hostile);
+    box.write("spec.yaml",
+              kiln::format("{}name: {}", replace_all(doubling_spec(body), "mine:", hostile + ":"), hostile));
     const Outcome outcome = box.kiln("check spec.yaml --device host --report page.html");
     const std::string page = read_file(box.path("page.html"));
     CHECK_HAS(page, "&#60;script&#62;x&#60;/script&#62;&#39;&#38;?[2J??");

@@ -21,11 +21,11 @@ std::string toolkit_library(const std::string& name);
 
 }  // namespace kiln::test
 
-#define CHECK_HAS(text, part)                          \
-  do {                                                 \
-    const std::string whole_text(text);                \
-    INFO(whole_text);                                  \
-    CHECK(whole_text.find(part) != std::string::npos); \
+#define CHECK_HAS(text, part)                                       \
+  do {                                                              \
+    const std::string whole_text(text); /* NOLINT(performance-*) */ \
+    INFO(whole_text);                                               \
+    CHECK(whole_text.find(part) != std::string::npos);              \
   } while (false)
 
 #define GPU_TEST_CASE(name) \

@@ -41,6 +41,7 @@ TEST_CASE("a file that cannot be a tensor says why, and where") {
   CHECK(table_of("1,2\n3\n4,5") == "2: this row has 1 value, and line 1 has 2");
   CHECK(table_of("1,2,3\n4,,6\n") == "2: column 2 is empty, and a number is needed");
   CHECK(table_of("1,2\n3,n/a\n") == "2: column 2 is 'n/a', and a number is needed");
+  CHECK(table_of("1,2\n#DIV/0!,4\n") == "2: column 1 is '#DIV/0!', and a number is needed");
   CHECK_HAS(table_of("1,234;5\n6;7"), "1: the comma in '1,234' may mark decimals or thousands");
   CHECK_HAS(table_of(""), "no rows of numbers");
   CHECK_HAS(table_of("\x89HDF\r\n"), "an HDF5 file");
