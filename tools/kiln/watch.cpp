@@ -28,7 +28,7 @@ std::string stamps_of(const Request& request) {
 }  // namespace
 
 void watch_command(const Request& request, std::vector<std::string> words, const Console& console) {
-  std::erase(words, "--watch");
+  std::erase_if(words, [](const std::string& word) { return word == "--watch" || word.starts_with("--watch="); });
   words.insert(words.begin(), this_program());
   std::string stamps = stamps_of(request);
   while (true) {
