@@ -48,7 +48,7 @@ endif()
 target_precompile_headers(kiln_options INTERFACE <algorithm> <array> <chrono> <cmath> <functional> <map> <memory>
                                                  <mutex> <optional> <set> <span> <string> <variant> <vector>)
 
-# With CMAKE_UNITY_BUILD, as the linter and the sanitizers use it, each folder is one translation unit.
+# With CMAKE_UNITY_BUILD, as CI uses it, each folder is one translation unit.
 function(group_by_folder)
   foreach(source IN LISTS ARGN)
     cmake_path(GET source PARENT_PATH folder)

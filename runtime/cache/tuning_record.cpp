@@ -34,10 +34,14 @@ Trial read_trial(const Json& json) {
 }
 
 TuningRecord read_record(const Json& json) {
+  // The library would convert a floating number, whatever its size.
+  if (!json.at("version").is_number_integer()) reject({}, "it is damaged: its version is not an integer");
   if (const int64_t version = json.at("version"); version != tuning_version) {
     fail(version > tuning_version ? Status::unsupported : Status::invalid_input, {},
          "it has format version {}, and this Kiln reads up to version {}", version, tuning_version);
   }
+  if (!std::ranges::all_of(json.at("dims"), &Json::is_number_integer))
+    reject({}, "it is damaged: a dim is not an integer");
   TuningRecord record{{json.at("spec"), json.at("device"), json.at("source"), json.at("dtype")},
                       json.at("dims"),
                       read_point(json.at("untuned"))};

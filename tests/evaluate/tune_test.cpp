@@ -163,8 +163,9 @@ TEST_CASE("a damaged record is replaced, and a later version's is left alone") {
   const std::string path = engine->tune(engine.request()).searches.at(0).path;
   const std::string whole = read_file(path);
 
-  for (const std::string& damaged : {whole.substr(0, whole.size() / 2), std::string("[]"),
-                                     replace_all(whole, "\"ok\"", "\"fine\""), replace_all(whole, "300", "null")}) {
+  for (const std::string& damaged :
+       {whole.substr(0, whole.size() / 2), std::string("[]"), replace_all(whole, "\"ok\"", "\"fine\""),
+        replace_all(whole, "300", "null"), replace_all(whole, "300", "8e78")}) {
     write_file(path, {damaged});
     CHECK(choice_of(engine, engine.request()) == "tuned 32");
     CHECK_HAS(join(engine->run(engine.request()).warnings), "cannot use the tuning record");

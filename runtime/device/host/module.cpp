@@ -1,5 +1,6 @@
 #include "device/host/module.hpp"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -21,12 +22,14 @@ Descriptor memory_file(std::string_view image) {
 
 std::string path_of(const Descriptor& file) { return kiln::format("/proc/{}/fd/{}", getpid(), file.get()); }
 
-/// The loader's record of the module, with the calling thread's copy of its thread-local data.
-dl_phdr_info loaded_as(const std::string& path) {
-  dl_phdr_info found{.dlpi_name = path.c_str()};
+/// The loader's record of the module that has this function, with the calling thread's copy of its thread-local data.
+dl_phdr_info module_of(kiln_host::Entry* function) {
+  Dl_info place{};
+  dladdr(reinterpret_cast<void*>(function), &place);
+  dl_phdr_info found{.dlpi_addr = reinterpret_cast<Address>(place.dli_fbase)};
   const auto visit = [](dl_phdr_info* info, size_t, void* data) {
     auto& wanted = *static_cast<dl_phdr_info*>(data);
-    if (std::string_view(info->dlpi_name) != wanted.dlpi_name) return 0;
+    if (info->dlpi_addr != wanted.dlpi_addr) return 0;
     wanted = *info;
     return 1;
   };
@@ -46,7 +49,7 @@ HostModule::HostModule(const BuiltKernel& built)
       thread_locals_(thread_locals(path_of(file_))) {}
 
 void HostModule::map_into(MemoryMap& map) const {
-  const dl_phdr_info info = loaded_as(path_of(file_));
+  const dl_phdr_info info = module_of(entry);
   for (const auto& segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
     if (segment.p_type == PT_LOAD) map.module.push_back({info.dlpi_addr + segment.p_vaddr, segment.p_memsz});
     if (segment.p_type == PT_TLS) map.built_ins = {reinterpret_cast<Address>(info.dlpi_tls_data), segment.p_filesz};
@@ -68,7 +71,7 @@ std::optional<Location> HostModule::locate(const kiln_host::Site& site) const {
 std::optional<Location> HostModule::locate(Address code) const {
   const auto tool = find_program("addr2line");
   if (!tool || code == 0) return std::nullopt;
-  const std::string offset = kiln::format("{:#x}", code - loaded_as(path_of(file_)).dlpi_addr);
+  const std::string offset = kiln::format("{:#x}", code - module_of(entry).dlpi_addr);
   const Finished lines = run_process({.words = {*tool, "-i", "-e", path_of(file_), offset}}, Deadline(5), 1 << 16);
   // The innermost inlined function comes first, and may be the shim's or one of Kiln's helpers.
   std::optional<Location> found;
