@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(kiln VERSION 0.2.0 LANGUAGES CXX
+project(kiln VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "Compiles CUDA kernels at run time, checks them against a reference, and times them")
 
 option(KILN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

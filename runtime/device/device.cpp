@@ -26,7 +26,7 @@ std::unique_ptr<Operation> make_operation(std::function<void(const Queue&)> enqu
   return std::make_unique<FunctionOperation>(std::move(enqueue), workspace_bytes);
 }
 
-Counters Device::count(const std::function<void()>&, const std::function<void()>&) {
+Counters Device::count(const std::function<void()>&, const std::function<void()>&, size_t) {
   fail(Status::unsupported, {}, "this device has none");
 }
 

@@ -152,8 +152,8 @@ class Device {
   virtual std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool as_graph) = 0;
   [[nodiscard]] virtual std::optional<Peaks> peaks() const { return std::nullopt; }
   /// The hardware counters for `work`, which is run several times, each after `before`. Both must wait for what they
-  /// enqueue. Fails with the reason if counters cannot be read.
-  virtual Counters count(const std::function<void()>& before, const std::function<void()>& work);
+  /// enqueue. Its first `lead_in` kernels are left out. Fails with the reason if counters cannot be read.
+  virtual Counters count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in);
 };
 
 /// As a guest, Kiln takes the calling thread's CUDA context if that is on the GPU that is asked for, and leaves every

@@ -99,7 +99,7 @@ void name_bottlenecks(const Target& target, Result& result) {
   if (profile.bottleneck.empty()) {
     const char* ceiling = floor->is_compute ? "compute" : "memory bandwidth";
     profile.bottleneck =
-        100 * floor->microseconds >= busy_percent * result.time()->median_us
+        100 * floor->share >= busy_percent
             ? kiln::format("{}: the time is near that ceiling", ceiling)
             : kiln::format("unknown without counters: the time is far from its ceiling, which is {}", ceiling);
   }

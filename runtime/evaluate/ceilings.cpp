@@ -24,6 +24,14 @@ CopyCeiling::CopyCeiling(double bytes, Device& device, TimeLimit limit)
   stage_.run({});
 }
 
+double time_copy(double bytes, const Sampling& sampling, Device& device, TimeLimit limit) {
+  CopyCeiling copy(bytes, device, limit);
+  Lineup lineup;
+  copy.join(lineup);
+  measure(lineup, sampling);
+  return copy.microseconds();
+}
+
 double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit) {
   // Enough tiles for several on every SM: 4096 on an H100.
   const auto side = static_cast<int64_t>(std::bit_floor(32U * device.info().target.sm_count));
@@ -49,11 +57,7 @@ void measure_roofs(std::span<Result> results, Device& device, TimeLimit limit) {
   const auto measure_bandwidth = [&] {
     // Far beyond L2: 2 GiB on an H100.
     const double bytes = 0x1p24 * device.info().target.sm_count;
-    CopyCeiling copy(bytes, device, limit);
-    Lineup lineup;
-    copy.join(lineup);
-    measure(lineup, {.seconds = 0.02});
-    return bytes / copy.microseconds() / 1e3;
+    return bytes / time_copy(bytes, {.seconds = 0.02}, device, limit) / 1e3;
   };
   std::map<DType, Roof> roofs;
   for (Result& result : results) {

@@ -20,6 +20,9 @@ class CopyCeiling {
   Cost cost_;
 };
 
+/// The microseconds of such a copy, timed alone.
+double time_copy(double bytes, const Sampling& sampling, Device& device, TimeLimit limit);
+
 /// The GFLOP/s of cuBLAS on a large square product of random matrices.
 double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit);
 

@@ -33,7 +33,6 @@ Result Engine::run_with(const Request& request, FileLock::Mode mode,
     specialise(task, chosen.info().target, result);
     const auto held = lock(chosen.info(), mode, result);
     work(task, builder_, chosen, result);
-    if (request.measures_roof && !result.roof) measure_roofs({&result, 1}, chosen, task.reference_limit());
   });
   return result;
 }

@@ -86,8 +86,9 @@ bool Exam::has_new_values() const {
 }
 
 Exam::Round Exam::timed_round() const {
-  Round round = make_round(has_new_values() ? ~seed_ : seed_);
-  round.is_later = has_new_values();
+  const bool is_new = has_new_values();
+  Round round = make_round(is_new ? ~seed_ : seed_);
+  round.is_later = is_new;
   return round;
 }
 

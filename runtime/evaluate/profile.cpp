@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/overloaded.hpp"
+#include "base/quantile.hpp"
 #include "base/text.hpp"
 #include "evaluate/bottleneck.hpp"
 #include "evaluate/ceilings.hpp"
@@ -15,7 +16,7 @@ constexpr size_t fewest_step_samples = 3;
 constexpr size_t most_step_samples = 31;
 
 /// Fills L2 with lines that are clean. Overwriting them, as timing does, would count their write-back against the
-/// kernel.
+/// kernel. Then fills the instruction caches, which hold 128 KiB on an H100.
 constexpr std::string_view sweep_spec = R"yaml(
 dims: {N: 1}
 outputs: {lines: {shape: [N], dtype: u8}}
@@ -30,6 +31,17 @@ variants:
           __global__ void read_all(int4* lines, long long count) {
             const long long i = blockIdx.x * 256LL + threadIdx.x;
             if (i < count && lines[i].x == 0x12345678) lines[i].y = 0;
+          }
+      - kernel: run_long
+        grid: [4 * sm_count]
+        block: [128]
+        args: [reinterpret(lines)]
+        code: |
+          __global__ void run_long(float* lines) {
+            float x = threadIdx.x;
+          #pragma unroll 24576
+            for (int i = 0; i < 24576; ++i) x = x * x + 0.5f;
+            if (x == 7) lines[0] = x;
           }
 )yaml";
 
@@ -101,10 +113,7 @@ class StepProfiler {
       });
     }
     std::vector<double> medians;
-    for (std::vector<double>& some : samples) {
-      std::ranges::sort(some);
-      medians.push_back(some[some.size() / 2]);
-    }
+    for (const std::vector<double>& some : samples) medians.push_back(quantile(some, 0.5));
     return medians;
   }
 
@@ -137,12 +146,19 @@ class StepProfiler {
       const size_t step = chosen[row];
       // A copy or a fill is not a kernel.
       if (!profile.steps[row].kernel && !is_library_call(step)) continue;
+      const bool is_cold = !task_.request.sampling.warm_l2;
+      // CUPTI's set-up leaves dirty lines too, so the sweep follows it where no earlier step has to.
+      const bool sweeps_last = is_cold && step == 0;
       const auto before = [&] {
         stage_.reset(second_pass);
-        if (!task_.request.sampling.warm_l2) sweeper.bound().enqueue({});
+        if (is_cold && !sweeps_last) sweeper.bound().enqueue({});
         run_steps(0, step);
       };
-      const Counters counters = device_.count(before, [&] { run_steps(step, step + 1); });
+      const auto work = [&] {
+        if (sweeps_last) sweeper.bound().enqueue({});
+        run_steps(step, step + 1);
+      };
+      const Counters counters = device_.count(before, work, sweeps_last ? sweep.plan.steps.size() : 0);
       if (counters.kernels > 0) profile.steps[row].counters = counters;
     }
   }
@@ -154,16 +170,13 @@ class StepProfiler {
   Device& device_;
 };
 
+}  // namespace
+
 void measure_ceilings(const Task& task, Device& device, Result& result) {
   measure_roofs({&result, 1}, device, task.reference_limit());
-  CopyCeiling copy(result.bytes, device, task.reference_limit());
-  Lineup lineup;
-  copy.join(lineup);
-  measure(lineup, {task.request.sampling.seconds / 5, task.request.sampling.warm_l2});
-  result.ceilings = {copy.microseconds(), result.roof->gflop_per_s};
+  const Sampling brief{task.request.sampling.seconds / 5, task.request.sampling.warm_l2};
+  result.ceilings = {time_copy(result.bytes, brief, device, task.reference_limit()), result.roof->gflop_per_s};
 }
-
-}  // namespace
 
 void profile_task(const Task& task, Builder& builder, Device& device, Result& result) {
   run_task(task, builder, device, result, [&](const Program& program, Stage& stage) {

@@ -19,9 +19,10 @@ double Result::tolerance_used() const {
 }
 
 std::optional<Result::Floor> Result::floor() const {
-  if (!ceilings) return std::nullopt;
+  if (!ceilings || time() == nullptr) return std::nullopt;
   const double compute_us = flops && ceilings->gflop_per_s ? *flops / *ceilings->gflop_per_s / 1e3 : 0;
-  return Floor{std::max(compute_us, ceilings->copy_us), compute_us > ceilings->copy_us};
+  const double least = std::max(compute_us, ceilings->copy_us);
+  return Floor{least, compute_us > ceilings->copy_us, least / time()->median_us};
 }
 
 }  // namespace kiln

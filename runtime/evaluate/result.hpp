@@ -147,8 +147,9 @@ struct Result : Answer {
   struct Floor {
     double microseconds;
     bool is_compute;
+    double share;  ///< of the time that was measured; 1 is the speed of light
   };
-  [[nodiscard]] std::optional<Floor> floor() const;
+  [[nodiscard]] std::optional<Floor> floor() const;  ///< nothing unless it was timed
 };
 
 /// How far the search of one shape has come.

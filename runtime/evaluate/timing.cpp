@@ -1,7 +1,8 @@
 #include "evaluate/timing.hpp"
 
 #include <algorithm>
-#include <cmath>
+
+#include "base/quantile.hpp"
 
 namespace kiln {
 namespace {
@@ -28,10 +29,6 @@ struct Lane {
   }
 };
 
-double quantile(const std::vector<double>& sorted, double share) {
-  return sorted[std::lround(share * static_cast<double>(sorted.size() - 1))];
-}
-
 }  // namespace
 
 Cost cost_of(const std::string& variant, Stage& stage) {
@@ -53,7 +50,7 @@ void judge_plausibility(const Device& device, Result& result) {
       *result.physical_floor_us, moving > computing ? "to move the spec's bytes" : "for the spec's FLOPs"));
 }
 
-void measure(const Lineup& lineup, const Sampling& sampling) {
+void measure(const Lineup& lineup, const Sampling& sampling, const Stage** running) {
   std::vector<Lane> lanes;
   for (const auto& [stage, cost] : lineup) {
     BoundProgram& bound = stage->bound();
@@ -65,15 +62,17 @@ void measure(const Lineup& lineup, const Sampling& sampling) {
     for (Lane& lane : lanes) lane.samples.clear();
     const Deadline deadline(seconds);
     for (size_t taken = 0; taken < fewest || (taken < most_samples && !deadline.passed()); ++taken) {
-      for (Lane& lane : lanes) lane.sample(sampling.warm_l2);
+      for (Lane& lane : lanes) {
+        if (running != nullptr) *running = lane.stage;
+        lane.sample(sampling.warm_l2);
+      }
     }
   };
   sample_until(warm_up_share * sampling.seconds, 1);
   sample_until(sampling.seconds, fewest_samples);
 
   for (size_t i = 0; i < lanes.size(); ++i) {
-    std::vector<double>& samples = lanes[i].samples;
-    std::ranges::sort(samples);
+    const std::vector<double>& samples = lanes[i].samples;
     Cost& cost = *lineup[i].second;
     const std::optional<int64_t> nodes = lanes[i].timer->graph_nodes();
     cost.launches = nodes.value_or(cost.launches);

@@ -19,7 +19,7 @@ void judge_plausibility(const Device& device, Result& result);
 using Lineup = std::vector<std::pair<Stage*, Cost*>>;
 
 /// Times the stages in turns, so that they share any drift in the GPU's clocks. Each is reset with `second_pass`, and
-/// is left with the outputs of its last launch.
-void measure(const Lineup& lineup, const Sampling& sampling);
+/// is left with the outputs of its last launch. After a failure, `running` says whose it was.
+void measure(const Lineup& lineup, const Sampling& sampling, const Stage** running = nullptr);
 
 }  // namespace kiln

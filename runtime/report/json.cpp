@@ -79,7 +79,7 @@ Json timing_json(const Result& result, const Measurement& time) {
     json.update({{"copy_us", result.ceilings->copy_us},
                  {"floor_us", floor->microseconds},
                  {"bound", floor->is_compute ? "compute" : "memory"},
-                 {"share_of_ceiling", floor->microseconds / time.median_us}});
+                 {"share_of_ceiling", floor->share}});
     if (const auto rate = result.ceilings->gflop_per_s) json["ceiling_gflop_per_s"] = *rate;
   }
   return json;

@@ -51,9 +51,7 @@ OrderedJson step_json(const StepProfile& step) {
 OrderedJson profile_json(const Result& result, const Profile& profile) {
   OrderedJson json = OrderedJson::object();
   if (!profile.bottleneck.empty()) json["bottleneck"] = profile.bottleneck;
-  if (const auto floor = result.floor(); floor && result.time() != nullptr) {
-    json["speed_of_light"] = floor->microseconds / result.time()->median_us;
-  }
+  if (const auto floor = result.floor()) json["speed_of_light"] = floor->share;
   if (const auto intensity = result.intensity()) json["flops_per_byte"] = *intensity;
   if (const auto& roof = result.roof) {
     json.update({{"ridge_flops_per_byte", roof->ridge()},

@@ -60,10 +60,10 @@ void add_whole(std::string& text, const Result& result, const Profile& profile) 
                                 roof->gflop_per_s, roof->gb_per_s));
   }
   add_rows(text, "intensity", rows);
-  if (const auto floor = result.floor(); floor && result.time() != nullptr) {
+  if (const auto floor = result.floor()) {
     add_rows(text, "score",
              {kiln::format("{:.0f}% of the speed of light, which is {} for {}",
-                           100 * floor->microseconds / result.time()->median_us, format_time(floor->microseconds),
+                           100 * floor->share, format_time(floor->microseconds),
                            floor->is_compute ? "its FLOPs at cuBLAS's rate" : "a copy of its bytes")});
   }
   if (!profile.bottleneck.empty()) add_rows(text, "limit", {profile.bottleneck});

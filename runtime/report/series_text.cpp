@@ -23,7 +23,7 @@ Row run_row(const Result& run, bool starts_case) {
   row.push_back(kiln::format("{:.1f}%", 100 * (time->p90_us - time->p10_us) / time->median_us));
   row.push_back(run.speedup() ? kiln::format("{:.2f}x", run.speedup().value_or(0)) : "");
   if (const auto floor = run.floor()) {
-    row.push_back(kiln::format("{:.0f}%", 100 * floor->microseconds / time->median_us));
+    row.push_back(kiln::format("{:.0f}%", 100 * floor->share));
     row.emplace_back(floor->is_compute ? "of FLOPs" : "of a copy");
   }
   return row;

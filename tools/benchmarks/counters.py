@@ -52,9 +52,10 @@ FIGURES = {
 
 def nsight(kiln: Kiln, words: list[str]) -> dict[str, float]:
     metrics = [metric for _, metric, _ in FIGURES.values()] + [STALL.format(reason) for reason in STALLS]
-    options = ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none", "--launch-count", "3"]
+    options = ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none", "--launch-count", "15"]
     command = ["ncu", *options, "--kernel-name", words[0], "--metrics", ",".join(metrics), str(kiln.path), "run"]
-    lines = subprocess.run([*command, *words, "--no-time"], capture_output=True, text=True, check=True).stdout
+    # Timing is only there to make launches.
+    lines = subprocess.run([*command, *words, "--no-check", "--sample-time", "20"], capture_output=True, text=True, check=True).stdout
     _units, *rows = csv.DictReader(line for line in lines.splitlines() if line.startswith('"'))
     return {metric: statistics.median(float(row[metric].replace(",", "")) for row in rows) for metric in metrics}
 

@@ -84,8 +84,8 @@ class CudaDevice final : public Device {
     return peaks.dram_bytes_per_s > 0 && peaks.flop_per_s > 0 ? std::optional(peaks) : std::nullopt;
   }
 
-  Counters count(const std::function<void()>& before, const std::function<void()>& work) override {
-    return opened(profiler_).count(before, work);
+  Counters count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in) override {
+    return opened(profiler_).count(before, work, lead_in);
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/quantile.hpp"
 #include "base/text.hpp"
 
 namespace kiln {
@@ -60,8 +61,7 @@ std::vector<MetricValues> median_metrics(const std::vector<std::vector<MetricVal
       for (const auto& reading : readings) {
         if (i < reading.size() && !std::isnan(reading[i].at(name))) values.push_back(reading[i].at(name));
       }
-      std::ranges::sort(values);
-      if (!values.empty()) value = values[values.size() / 2];
+      if (!values.empty()) value = quantile(values, 0.5);
     }
   }
   return kernels;

@@ -21,8 +21,8 @@ namespace {
 constexpr size_t most_counted_kernels = 256;
 constexpr int most_passes = 64;
 /// One reading of a short kernel strays by a tenth.
-constexpr size_t most_readings = 5;
-constexpr double reading_seconds = 1;
+constexpr size_t most_readings = 15;
+constexpr double reading_seconds = 2;
 
 SharedLibrary open_cupti() {
   const std::string path = find_cuda_library("cupti", CUDA_VERSION / 1000);
@@ -145,16 +145,18 @@ struct Profiler::Api {
     return data;
   }
 
-  std::vector<MetricValues> decode(const Image& data) {
-    std::vector<MetricValues> kernels(KILN_CUPTI(cuptiRangeProfilerGetCounterDataInfo, RangeProfiler_GetCounterDataInfo,
+  std::vector<MetricValues> decode(const Image& data, size_t first) {
+    const size_t ranges = KILN_CUPTI(cuptiRangeProfilerGetCounterDataInfo, RangeProfiler_GetCounterDataInfo,
                                                  .pCounterDataImage = data.data(), .counterDataImageSize = data.size())
-                                          .numTotalRanges);
+                                          .numTotalRanges;
+    std::vector<MetricValues> kernels;
     std::vector<double> values(metrics.size());
-    for (size_t range = 0; range < kernels.size(); ++range) {
+    for (size_t range = first; range < ranges; ++range) {
       KILN_CUPTI(cuptiProfilerHostEvaluateToGpuValues, Profiler_Host_EvaluateToGpuValues, .pHostObject = host.get(),
                  .pCounterDataImage = data.data(), .counterDataImageSize = data.size(), .rangeIndex = range,
                  .ppMetricNames = metrics.data(), .numMetrics = metrics.size(), .pMetricValues = values.data());
-      for (size_t i = 0; i < metrics.size(); ++i) kernels[range][metrics[i]] = values[i];
+      MetricValues& kernel = kernels.emplace_back();
+      for (size_t i = 0; i < metrics.size(); ++i) kernel[metrics[i]] = values[i];
     }
     return kernels;
   }
@@ -165,11 +167,11 @@ Profiler::Profiler(Context& context) : api_(new Api{context}) {
   api_->configure();
 }
 
-Counters Profiler::count(const std::function<void()>& before, const std::function<void()>& work) {
+Counters Profiler::count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in) {
   const Deadline deadline(reading_seconds);
   std::vector<std::vector<MetricValues>> readings;
   while (readings.empty() || (readings.size() < most_readings && !deadline.passed())) {
-    readings.push_back(api_->decode(api_->collect(before, work)));
+    readings.push_back(api_->decode(api_->collect(before, work), lead_in));
   }
   return combine_metrics(median_metrics(readings));
 }
@@ -186,7 +188,7 @@ Profiler::Profiler(Context&) {
   fail(Status::unsupported, {}, "this Kiln was built without CUPTI's range profiler, which CUDA has had since 12.6.2");
 }
 
-Counters Profiler::count(const std::function<void()>&, const std::function<void()>&) { return {}; }
+Counters Profiler::count(const std::function<void()>&, const std::function<void()>&, size_t) { return {}; }
 
 }  // namespace kiln
 

@@ -13,7 +13,7 @@ class Profiler {
   ~Profiler();
 
   /// As `Device::count`.
-  Counters count(const std::function<void()>& before, const std::function<void()>& work);
+  Counters count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in);
 
  private:
   struct Api;
