@@ -27,7 +27,7 @@ find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_path(KILN_FMT_INCLUDE fmt/format.h REQUIRED)
 # Not all of these archives are position-independent, so libkiln takes the shared libraries.
-foreach(name yaml-cpp minizip z csv)
+foreach(name yaml-cpp minizip z csv hiredis)
   find_library(KILN_${name}_ARCHIVE NAMES lib${name}.a ${name} REQUIRED)
   find_library(KILN_${name}_SHARED ${name} REQUIRED)
   list(APPEND program_libraries "${KILN_${name}_ARCHIVE}")
@@ -58,7 +58,7 @@ function(group_by_folder)
 endfunction()
 
 file(GLOB_RECURSE bundled RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS
-     specs/*.yaml kernel_sources/*.cu kernel_sources/*.cuh runtime/compile/shims/*)
+     specs/*.yaml kernel_sources/*.cu kernel_sources/*.cuh runtime/compile/shims/* runtime/service/api/*.json)
 list(TRANSFORM bundled PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE bundled_paths)
 add_custom_command(
   OUTPUT bundled_files.cpp
@@ -69,7 +69,7 @@ add_custom_command(
   VERBATIM)
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
-list(FILTER runtime_sources EXCLUDE REGEX "/runtime/library/[^/]*$")
+list(FILTER runtime_sources EXCLUDE REGEX "/runtime/(library|report|service)/")
 add_library(kiln_runtime STATIC ${runtime_sources} bundled_files.cpp)
 target_include_directories(kiln_runtime PUBLIC runtime)
 target_include_directories(kiln_runtime SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE "${KILN_CUDA_INCLUDE}"
@@ -79,10 +79,20 @@ target_link_libraries(
   kiln_runtime PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}" "${KILN_CONTEXT_LIBRARY}"
                        nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
 
+# What the program needs and libkiln does not. It spends its time waiting, so it is built for a short build.
+file(GLOB_RECURSE service_sources CONFIGURE_DEPENDS runtime/report/*.cpp runtime/service/*.cpp)
+add_library(kiln_service STATIC ${service_sources})
+target_compile_definitions(kiln_service PRIVATE KILN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(kiln_service PUBLIC kiln_runtime ${program_libraries} nlohmann_json::nlohmann_json
+                                   PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}")
+
 file(GLOB program_sources CONFIGURE_DEPENDS tools/kiln/*.cpp)
 add_executable(kiln ${program_sources})
 target_compile_definitions(kiln PRIVATE KILN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kiln PRIVATE kiln_runtime kiln_options ${program_libraries} CLI11::CLI11)
+target_link_libraries(kiln PRIVATE kiln_service kiln_options CLI11::CLI11)
+foreach(target kiln_service kiln)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 file(GLOB library_sources CONFIGURE_DEPENDS runtime/library/*.cpp)
 add_library(kiln_library SHARED ${library_sources})
@@ -96,8 +106,10 @@ target_link_libraries(kiln_library PRIVATE kiln_runtime kiln_options ${shared_li
 target_link_options(kiln_library PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
                                          LINKER:-z,nodelete,--as-needed)
 
-group_by_folder(${runtime_sources} ${program_sources} ${library_sources})
-set_target_properties(kiln_runtime kiln kiln_library PROPERTIES UNITY_BUILD_MODE GROUP)
+group_by_folder(${runtime_sources} ${service_sources} ${program_sources} ${library_sources})
+# Beast is slow to compile, so its one file does not hold up the rest of its folder.
+set_source_files_properties(runtime/service/http/stream.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_target_properties(kiln_runtime kiln_service kiln kiln_library PROPERTIES UNITY_BUILD_MODE GROUP)
 
 include(cmake/Install.cmake)
 

@@ -1,8 +1,8 @@
 #include "base/bundled.hpp"
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/user_files.hpp"
 
 namespace kiln {
 namespace {
@@ -27,11 +27,11 @@ std::vector<BundledFile> bundled_under(std::string_view folder) {
   return found;
 }
 
-bool text_exists(const std::string& path) {
-  return path.starts_with(bundled_root) ? find_bundled(path) != nullptr : file_exists(path);
+bool text_exists(const std::string& path, const Trust& trust) {
+  return path.starts_with(bundled_root) ? find_bundled(path) != nullptr : input_exists(path, trust);
 }
 
-std::string read_text(const std::string& path, SizeLimit limit) {
+std::string read_text(const std::string& path, SizeLimit limit, const Trust& trust) {
   const auto check_size = [&](int64_t size) {
     if (size > limit.bytes) {
       reject({}, "'{}' is {}, which is more than {} allows", path, format_bytes(size), limit.flag);
@@ -41,7 +41,7 @@ std::string read_text(const std::string& path, SizeLimit limit) {
     check_size(std::ssize(file->text));
     return std::string(file->text);
   }
-  const InputFile file(path);
+  const InputFile file = open_input(path, trust);
   check_size(file.size());
   std::string text = decode_text(file.read(0, file.size()));
   if (text.find('\0') != std::string::npos) reject({}, "'{}' is not a text file: it holds a zero byte", path);

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/limits.hpp"
+
 namespace kiln {
 
 struct BundledFile {
@@ -24,7 +26,7 @@ std::string bundled_path(std::string_view relative);
 /// The files under a folder of Kiln's source tree, named relative to it.
 std::vector<BundledFile> bundled_under(std::string_view folder);
 
-bool text_exists(const std::string& path);
+bool text_exists(const std::string& path, const Trust& trust);
 
 /// A cap on the size of what is read, and the flag that raises it.
 struct SizeLimit {
@@ -32,7 +34,7 @@ struct SizeLimit {
   std::string_view flag;
 };
 
-/// A bundled file or one on disk, as UTF-8 with plain newlines.
-std::string read_text(const std::string& path, SizeLimit limit);
+/// A bundled file or one of the user's, as UTF-8 with plain newlines.
+std::string read_text(const std::string& path, SizeLimit limit, const Trust& trust);
 
 }  // namespace kiln

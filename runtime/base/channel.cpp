@@ -1,24 +1,23 @@
 #include "base/channel.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/pack.hpp"
-#include "base/process.hpp"
 
 namespace kiln {
 namespace {
 
-std::optional<std::string> receive_bytes(int fd, size_t count, const Deadline& deadline) {
-  std::string bytes(count, '\0');
+/// The buffer grows as bytes arrive, so a damaged length costs no memory.
+std::optional<std::string> receive_bytes(const Socket& socket, size_t count, const Deadline& deadline) {
+  std::string bytes;
   for (size_t done = 0; done < count;) {
-    if (!wait_readable({fd}, deadline)) return std::nullopt;
-    const ssize_t got = recv(fd, &bytes[done], count - done, 0);
-    if (got == 0 || (got < 0 && errno != EINTR)) return std::nullopt;
-    done += std::max<ssize_t>(got, 0);
+    if (done == bytes.size()) bytes.resize(std::min(count, std::max<size_t>(4 * done, 1 << 20)));
+    const std::string_view got = socket.receive(std::span(bytes).subspan(done), deadline);
+    if (got.empty()) return std::nullopt;
+    done += got.size();
   }
   return bytes;
 }
@@ -33,26 +32,14 @@ std::pair<Channel, Channel> Channel::pair() {
   return {Channel(own_descriptor(ends[0])), Channel(own_descriptor(ends[1]))};
 }
 
-bool Channel::send(std::string_view message) const {
-  const std::string frame = pack(message);
-  for (std::string_view rest = frame; !rest.empty();) {
-    const ssize_t sent = ::send(fd(), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return false;
-    rest.remove_prefix(std::max<ssize_t>(sent, 0));
-  }
-  return true;
+bool Channel::send(std::string_view message, const Deadline& deadline) const {
+  return socket_.send(pack(message), deadline);
 }
 
 std::optional<std::string> Channel::receive(const Deadline& deadline) const {
-  const auto length = receive_bytes(fd(), sizeof(int64_t), deadline);
+  const auto length = receive_bytes(socket_, sizeof(int64_t), deadline);
   if (!length) return std::nullopt;
-  return receive_bytes(fd(), unpack<size_t>(*length), deadline);
-}
-
-void Channel::wait_for_hangup() const {
-  pollfd watched{.fd = fd(), .events = POLLRDHUP};
-  while (poll(&watched, 1, -1) <= 0) {
-  }
+  return receive_bytes(socket_, unpack<size_t>(*length), deadline);
 }
 
 }  // namespace kiln

@@ -5,8 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
+#include "base/socket.hpp"
 
 namespace kiln {
 
@@ -16,19 +15,19 @@ class Channel {
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
   static std::pair<Channel, Channel> pair();
 
-  [[nodiscard]] int fd() const { return socket_.get(); }
+  [[nodiscard]] int fd() const { return socket_.fd(); }
 
-  /// False if the other end has gone.
-  [[nodiscard]] bool send(std::string_view message) const;
+  /// False if the other end has gone or the deadline passes.
+  [[nodiscard]] bool send(std::string_view message, const Deadline& deadline = Deadline::never()) const;
 
   /// Nothing if the other end has gone or the deadline passes.
   [[nodiscard]] std::optional<std::string> receive(const Deadline& deadline) const;
 
-  /// Blocks until the other end has gone, without taking its messages.
-  void wait_for_hangup() const;
+  /// Whether the other end has gone by the deadline. It takes none of its messages.
+  [[nodiscard]] bool hangs_up(const Deadline& deadline) const { return socket_.hangs_up(deadline); }
 
  private:
-  Descriptor socket_;
+  Socket socket_;
 };
 
 }  // namespace kiln

@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,13 +21,34 @@ Descriptor own_descriptor(int fd) {
   return {fd, close};
 }
 
-InputFile::InputFile(std::string path)
-    : path_(std::move(path)), fd_(own_descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) {
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  return true;
+}
+
+Descriptor memory_file(std::string_view bytes) {
+  Descriptor file = own_descriptor(memfd_create("kiln", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), bytes)) {
+    fail(Status::environment_error, {}, "cannot hold a file in memory: {}", system_message());
+  }
+  return file;
+}
+
+InputFile::InputFile(const std::string& path)
+    : InputFile(path, own_descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) {}
+
+InputFile::InputFile(std::string path, Descriptor fd) : path_(std::move(path)), fd_(std::move(fd)) {
   struct stat status{};
   if (!fd_ || fstat(fd_.get(), &status) != 0) reject({}, "cannot read '{}': {}", path_, system_message());
   if (!S_ISREG(status.st_mode)) reject({}, "cannot read '{}': it is not a regular file", path_);
   size_ = status.st_size;
 }
+
+std::string InputFile::own_path() const { return kiln::format("/proc/self/fd/{}", fd_.get()); }
 
 void InputFile::require(int64_t offset, int64_t count) const {
   if (offset < 0 || count < 0 || count > size_ - offset) {
@@ -70,12 +92,8 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
   const Descriptor fd = own_descriptor(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!fd) give_up(system_message());
   const Handle<const char*> unless_renamed(draft.c_str(), unlink);
-  for (std::string_view part : parts) {
-    while (!part.empty()) {
-      const ssize_t written = write(fd.get(), part.data(), part.size());
-      if (written < 0 && errno != EINTR) give_up(system_message());
-      part.remove_prefix(std::max<ssize_t>(written, 0));
-    }
+  for (const std::string_view part : parts) {
+    if (!write_all(fd.get(), part)) give_up(system_message());
   }
   if (rename(draft.c_str(), path.c_str()) != 0) give_up(system_message());
 }

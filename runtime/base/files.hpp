@@ -16,11 +16,21 @@ using Descriptor = Handle<int>;
 /// Owns `fd`, or nothing if it is negative.
 Descriptor own_descriptor(int fd);
 
+/// A file with these bytes, which has no name and is on no disk.
+Descriptor memory_file(std::string_view bytes);
+
+/// False, with `errno` set, if not all could be written.
+bool write_all(int fd, std::string_view bytes);
+
 /// A regular file, open for reading. Anything else is refused, since reading a pipe or a device may never end.
 class InputFile {
  public:
-  explicit InputFile(std::string path);
+  explicit InputFile(const std::string& path);
+  /// `path` is only for messages.
+  InputFile(std::string path, Descriptor fd);
 
+  /// For a library that opens files by name.
+  [[nodiscard]] std::string own_path() const;
   [[nodiscard]] int64_t size() const { return size_; }
   void read(int64_t offset, int64_t count, void* to) const;
   [[nodiscard]] std::string read(int64_t offset, int64_t count) const;

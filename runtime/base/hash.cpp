@@ -4,6 +4,8 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
+#include <random>
+
 namespace kiln {
 
 Digest sha256(std::string_view bytes) {
@@ -23,6 +25,12 @@ std::string to_hex(std::string_view bytes) {
     text += digits[byte & 15];
   }
   return text;
+}
+
+std::string random_id() {
+  std::random_device random;
+  const std::array words{random(), random(), random(), random()};
+  return to_hex({reinterpret_cast<const char*>(words.data()), sizeof words});
 }
 
 }  // namespace kiln

@@ -17,4 +17,7 @@ inline std::string_view bytes_of(const Digest& digest) {
 
 std::string to_hex(std::string_view bytes);
 
+/// 128 bits that nobody can guess, in hex.
+std::string random_id();
+
 }  // namespace kiln

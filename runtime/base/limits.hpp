@@ -1,9 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
+#include <string>
 
 namespace kiln {
+
+/// Path: bytes.
+using SentFiles = std::map<std::string, std::string>;
+
+/// What a request may reach.
+struct Trust {
+  /// Set for a request from elsewhere. Its paths lead only to these and to bundled files, and its compiler options must be
+  /// known to be harmless.
+  std::shared_ptr<const SentFiles> files;
+  bool native_code = true;  ///< the host device, and binaries that Kiln did not compile
+
+  static void fields(auto& self, auto& visit) { visit(self.files, self.native_code); }
+};
 
 /// Bounds on what a request may cost. Each has a flag, which the error for exceeding it names.
 struct Limits {
@@ -20,8 +36,11 @@ struct Limits {
   double memory_percent = 80;
   double compile_seconds = 120;
   int64_t compile_bytes = int64_t{8} << 30;
-  std::optional<double> launch_seconds;  ///< 30 on a GPU and 300 on the host when unset
+  std::optional<double> launch_seconds;
   double reference_seconds = 300;
+  Trust trust;
+
+  [[nodiscard]] double launch_seconds_on(bool host) const { return launch_seconds.value_or(host ? 300 : 30); }
 };
 
 }  // namespace kiln

@@ -1,11 +1,15 @@
 // The byte format of cache keys, cache entries and messages to workers. A number is 8 bytes, little-endian; a string
-// or a list is its length and then its items; a struct is what its `fields` function visits, in order.
+// or a list is its length and then its items; a struct is what its `fields` function, or a free `wire_fields`, visits.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "base/error.hpp"
@@ -14,6 +18,16 @@ namespace kiln {
 
 template <class T>
 concept PackedAsNumber = std::is_integral_v<T> || std::is_enum_v<T>;
+
+/// An optional or a shared pointer.
+template <class T>
+concept MayBeAbsent = requires(T value) {
+  value.reset();
+  *value;
+};
+
+template <class T>
+concept IsVariant = requires(const T& value) { value.valueless_by_exception(); };
 
 struct Packer {
   std::string bytes;
@@ -26,7 +40,19 @@ struct Packer {
  private:
   template <class T>
   void put(const T& value) {
-    if constexpr (PackedAsNumber<T>) {
+    if constexpr (requires { wire_fields(value, *this); }) {
+      wire_fields(value, *this);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      put(std::bit_cast<int64_t>(double{value}));
+    } else if constexpr (MayBeAbsent<T>) {
+      put(static_cast<bool>(value));
+      if (value) put(*value);
+    } else if constexpr (IsVariant<T>) {
+      put(value.index());
+      std::visit([this](const auto& held) { this->put(held); }, value);
+    } else if constexpr (requires { value.second; }) {
+      (*this)(value.first, value.second);
+    } else if constexpr (PackedAsNumber<T>) {
       const auto number = static_cast<int64_t>(value);
       bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
     } else if constexpr (std::is_convertible_v<T, std::string_view>) {
@@ -64,8 +90,36 @@ struct Unpacker {
   }
 
   template <class T>
+  T next() {
+    T value{};
+    get(value);
+    return value;
+  }
+
+  template <class... Kinds>
+  void get_variant(std::variant<Kinds...>& value) {
+    int64_t index = number();
+    if (!((index-- == 0 && (value = next<Kinds>(), true)) || ...)) {
+      fail(Status::environment_error, {}, "a packed record is damaged");
+    }
+  }
+
+  template <class T>
   void get(T& value) {
-    if constexpr (PackedAsNumber<T>) {
+    if constexpr (requires { wire_fields(value, *this); }) {
+      wire_fields(value, *this);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      value = static_cast<T>(std::bit_cast<double>(number()));
+    } else if constexpr (MayBeAbsent<T> && requires { value.has_value(); }) {
+      if (number() != 0) value = next<typename T::value_type>();
+    } else if constexpr (MayBeAbsent<T>) {
+      using Held = std::remove_const_t<typename T::element_type>;
+      if (number() != 0) value = std::make_shared<Held>(next<Held>());
+    } else if constexpr (IsVariant<T>) {
+      get_variant(value);
+    } else if constexpr (requires { typename T::mapped_type; }) {
+      for (int64_t left = number(); left > 0; --left) get(value[next<typename T::key_type>()]);
+    } else if constexpr (PackedAsNumber<T>) {
       value = static_cast<T>(number());
     } else if constexpr (std::is_same_v<T, std::string>) {
       value = take(number());

@@ -15,7 +15,7 @@ int core_count() {
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
-void parallel_for(int64_t count, const std::function<void(int64_t)>& work) {
+void parallel_for(int64_t count, const std::function<void(int64_t)>& work, int threads) {
   std::atomic<int64_t> next = 0;
   std::mutex mutex;
   std::exception_ptr failure;
@@ -35,7 +35,7 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& work) {
   };
   {
     std::vector<std::jthread> helpers;
-    for (int64_t i = std::min<int64_t>(count, core_count()); i > 1; --i) helpers.emplace_back(take_work);
+    for (int64_t i = std::min<int64_t>(count, threads); i > 1; --i) helpers.emplace_back(take_work);
     take_work();
   }
   if (failure) std::rethrow_exception(failure);

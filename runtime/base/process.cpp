@@ -35,28 +35,25 @@ std::vector<std::string> child_environment(const std::vector<std::string>& added
   return variables;
 }
 
-struct Pipe {
-  Descriptor read_end;
-  Descriptor write_end;
-
-  Pipe() {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail(Status::environment_error, {}, "pipe: {}", system_message());
-    read_end = own_descriptor(ends[0]);
-    write_end = own_descriptor(ends[1]);
-  }
-
-  /// Takes what is waiting, and closes at the end of the stream.
-  void drain(std::string& text, size_t max_bytes) {
-    if (!read_end || !wait_readable({read_end.get()}, Deadline(0))) return;
-    std::array<char, 16384> buffer{};
-    const ssize_t got = read(read_end.get(), buffer.data(), buffer.size());
-    if (got > 0) text.append(buffer.data(), std::min<size_t>(got, max_bytes - text.size()));
-    if (got == 0 || (got < 0 && errno != EINTR)) read_end = {};
-  }
-};
-
 }  // namespace
+
+Pipe::Pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail(Status::environment_error, {}, "pipe: {}", system_message());
+  read_end = own_descriptor(ends[0]);
+  write_end = own_descriptor(ends[1]);
+}
+
+bool Pipe::drain(std::string& text, size_t max_bytes) {
+  if (!read_end || !wait_readable({read_end.get()}, Deadline(0))) return false;
+  std::array<char, 65536> buffer{};
+  const ssize_t got = read(read_end.get(), buffer.data(), buffer.size());
+  if (got > 0) text.append(buffer.data(), std::min<size_t>(got, max_bytes - text.size()));
+  if (got == 0 || (got < 0 && errno != EINTR)) read_end = {};
+  return got > 0;
+}
+
+std::string describe_end(int code) { return kiln::format("{} {}", code < 0 ? "signal" : "exit code", std::abs(code)); }
 
 Child::Child(const Command& command, int input, int output, int errors) : own_group_(command.own_group) {
   posix_spawn_file_actions_t actions;
@@ -73,7 +70,11 @@ Child::Child(const Command& command, int input, int output, int errors) : own_gr
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   const Handle<posix_spawnattr_t*> attributes_owner(&attributes, posix_spawnattr_destroy);
-  if (own_group_) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  // A service blocks the signals that it waits for, and a child would inherit that.
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | (own_group_ ? POSIX_SPAWN_SETPGROUP : 0));
 
   std::vector<std::string> words = command.words;
   std::vector<std::string> variables = child_environment(command.variables);
@@ -111,9 +112,11 @@ int Child::wait() {
   return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-bool wait_readable(const std::vector<int>& fds, const Deadline& deadline) {
+bool wait_readable(const std::vector<int>& fds, const Deadline& deadline) { return wait_for_events(fds, POLLIN, deadline); }
+
+bool wait_for_events(const std::vector<int>& fds, short events, const Deadline& deadline) {
   std::vector<pollfd> watched(fds.size());
-  std::ranges::transform(fds, watched.begin(), [](int fd) { return pollfd{.fd = fd, .events = POLLIN}; });
+  std::ranges::transform(fds, watched.begin(), [&](int fd) { return pollfd{.fd = fd, .events = events}; });
   while (true) {
     const double milliseconds = std::clamp(deadline.seconds_left() * 1e3 + 0.999, 0.0, 1e6);
     if (poll(watched.data(), watched.size(), static_cast<int>(milliseconds)) > 0) return true;
@@ -130,8 +133,7 @@ Finished run_process(const Command& command, const Deadline& deadline, size_t ma
 
   Finished finished;
   while ((output.read_end || errors.read_end) && !finished.timed_out) {
-    const auto open_end = [](const Pipe& pipe) { return pipe.read_end ? pipe.read_end.get() : -1; };
-    finished.timed_out = !wait_readable({open_end(output), open_end(errors)}, deadline) || deadline.passed();
+    finished.timed_out = !wait_readable({output.open_end(), errors.open_end()}, deadline) || deadline.passed();
     output.drain(finished.output, max_bytes);
     errors.drain(finished.errors, max_bytes);
   }

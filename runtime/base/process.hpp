@@ -42,6 +42,23 @@ class Child {
 
 /// Waits until one of the descriptors can be read or has closed. False at the deadline.
 bool wait_readable(const std::vector<int>& fds, const Deadline& deadline);
+/// The same for any of poll's events.
+bool wait_for_events(const std::vector<int>& fds, short events, const Deadline& deadline);
+
+struct Pipe {
+  Descriptor read_end;
+  Descriptor write_end;
+
+  Pipe();
+  /// Adds some of what is waiting to `text`, up to `max_bytes` in all, and says whether there was any. It closes at the
+  /// end of the stream.
+  bool drain(std::string& text, size_t max_bytes);
+  /// For `wait_readable`.
+  [[nodiscard]] int open_end() const { return read_end ? read_end.get() : -1; }
+};
+
+/// "signal 9", "exit code 1", from what `Child::wait` gives.
+std::string describe_end(int code);
 
 struct Finished {
   int code = 0;  ///< as Child::wait gives it

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/bundled.hpp"
-#include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
+#include "base/user_files.hpp"
 
 namespace kiln {
 namespace {
@@ -16,7 +16,7 @@ constexpr char bundle_version = 1;
 
 /// Kernels for the host call into the program, through an interface that may change between releases.
 std::string host_interface() {
-  return to_hex(bytes_of(sha256(read_text(bundled_path("runtime/compile/shims/host/kiln_abi.h"), {INT64_MAX}))));
+  return to_hex(bytes_of(sha256(read_text(bundled_path("runtime/compile/shims/host/kiln_abi.h"), {INT64_MAX}, {}))));
 }
 
 bool runs_on(const Target& built, const Target& device) {
@@ -68,14 +68,16 @@ const BundleTarget& Bundle::target_for(const Target& device) const {
        names.empty() ? "no device that this Kiln knows" : join(names), BundleTarget{device}.name());
 }
 
-bool is_bundle(const std::string& path) {
+bool is_bundle(const std::string& path, const Trust& trust) {
   std::string start;
-  if (file_exists(path)) attempt([&] { start = InputFile(path).read(0, bundle_magic.size()); });
+  if (input_exists(path, trust)) attempt([&] { start = open_input(path, trust).read(0, bundle_magic.size()); });
   return start == bundle_magic;
 }
 
-Bundle read_bundle(const std::string& path) {
-  const std::string bytes = read_file(path);
+Bundle read_bundle(const std::string& path, const Trust& trust) {
+  if (!trust.native_code) reject({path}, "a bundle holds binaries, which a service takes only with --allow-host");
+  const InputFile file = open_input(path, trust);
+  const std::string bytes = file.read(0, file.size());
   const size_t header_bytes = bundle_magic.size() + 1 + sizeof(Digest);
   const std::string_view header = std::string_view(bytes).substr(0, header_bytes);
   const std::string_view payload = std::string_view(bytes).substr(header.size());
@@ -107,10 +109,10 @@ int64_t write_bundle(const std::string& path, const Bundle& bundle) {
 
 OpenedSpec open_spec(const std::string& name_or_path, const Limits& limits) {
   // As for a spec's file, a bundled problem's name comes first.
-  if (!is_bundle(name_or_path) || std::ranges::count(bundled_spec_names(), name_or_path) > 0) {
+  if (!is_bundle(name_or_path, limits.trust) || std::ranges::count(bundled_spec_names(), name_or_path) > 0) {
     return {load_spec(name_or_path, limits)};
   }
-  auto bundle = std::make_shared<Bundle>(read_bundle(name_or_path));
+  auto bundle = std::make_shared<Bundle>(read_bundle(name_or_path, limits.trust));
   // Tensor files that the spec names are then looked for beside the bundle.
   for (auto& file : bundle->spec_files) file.name = path_in(folder_of(name_or_path), file.name);
   return {parse_spec(bundle->spec_files, limits), bundle};

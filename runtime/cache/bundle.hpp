@@ -35,8 +35,8 @@ struct Bundle {
 };
 
 /// Whether a file starts as a bundle of any version does.
-bool is_bundle(const std::string& path);
-Bundle read_bundle(const std::string& path);
+bool is_bundle(const std::string& path, const Trust& trust = {});
+Bundle read_bundle(const std::string& path, const Trust& trust = {});
 /// Gives the file's size.
 int64_t write_bundle(const std::string& path, const Bundle& bundle);
 

@@ -7,23 +7,28 @@
 
 #include "base/lru.hpp"
 #include "cache/folder.hpp"
+#include "cache/remote.hpp"
 
 namespace kiln {
 
 /// Where a kernel's binary came from.
-enum class Origin { compiled, memory, disk, bundle };
+enum class Origin { compiled, memory, disk, remote, bundle };
 
 std::string_view name_of(Origin origin);
 
 struct CacheSettings {
   std::string folder;                     ///< if empty, only memory is used
   int64_t max_bytes = int64_t{10} << 30;  ///< on disk; memory holds this much too, up to 256 MiB
+  std::optional<RemoteCacheSettings> remote;
 };
 
-/// From KILN_CACHE_DIR, else the XDG cache folder; and from KILN_CACHE_SIZE.
-CacheSettings default_cache_settings();
+/// From KILN_CACHE_DIR, else the XDG cache folder; and from KILN_REMOTE_CACHE and, unless a size is given, KILN_CACHE_SIZE.
+CacheSettings default_cache_settings(std::optional<int64_t> max_bytes = {});
 
-/// Bytes by key, in memory and on disk. Thread-safe. Trouble with the disk is never an error: it gives one warning.
+/// Whether an entry may go to, and come from, other machines.
+enum class Reach { local, shared };
+
+/// Bytes by key, in memory, on disk and on a server. Thread-safe. Trouble with either of those is only a warning.
 class Cache {
  public:
   struct Hit {
@@ -39,18 +44,20 @@ class Cache {
 
   explicit Cache(const CacheSettings& settings);
 
-  std::optional<Hit> find(const Digest& key);
+  std::optional<Hit> find(const Digest& key, Reach reach = Reach::local);
   /// Waits for any other holder, but for another process only until the deadline. Look again once it is granted.
   Claim claim(const Digest& key, const Deadline& deadline);
-  void store(const Digest& key, std::string bytes);
+  void store(const Digest& key, std::string bytes, Reach reach = Reach::local);
 
-  /// The warning about the disk, the first time that it is asked for.
+  /// A warning about the disk or the server, the first time that it is asked for.
   std::optional<std::string> take_warning();
 
  private:
   std::shared_ptr<const std::string> remember(const Digest& key, std::string bytes);
+  std::shared_ptr<const std::string> keep(const Digest& key, std::string bytes);
 
   std::optional<CacheFolder> disk_;
+  std::optional<RemoteCache> remote_;
   int64_t max_bytes_;
   std::mutex mutex_;
   Lru<std::shared_ptr<const std::string>> memory_;

@@ -15,7 +15,10 @@
 
 namespace kiln {
 
-/// The payload; nothing if the file is missing, damaged, of another version or for another key.
+std::string entry_header(const Digest& key, std::string_view payload);
+
+/// The payload; nothing if the entry is missing, damaged, of another version or for another key.
+std::optional<std::string> decode_entry(std::string entry, const Digest& key);
 std::optional<std::string> read_entry(const std::string& path, const Digest& key);
 
 /// Gives the file's size.

@@ -2,6 +2,7 @@
 //
 //   kernels/3f/3f...c2.kiln   an entry, named by its key. Its modification time is that of its last use.
 //   kernels/ledger.kiln       the entries' total size, so that storing one need not visit the rest; also all the locks
+//   kernels/bypass-*.kiln     empty; its modification time is when a remote cache last failed to answer
 //
 // Nothing with any other name is ever touched, since the folder may be one that the user keeps other things in.
 #pragma once

@@ -1,6 +1,7 @@
 #include "cache/tuning_record.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <nlohmann/json.hpp>
 
@@ -57,6 +58,11 @@ std::string to_string(const Point& point) {
   return text;
 }
 
+void insert_by_rank(std::vector<Trial>& trials, const Trial& trial) {
+  const auto rank_of = [](const Trial& one) { return one.status == Status::ok ? one.median_us : HUGE_VAL; };
+  trials.insert(std::ranges::find_if(trials, [&](auto& other) { return rank_of(trial) < rank_of(other); }), trial);
+}
+
 TuningRecord read_tuning_record(const std::string& path) {
   return framed(kiln::format("cannot use the tuning record '{}': ", path), "", [&] {
     const InputFile file(path);
@@ -87,13 +93,19 @@ int64_t TuningStore::count() const {
   return records;
 }
 
-std::vector<std::string> TuningStore::paths(const TuningSubject& subject) const {
-  const std::string folder = folder_of(subject.spec);
-  const std::string prefix = prefix_of(subject);
+std::vector<std::string> TuningStore::paths(const std::string& spec) const {
+  const std::string folder = folder_of(spec);
   std::vector<std::string> found;
   for (const std::string& name : list_folder(folder)) {
-    if (name.starts_with(prefix) && name.ends_with(".json")) found.push_back(path_in(folder, name));
+    if (name.ends_with(".json")) found.push_back(path_in(folder, name));
   }
+  return found;
+}
+
+std::vector<std::string> TuningStore::paths(const TuningSubject& subject) const {
+  const std::string prefix = prefix_of(subject);
+  std::vector<std::string> found = paths(subject.spec);
+  std::erase_if(found, [&](const std::string& path) { return !base_name(path).starts_with(prefix); });
   return found;
 }
 

@@ -32,6 +32,9 @@ struct Trial {
   std::string message;   ///< if it was not
 };
 
+/// Keeps the best first and the failures last. Of equals, the earlier stays ahead.
+void insert_by_rank(std::vector<Trial>& trials, const Trial& trial);
+
 /// What records must have in common for one to stand in for another.
 struct TuningSubject {
   std::string spec;    ///< its name
@@ -47,6 +50,10 @@ struct TuningRecord {
   std::map<std::string, int64_t> dims;
   Point untuned;              ///< what the spec itself chooses for this shape
   std::vector<Trial> trials;  ///< the best first, and the failures last
+
+  [[nodiscard]] bool is_same_search(const TuningRecord& other) const {
+    return subject == other.subject && dims == other.dims;
+  }
 };
 
 /// Fails with `invalid_input` if the file is damaged, and with `unsupported` if it is of a later version.
@@ -63,6 +70,8 @@ class TuningStore {
   [[nodiscard]] int64_t count() const;
   /// The files of a subject's records.
   [[nodiscard]] std::vector<std::string> paths(const TuningSubject& subject) const;
+  /// The same for every subject of a spec of this name.
+  [[nodiscard]] std::vector<std::string> paths(const std::string& spec) const;
   [[nodiscard]] std::string path_of(const TuningRecord& record) const;
   void save(const TuningRecord& record) const;
 

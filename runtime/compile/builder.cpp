@@ -30,8 +30,8 @@ Error failure_of(const CompileOutcome& outcome, const Task& task) {
 }
 
 /// An entry whose checksum holds may still not be a binary; that is a miss too.
-bool take_cached(Task& task, Cache& cache) {
-  const auto hit = cache.find(task.key);
+bool take_cached(Task& task, Cache& cache, Reach reach) {
+  const auto hit = cache.find(task.key, reach);
   if (!hit || attempt([&] { task.binary = unpack<Binary>(*hit->bytes); })) return false;
   task.origin = hit->origin;
   return true;
@@ -39,13 +39,15 @@ bool take_cached(Task& task, Cache& cache) {
 
 void compile_once(Task& task, Compiler& compiler, Cache& cache, const Limits& limits) {
   const Cache::Claim claim = cache.claim(task.key, Deadline(limits.compile_seconds));
-  if (take_cached(task, cache)) return;
+  // Code for the host is native, so none is taken from another machine.
+  const Reach reach = task.job.backend == Backend::nvrtc ? Reach::shared : Reach::local;
+  if (take_cached(task, cache, reach)) return;
   const Stopwatch watch;
   CompileOutcome outcome = compiler.compile(task.job, limits);
   if (outcome.status != Status::ok) throw failure_of(outcome, task);
   task.milliseconds = watch.seconds() * 1e3;
   task.binary = std::move(outcome.binary);
-  cache.store(task.key, pack(task.binary));
+  cache.store(task.key, pack(task.binary), reach);
 }
 
 std::vector<BuiltKernel> take_bundled(std::span<const KernelSource> sources, const BundleTarget& bundle) {
@@ -83,7 +85,7 @@ std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, c
                      .arch = options.target.arch_name,
                      .name = sources[i].name,
                      .symbols = sources[i].symbols,
-                     .options = nvrtc_options(sources[i]),
+                     .options = nvrtc_options(sources[i], options.limits.trust),
                      .files = units[i].files,
                      .system_headers = units[i].system_headers,
                      .keep_ptx = options.keep_ptx};
@@ -100,7 +102,7 @@ std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, c
 
   std::vector<Task*> misses;
   for (Task& task : tasks) {
-    if (take_cached(task, cache_)) continue;
+    if (take_cached(task, cache_, Reach::local)) continue;
     if (!options.may_compile) fail(Status::unsupported, task.map->step, "{} has not been compiled", task.job.name);
     misses.push_back(&task);
   }

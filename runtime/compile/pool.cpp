@@ -4,9 +4,11 @@
 
 #include <cmath>
 #include <csignal>
+#include <future>
 #include <thread>
 
 #include "base/channel.hpp"
+#include "base/confine.hpp"
 #include "base/pack.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -29,13 +31,42 @@ std::string memory_advice(int64_t bytes) {
   return kiln::format("it may use {} of memory (--compile-memory)", format_bytes(bytes));
 }
 
-CompileOutcome fulfil(const Order& order, std::unique_ptr<NvrtcCompiler>& nvrtc) {
+Confinement confinement_of(const Order& order, const Toolkit& toolkit) {
+  Confinement confinement{toolkit.include_folders};
+  if (order.job.backend == Backend::nvrtc) return confinement;
+  const std::string prefix = folder_of(folder_of(real_path(find_host_compiler())));
+  for (const std::string& root : {prefix, std::string("/usr"), std::string("/")}) {
+    for (const char* part : {"bin", "include", "lib", "lib64", "libexec"}) confinement.readable.push_back(path_in(root, part));
+  }
+  confinement.readable.emplace_back("/etc/ld.so.cache");
+  confinement.writable = {order.folder, "/dev/null"};
+  return confinement;
+}
+
+/// The compilers that a worker keeps between its orders.
+struct Workshop {
+  bool confined;
+  std::optional<Toolkit> toolkit;
+  std::optional<NvrtcCompiler> nvrtc;
+
+  CompileOutcome compile(const Order& order, const Limits& limits) {
+    const bool is_for_host = order.job.backend == Backend::host;
+    if (!toolkit) toolkit = find_toolkit();
+    if (!is_for_host && !nvrtc) nvrtc.emplace(*toolkit);
+    const auto work = [&] {
+      if (confined) confine_this_thread(confinement_of(order, *toolkit));
+      return is_for_host ? compile_for_host(order.job, *toolkit, order.folder, limits) : nvrtc->compile(order.job, limits);
+    };
+    // Confinement is for good, so each order has a thread of its own.
+    return confined ? std::async(std::launch::async, work).get() : work();
+  }
+};
+
+CompileOutcome fulfil(const Order& order, Workshop& workshop) {
   // The pool keeps the time.
   const Limits limits{.log_bytes = order.log_bytes, .compile_seconds = HUGE_VAL};
   try {
-    if (order.job.backend == Backend::host) return compile_for_host(order.job, find_toolkit(), order.folder, limits);
-    if (!nvrtc) nvrtc = std::make_unique<NvrtcCompiler>(find_toolkit());
-    return nvrtc->compile(order.job, limits);
+    return workshop.compile(order, limits);
   } catch (const Error& error) {
     if (!contains(error.what(), "failed to map segment")) return {error.status, error.what()};
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): reported below
@@ -88,22 +119,19 @@ CompileOutcome CompilerPool::compile(const CompileJob& job, const Limits& limits
     return {Status::timeout, kiln::format("compiling took more than {} s (--compile-timeout)", limits.compile_seconds)};
   }
   worker->child.kill();
-  const int code = worker->child.wait();
-  return {Status::compile_error, kiln::format("the compiler died ({} {}); {}", code < 0 ? "signal" : "exit code",
-                                              std::abs(code), memory_advice(limits.compile_bytes))};
+  return {Status::compile_error, kiln::format("the compiler died ({}); {}", describe_end(worker->child.wait()), memory_advice(limits.compile_bytes))};
 }
 
-void serve_compiles() {
+void serve_compiles(bool confined) {
   const Channel channel(own_descriptor(STDIN_FILENO));
   std::thread([&] {
-    channel.wait_for_hangup();
     // The worker leads its process group, so this also ends a g++ that is still running.
-    kill(-getpid(), SIGKILL);
+    if (channel.hangs_up(Deadline::never())) kill(-getpid(), SIGKILL);
   }).detach();
 
-  std::unique_ptr<NvrtcCompiler> nvrtc;
+  Workshop workshop{confined};
   while (const auto message = channel.receive(Deadline::never())) {
-    if (!channel.send(pack(fulfil(unpack<Order>(*message), nvrtc)))) break;
+    if (!channel.send(pack(fulfil(unpack<Order>(*message), workshop)))) break;
   }
   _exit(0);
 }

@@ -8,6 +8,12 @@ namespace kiln {
 
 /// Not a command for users: the program is started with it to be a worker.
 inline constexpr const char* worker_word = "compile-worker";
+/// After that word, for a worker whose compilers may read nothing but their own installation and their job.
+inline constexpr const char* confined_word = "--confined";
+
+inline std::vector<std::string> compiler_command(const std::string& program, bool confined) {
+  return confined ? std::vector<std::string>{program, worker_word, confined_word} : std::vector<std::string>{program, worker_word};
+}
 
 /// Compiles in worker processes: only a process can be stopped mid-compile or held to a memory limit, and processes
 /// compile in parallel where NVRTC's threads do not. Each concurrent call has a worker, which is kept for the next.
@@ -30,6 +36,6 @@ class CompilerPool final : public Compiler {
 };
 
 /// A worker's life: answers the jobs that arrive on standard input, and dies with the pool.
-[[noreturn]] void serve_compiles();
+[[noreturn]] void serve_compiles(bool confined);
 
 }  // namespace kiln

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "base/bundled.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/user_files.hpp"
 #include "compile/host_parts.hpp"
 #include "compile/includes.hpp"
 #include "compile/shims.hpp"
@@ -35,18 +35,18 @@ std::vector<std::string> kernel_source_folders(const std::string& spec_path) {
   return {path_in(folder, "kernel_sources"), path_in(folder, "../kernel_sources"), bundled_path("kernel_sources")};
 }
 
-std::string find_source(const Fragment& source) {
+std::string find_source(const Fragment& source, const Trust& trust) {
   std::vector<std::string> folders = kernel_source_folders(source.where.file);
   folders.insert(folders.begin(), folder_of(source.where.file));
   for (const std::string& folder : folders) {
-    if (std::string path = path_in(folder, source.text); text_exists(path)) return path;
+    if (std::string path = path_in(folder, source.text); text_exists(path, trust)) return path;
   }
   reject(source.where, "cannot find the source '{}' beside the spec or in kernel_sources/", source.text);
 }
 
 class Gatherer {
  public:
-  Gatherer(const KernelSource& source, const Limits& limits) : source_(source), bytes_left_(limits.source_bytes) {
+  Gatherer(const KernelSource& source, const Limits& limits) : source_(source), trust_(limits.trust), bytes_left_(limits.source_bytes) {
     unit_.map.step = source.where;
     unit_.files.push_back({.name = in_unit_folder("main.cu")});
   }
@@ -64,7 +64,7 @@ class Gatherer {
       const auto& [kind, text, where] = fragment;
       if (kind == Fragment::Kind::generated) main += resolve_includes(text, spec_folder, {where.file});
       if (kind == Fragment::Kind::inline_code) main += include_line(add(text, where));
-      if (kind == Fragment::Kind::file) main += include_line(add_file(find_source(fragment), where));
+      if (kind == Fragment::Kind::file) main += include_line(add_file(find_source(fragment, trust_), where));
     }
     // A list to work through, not recursion: a chain of includes may be long.
     for (size_t i = 0; i < pending_.size(); ++i) {
@@ -110,7 +110,7 @@ class Gatherer {
 
   [[nodiscard]] std::string source_folder() const {
     const Fragment& last = source_.fragments.back();
-    return folder_of(last.kind == Fragment::Kind::file ? find_source(last) : source_.where.file);
+    return folder_of(last.kind == Fragment::Kind::file ? find_source(last, trust_) : source_.where.file);
   }
 
   /// `hint` only makes the name recognisable where it cannot be translated, as in a GPU's assertion message.
@@ -132,9 +132,9 @@ class Gatherer {
 
   std::string add_file(const std::string& path, const Location& named_at) {
     // One file under two paths must stay one file, or `#pragma once` would fail.
-    const std::string identity = real_path(path);
+    const std::string identity = input_identity(path, trust_);
     if (const auto known = names_.find(identity); known != names_.end()) return known->second;
-    std::string text = located(named_at, [&] { return read_text(path, {bytes_left_, "--max-source-bytes"}); });
+    std::string text = located(named_at, [&] { return read_text(path, {bytes_left_, "--max-source-bytes"}, trust_); });
     return names_[identity] = add(std::move(text), {path, 1}, base_name(path));
   }
 
@@ -157,7 +157,7 @@ class Gatherer {
     std::ranges::move(kernel_source_folders(source_.where.file), std::back_inserter(folders));
     if (include.kind != Include::Kind::angled) folders.insert(folders.begin(), folder);
     for (const std::string& candidate : folders) {
-      if (std::string path = path_in(candidate, std::string(include.name)); text_exists(path)) return path;
+      if (std::string path = path_in(candidate, std::string(include.name)); text_exists(path, trust_)) return path;
     }
     return std::nullopt;
   }
@@ -180,6 +180,9 @@ class Gatherer {
       } else if (is_host_header(header) && !contains(text, "__KILN_HOST__")) {
         if (stand_in_.empty()) stand_in_ = add_named("host", "");
         result += stand_in_;
+      } else if (trust_.files && (header.starts_with('/') || contains(header, ".."))) {
+        // It is no header of the toolkit's, and making the key would read it.
+        result += include.kind == Include::Kind::indirect ? header : base_name(header) + " (not among the files)";
       } else {
         system_headers_.insert(header);
         result += hidden_macros_.empty() || include.kind == Include::Kind::indirect ? header : add_shielded(header);
@@ -189,6 +192,7 @@ class Gatherer {
   }
 
   const KernelSource& source_;
+  const Trust& trust_;
   int64_t bytes_left_;
   Unit unit_;
   std::vector<Named<std::string>> hidden_macros_;  ///< each with the line that defines it

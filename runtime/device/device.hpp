@@ -4,8 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "base/clock.hpp"
-#include "base/handle.hpp"
+#include "base/watchdog.hpp"
 #include "compile/builder.hpp"
 #include "device/counters.hpp"
 
@@ -154,6 +153,10 @@ class Device {
   /// The hardware counters for `work`, which is run several times, each after `before`. Both must wait for what they
   /// enqueue. Its first `lead_in` kernels are left out. Fails with the reason if counters cannot be read.
   virtual Counters count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in);
+  /// Loads now what would otherwise be loaded by the first step that needs it.
+  virtual void warm_up() {}
+
+  std::shared_ptr<Watchdog> watchdog = std::make_shared<Watchdog>();
 };
 
 /// As a guest, Kiln takes the calling thread's CUDA context if that is on the GPU that is asked for, and leaves every

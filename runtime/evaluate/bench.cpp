@@ -19,6 +19,7 @@ std::vector<Entrant> enter_variants(const Task& task, const Contest& contest, Bu
   // With none that applies, the choice itself says why.
   Result chosen;
   if (variants.empty()) choose_among(task, requested, {}, builder, chosen);
+  std::erase_if(variants, [&](const VariantSpec* variant) { return is_left_out(task, *variant); });
 
   std::vector<Entrant> entrants = contest.enter(variants.size(), [&](size_t i, Result& result) {
     return choose_among(task, {variants[i]}, {}, builder, result);
@@ -39,6 +40,7 @@ void bench_task(const Task& task, Builder& builder, Device& device, const Progre
     progress(blank.case_name, static_cast<double>(index) / static_cast<double>(count));
     Contest contest(shaped, builder, device, blank);
     std::vector<Entrant> entrants = enter_variants(shaped, contest, builder);
+    if (entrants.empty()) return;
 
     Ceilings ceilings;
     if (const DType dtype = shaped.instance.dtype; contest.blank().flops) {
@@ -63,7 +65,6 @@ void bench_task(const Task& task, Builder& builder, Device& device, const Progre
       if (result.error || result.time() != nullptr) series.runs.push_back(std::move(result));
     }
   });
-  if (device.is_lost()) series.note("the GPU is unusable after a fault or a timeout, so the rest was not run");
 }
 
 }  // namespace kiln

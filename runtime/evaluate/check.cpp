@@ -30,11 +30,13 @@ class Checker {
     request_.variant = variant.name;
     request_.seed = series.seed;
     check_.why_not_run = kiln::format("its 'when' held for no shape that was drawn: {}", variant.when.text());
+    check_.status_if_not_run = Status::invalid_input;
   }
 
   void run_trials(const std::function<void(int64_t)>& report) {
-    for (int64_t first = 0; first < request_.trials; first += core_count()) {
-      std::vector<std::optional<TrialValues>> batch(std::min<int64_t>(core_count(), request_.trials - first));
+    const int64_t end = std::min(request_.trials, request_.portion.end);
+    for (int64_t first = request_.portion.first; first < end; first += core_count()) {
+      std::vector<std::optional<TrialValues>> batch(std::min<int64_t>(core_count(), end - first));
       parallel_for(std::ssize(batch), [&](int64_t i) {
         batch[i] = source_.draw(first + i);
         // Only to fill the cache: whatever goes wrong goes wrong again in its turn.
@@ -104,6 +106,7 @@ class Checker {
     const Result result = run(values, device_, {});
     if (result.status() == Status::unsupported) {
       check_.why_not_run = result.error->what();
+      check_.status_if_not_run = Status::unsupported;
       // With no kernel built, it is the variant that this device cannot run, and not these values.
       if (!values.is_varied && result.kernels.empty()) return false;
       check_.skipped.push_back(
@@ -131,8 +134,9 @@ class Checker {
     const Status status = check_.failure->status();
     Request replay = request_;
     // A fault leaves a GPU unusable, and the host device can also say which access it was.
-    const std::unique_ptr<Device> host =
-        device_.is_lost() && status == Status::runtime_error ? open_device("host") : nullptr;
+    const bool emulates = device_.is_lost() && status == Status::runtime_error && request_.limits.trust.native_code;
+    const std::unique_ptr<Device> host = emulates ? open_device("host") : nullptr;
+    if (host) host->watchdog = device_.watchdog;
     const auto fails = [&](const TrialValues& candidate) {
       if (!host && device_.is_lost()) return false;
       Result result = run(candidate, host ? *host : device_, {.explains = false});
@@ -181,7 +185,9 @@ void check_task(const Task& task, Builder& builder, Device& device, const Progre
   specialise(shaped, device.info().target, first);
   for (const std::string& note : first.notes) series.note(note);
 
-  const Variants variants = requested_variants(shaped);
+  Variants variants = requested_variants(shaped);
+  const std::string& only = request.portion.variant;
+  std::erase_if(variants, [&](const VariantSpec* variant) { return !only.empty() && variant->name != only; });
   for (size_t i = 0; i < variants.size(); ++i) {
     const auto is_foreign = [&](auto& setting) { return find_named(variants[i]->params, setting.name) == nullptr; };
     if (device.is_lost() || std::ranges::any_of(shaped.instance.param_settings, is_foreign)) {
@@ -196,7 +202,7 @@ void check_task(const Task& task, Builder& builder, Device& device, const Progre
                (static_cast<double>(i) + static_cast<double>(trial) / static_cast<double>(request.trials)) /
                    static_cast<double>(variants.size()));
     });
-    if (request.sanitize) checker.run_sanitizer();
+    if (request.sanitize && request.portion.first == 0) checker.run_sanitizer();
 
     Check& check = series.checks.back();
     if (check.passed > 0 || check.failure) check.why_not_run.clear();
@@ -206,9 +212,8 @@ void check_task(const Task& task, Builder& builder, Device& device, const Progre
     if (check.failure && !series.error) series.error = check.failure->error;
   }
   if (!series.runs.empty()) return;
-  const bool is_spec_at_fault = series.checks[0].why_not_run.starts_with("its 'when'");
-  fail(is_spec_at_fault ? Status::invalid_input : Status::unsupported, {task.spec.path},
-       "no trial could be run; {}: {}", series.checks[0].variant, series.checks[0].why_not_run);
+  const Check& check = series.checks.at(0);
+  fail(check.status_if_not_run, {task.spec.path}, "no trial could be run; {}: {}", check.variant, check.why_not_run);
 }
 
 }  // namespace kiln

@@ -60,7 +60,12 @@ void Contest::race(std::span<Entrant> entrants, const Sampling& sampling, Lineup
   Lineup lineup = std::move(others);
   for_each_standing("", [&](size_t i) { lineup.emplace_back(&*stages[i], &(costs[i] = *entrants[i].result.cost)); });
   if (lineup.empty()) return;
-  framed("", in_timed_launch, [&] { measure(lineup, sampling); });
+  const Stage* running = nullptr;
+  if (const auto failure = attempt([&] { framed("", in_timed_launch, [&] { measure(lineup, sampling, &running); }); })) {
+    const auto culprit = std::ranges::find_if(stages, [&](auto& stage) { return stage && &*stage == running; });
+    if (culprit == stages.end() || !device_.is_lost()) throw Error(*failure);
+    entrants[culprit - stages.begin()].result.error = failure;
+  }
   for_each_standing(in_timed_launch, [&](size_t i) {
     stages[i]->check_aftermath(Status::runtime_error);
     if (entrants[i].is_judged) exam_.give_verdict(*stages[i], *timed_, second_pass, entrants[i].result);
@@ -71,7 +76,8 @@ void Contest::race(std::span<Entrant> entrants, const Sampling& sampling, Lineup
 
 void Contest::race_baseline(std::vector<Entrant>& entrants, const Sampling& sampling, Lineup others) {
   Answer remarks;
-  const std::optional<Configuration> baseline = baseline_of(task_, remarks);
+  std::optional<Configuration> baseline = baseline_of(task_, remarks);
+  if (baseline && is_left_out(task_, *baseline->variant)) baseline.reset();
   const auto is_baseline = [&](const Entrant& entrant) {
     return entrant.chosen && baseline == Configuration{entrant.chosen->variant, entrant.result.params};
   };

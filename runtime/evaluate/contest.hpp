@@ -45,6 +45,10 @@ class Contest {
   std::optional<Exam::Round> timed_;
 };
 
+inline bool is_left_out(const Task& task, const VariantSpec& variant) {
+  return std::ranges::count(task.request.portion.left_out, variant.name) > 0;
+}
+
 /// Specialises the task for each chosen case in turn, and calls `visit(task, blank, index, count)`. A case's failure
 /// becomes a run of the series, and the series' error if that is its first. A lost device ends the series.
 void for_each_case(const Task& task, Device& device, Series& series,

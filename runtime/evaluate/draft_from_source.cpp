@@ -204,7 +204,7 @@ class SpecDrafter {
 
 Draft draft_from_source(const DraftOrder& order, Builder& builder, const Limits& limits) {
   const std::string path = path_in(folder_of(order.name), order.source);
-  const std::string text = read_text(path, {limits.source_bytes, "--max-source-bytes"});
+  const std::string text = read_text(path, {limits.source_bytes, "--max-source-bytes"}, limits.trust);
   const std::vector<std::string_view> tokens = tokenise(text);
   const Declaration kernel = find_kernel(tokens, order.kernel.substr(0, order.kernel.find('<')), path);
   const Location where{path, 1 + lines_before(kernel.names[0], text)};

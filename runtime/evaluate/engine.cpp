@@ -7,6 +7,7 @@
 #include "evaluate/emit.hpp"
 #include "evaluate/profile.hpp"
 #include "evaluate/run.hpp"
+#include "evaluate/submit.hpp"
 #include "evaluate/tune.hpp"
 
 namespace kiln {
@@ -37,14 +38,14 @@ Result Engine::run_with(const Request& request, FileLock::Mode mode,
   return result;
 }
 
-Result Engine::compile(const Request& request) {
+Result Engine::compile(const Request& request, const std::optional<DeviceInfo>& aim) {
   Result result;
   answer(result, [&] {
     Task task = read_task(request, result);
-    if (request.device != "auto") result.device = device(request.device).info();
+    if (request.device != "auto") result.device = aim ? *aim : device(request.device).info();
     Target target;
     if (request.arch.empty()) {
-      const DeviceInfo info = result.device ? *result.device : list_devices().devices.front();
+      const DeviceInfo info = result.device ? *result.device : aim ? *aim : list_devices().devices.front();
       place(task, info);
       target = info.target;
     } else {
@@ -60,8 +61,18 @@ Result Engine::compile(const Request& request) {
 
 Series Engine::check(const Request& request) { return survey(request, FileLock::Mode::shared, check_task); }
 Series Engine::bench(const Request& request) { return survey(request, FileLock::Mode::exclusive, bench_task); }
-
 Series Engine::tune(const Request& request) { return survey(request, FileLock::Mode::exclusive, tune_task); }
+Series Engine::submit(const Request& request) { return survey(request, FileLock::Mode::exclusive, submit_task); }
+
+Outline Engine::outline(const Request& request) {
+  Outline outline;
+  answer(outline, [&] {
+    const Task task = read_task(request, outline);
+    outline.device = device(request.device).info();
+    outline_task(task, outline.device->target, outline);
+  });
+  return outline;
+}
 
 BundleReport Engine::bundle(const Request& request) {
   BundleReport report;
@@ -114,9 +125,15 @@ std::optional<FileLock> Engine::lock(const DeviceInfo& info, FileLock::Mode mode
 }
 
 Device& Engine::device(const std::string& id) {
-  std::unique_ptr<Device>& opened = devices_[id];
-  if (!opened) opened = open_device(id);
-  return *opened;
+  const std::string& chosen = (id == "auto" || id == "cuda") && !preferred_.empty() ? preferred_ : id;
+  if (!devices_.contains(chosen)) devices_.emplace(chosen, open_device(chosen));
+  Device& opened = *devices_.at(chosen);
+  opened.watchdog = watchdog_;
+  return opened;
+}
+
+bool Engine::has_lost_a_device() const {
+  return std::ranges::any_of(devices_, [](const auto& entry) { return entry.second->is_lost(); });
 }
 
 }  // namespace kiln

@@ -2,6 +2,7 @@
 
 #include "base/file_lock.hpp"
 #include "evaluate/bundling.hpp"
+#include "evaluate/outline.hpp"
 
 namespace kiln {
 
@@ -14,21 +15,32 @@ class Engine {
   /// Specialises, compiles or reuses, launches, checks and times.
   Result run(const Request& request);
 
-  /// Specialises and compiles. It needs no GPU.
-  Result compile(const Request& request);
+  /// Specialises and compiles. It needs no GPU, and opens none if it is told what to compile for.
+  Result compile(const Request& request, const std::optional<DeviceInfo>& aim = {});
 
   /// Runs each variant on many shapes and values, and shrinks a failure.
   Series check(const Request& request);
-  /// These three have the GPU to themselves, as far as other Kiln processes go.
+  /// These four have the GPU to themselves, as far as other Kiln processes go.
   Series bench(const Request& request);
   Series tune(const Request& request);
   Result profile(const Request& request);
+  Series submit(const Request& request);
+
+  Outline outline(const Request& request);
 
   /// Compiles for many shapes into one file. It needs no GPU.
   BundleReport bundle(const Request& request);
 
   /// From now on, requests that name this device's id get it.
   void add_device(std::unique_ptr<Device> device);
+  /// From now on, requests that leave the choice open get the device with this id.
+  void prefer_device(const std::string& id) { preferred_ = id; }
+  Device& device(const std::string& id);
+
+  /// If so, it stays lost for the rest of the process.
+  [[nodiscard]] bool has_lost_a_device() const;
+  /// Of all its devices. Another thread may watch it.
+  [[nodiscard]] const Watchdog& watchdog() const { return *watchdog_; }
 
  private:
   using Survey = void(const Task&, Builder&, Device&, const Progress&, Series&);
@@ -39,12 +51,13 @@ class Engine {
   /// Gives the task its device's tuning records.
   void place(Task& task, const DeviceInfo& info) const;
   std::optional<FileLock> lock(const DeviceInfo& info, FileLock::Mode mode, Answer& answer) const;
-  Device& device(const std::string& id);
 
   Cache cache_;
   Builder builder_;
   TuningStore tuning_;
   Progress progress_;
+  std::string preferred_;
+  std::shared_ptr<Watchdog> watchdog_ = std::make_shared<Watchdog>();
   std::map<std::string, std::unique_ptr<Device>> devices_;
 };
 

@@ -89,18 +89,12 @@ class StepProfiler {
   }
 
  private:
-  [[nodiscard]] bool is_library_call(size_t step) const {
-    const auto& action = steps_[step].action;
-    return !std::holds_alternative<Launch>(action) && !std::holds_alternative<Copy>(action) &&
-           !std::holds_alternative<Clear>(action);
-  }
-
   /// In the plan's order, so that each step finds its data, and the cache, as those before it left them.
   std::vector<double> time_steps() {
     std::vector<std::unique_ptr<Timer>> timers;
     for (size_t i = 0; i < steps_.size(); ++i) {
       timers.push_back(device_.make_timer([this, i](const Queue& queue) { stage_.bound().enqueue_step(i, queue); },
-                                          is_library_call(i)));
+                                          is_library_call(steps_[i])));
     }
     const Sampling& sampling = task_.request.sampling;
     std::vector<std::vector<double>> samples(steps_.size());
@@ -145,7 +139,7 @@ class StepProfiler {
     for (size_t row = 0; row < chosen.size(); ++row) {
       const size_t step = chosen[row];
       // A copy or a fill is not a kernel.
-      if (!profile.steps[row].kernel && !is_library_call(step)) continue;
+      if (!profile.steps[row].kernel && !is_library_call(steps_[step])) continue;
       const bool is_cold = !task_.request.sampling.warm_l2;
       // CUPTI's set-up leaves dirty lines too, so the sweep follows it where no earlier step has to.
       const bool sweeps_last = is_cold && step == 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/tuning_record.hpp"
 #include "spec/ranges.hpp"
 
 namespace kiln {
@@ -8,6 +9,16 @@ namespace kiln {
 struct Sampling {
   double seconds = 0.25;  ///< shared by all that are timed together
   bool warm_l2 = false;
+};
+
+/// The part of a command's work that one job does; by default all of it.
+struct Portion {
+  std::string variant;  ///< the only one to check
+  int64_t first = 0;    ///< of a check's trials, or of a search's points
+  int64_t end = INT64_MAX;
+  bool holds_final = true;            ///< whether a search ends by timing its finalists
+  bool counts_points = false;         ///< whether an outline does
+  std::vector<std::string> left_out;  ///< of a bench: the variants that have lost the device
 };
 
 /// What is asked of Kiln, whichever way it arrives.
@@ -20,6 +31,9 @@ struct Request {
   std::string device = "auto";
   Limits limits;
   bool use_tuning = true;
+  std::optional<std::vector<Named<TuningRecord>>> records;  ///< by path, in place of this machine's; none is then saved
+  std::string problem;                                      ///< if set, the spec may only add variants to this one
+  Portion portion;
 
   // For `run`, and the first and the seed for `bench` and `tune` too.
   std::vector<Named<std::string>> inputs;    ///< tensor: path

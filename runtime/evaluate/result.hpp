@@ -170,10 +170,17 @@ struct Check {
   double tolerance_used = 0;         ///< the most by any of them
   std::vector<std::string> skipped;  ///< each trial that could not be judged, with the reason
   std::string why_not_run;
+  Status status_if_not_run = Status::unsupported;
   std::optional<Result> failure;       ///< the first, which ends its trials
   std::optional<Result> smallest;      ///< that fails in the same way
   std::string replay;                  ///< the command for that
   std::vector<std::string> sanitized;  ///< the tools that found nothing
+};
+
+/// The timed run of a candidate that has passed its trials.
+struct Submission {
+  Result run;
+  std::vector<std::string> flags;  ///< what a judge should know of it; part of the public contract
 };
 
 /// The answer of a command that makes several runs. Its error is the first that counts against it.
@@ -182,6 +189,7 @@ struct Series : Answer {
   std::vector<Search> searches;
   std::vector<Check> checks;
   std::optional<uint64_t> seed;  ///< that a check's trials come from
+  std::optional<Submission> submission;
 };
 
 /// Told what a long request is doing, with the share of it that is done. Without a share, the text is news to be kept.

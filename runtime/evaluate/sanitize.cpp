@@ -1,5 +1,6 @@
 #include "evaluate/sanitize.hpp"
 
+#include "base/pack.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "base/toolkit.hpp"
@@ -40,6 +41,7 @@ void sanitize(const Request& request, const Target& target, const Program& progr
   inner.trials = std::min(request.trials, most_sanitized_trials);
   inner.limits.launch_seconds = request.limits.reference_seconds;
   const ScratchFolder scratch;
+  write_file(scratch / "trust", {pack(request.limits.trust)});
   for (const std::string tool : {"memcheck", "racecheck", "synccheck"}) {
     Command command{{find_sanitizer(target), "--tool", tool, "--log-file", scratch / tool, "--print-limit", "4",
                      "--show-backtrace", "device", "--report-api-errors", "no", "--target-processes",
@@ -47,6 +49,7 @@ void sanitize(const Request& request, const Target& target, const Program& progr
     command.own_group = false;
     std::ranges::move(check_arguments(inner), std::back_inserter(command.words));
     command.words.emplace_back("--under-sanitizer");
+    if (request.limits.trust.files) command.words.insert(command.words.end(), {"--trust", scratch / "trust"});
     const Finished finished = run_process(command, Deadline::never(), request.limits.log_bytes);
 
     const std::string log = file_exists(scratch / tool) ? read_file(scratch / tool) : "";

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/user_files.hpp"
 #include "cache/bundle.hpp"
 #include "compile/unit.hpp"
 #include "tensors/tensor_file.hpp"
@@ -55,6 +56,14 @@ std::vector<std::string> files_read_by(const Request& request) {
     }
   });
   return {paths.begin(), paths.end()};
+}
+
+SentFiles files_to_send(const Request& request) {
+  SentFiles files;
+  for (const std::string& path : files_read_by(request)) {
+    if (file_exists(path)) files[sent_name(path)] = read_file(path);
+  }
+  return files;
 }
 
 }  // namespace kiln

@@ -45,8 +45,11 @@ Stage::Stage(const Program& program, Device& device, TimeLimit limit, Fence fenc
     device.write(slot.address + tensor.bytes(), pattern.data(), slot.guard_after);
     regions.push_back({tensor.name, slot.address, tensor.bytes()});
   }
-  bound_ =
-      std::make_unique<BoundProgram>(program.plan, load_kernels(program.kernels, device), device, std::move(regions));
+  // On the host, loading runs a kernel's static initialisers.
+  auto armed = device.info().target.on_host ? device.watchdog->arm(limit) : Handle<int>();
+  LoadedKernels kernels = load_kernels(program.kernels, device);
+  armed = {};
+  bound_ = std::make_unique<BoundProgram>(program.plan, std::move(kernels), device, std::move(regions));
 }
 
 int64_t Stage::footprint(const Plan& plan) {
@@ -88,6 +91,7 @@ void Stage::reset(const Pass& pass) {
 }
 
 void Stage::within_limit(const Pass& pass, const std::function<void(const Queue&)>& work) const {
+  const auto armed = device_.watchdog->arm(limit_);
   try {
     work({.deadline = Deadline(limit_.seconds), .order = pass.order});
   } catch (const Error& error) {

@@ -5,12 +5,6 @@
 
 namespace kiln {
 
-/// A time limit and the flag that changes it.
-struct TimeLimit {
-  double seconds;
-  std::string_view flag;
-};
-
 /// How one launch differs from another of the same program.
 struct Pass {
   ThreadOrder order = ThreadOrder::ascending;

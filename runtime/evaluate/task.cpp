@@ -44,7 +44,7 @@ struct FileReader {
     }
     for (const auto& [name, path] : files) {
       if (!name.empty()) continue;
-      std::vector<std::string> members = list_tensor_file(path);
+      std::vector<std::string> members = list_tensor_file(path, task.request.limits.trust);
       std::erase_if(members, [&](const std::string& member) { return find_named(tensors, member) == nullptr; });
       if (members.empty()) {
         reject({path}, "no tensor in the file has the name of an {} ({}); write NAME=FILE", role,
@@ -97,6 +97,7 @@ Array convert_file(const Array& array, const Tensor& tensor, const FileShape& fi
 
 Task read_task(const Request& request, Answer& answer) {
   auto [spec, bundle] = open_spec(request.spec, request.limits);
+  if (!request.problem.empty()) check_candidate(spec, request.problem, request.limits);
   Task task{request, std::move(spec), std::move(bundle), {.case_name = request.case_name}};
   answer.spec = task.spec.name;
   if (!request.dtype.empty()) task.choices.dtype = read_dtype(request.dtype, {});

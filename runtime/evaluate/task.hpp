@@ -33,7 +33,7 @@ struct Task {
             true,   request.under_sanitizer};
   }
   [[nodiscard]] TimeLimit launch_limit() const {
-    return {request.limits.launch_seconds.value_or(target.on_host ? 300 : 30), "--timeout"};
+    return {request.limits.launch_seconds_on(target.on_host), "--timeout"};
   }
   [[nodiscard]] TimeLimit reference_limit() const { return {request.limits.reference_seconds, "--reference-timeout"}; }
 };

@@ -1,7 +1,6 @@
 #include "evaluate/tune.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/files.hpp"
 #include "base/parallel.hpp"
@@ -16,13 +15,6 @@ namespace {
 /// A point is timed only well enough to find the finalists, which are then timed in full and in turns.
 constexpr double search_share_of_sampling = 0.1;
 constexpr size_t finalist_count = 3;
-
-double rank_of(const Trial& trial) { return trial.status == Status::ok ? trial.median_us : HUGE_VAL; }
-
-/// Of equals, the earlier stays ahead.
-void insert_by_rank(std::vector<Trial>& trials, const Trial& trial) {
-  trials.insert(std::ranges::find_if(trials, [&](auto& other) { return rank_of(trial) < rank_of(other); }), trial);
-}
 
 Trial trial_of(const Point& point, const Result& result) {
   if (!result.error) return {point, Status::ok, result.time()->median_us};
@@ -49,26 +41,34 @@ class Tuner {
       points_.insert(points_.begin(), untuned);
     }
     search_.points = std::ssize(points_);
-    search_.resumed = static_cast<int64_t>(std::erase_if(
-        points_, [&](const Point& point) { return std::ranges::count(trials_, point, &Trial::point) > 0; }));
-    search_.untried = std::ssize(points_);
+    const auto is_tried = [&](const Point& point) { return std::ranges::count(trials_, point, &Trial::point) > 0; };
+    search_.resumed = std::ranges::count_if(points_, is_tried);
+    search_.untried = search_.points - search_.resumed;
+
+    const Portion& portion = task.request.portion;
+    points_.resize(std::clamp<int64_t>(portion.end, 0, search_.points));
+    points_.erase(points_.begin(), points_.begin() + std::clamp<int64_t>(portion.first, 0, std::ssize(points_)));
+    std::erase_if(points_, is_tried);
   }
 
   /// Tries at least one point, however short the time. `report` gets the share that is done.
   void search(double seconds, const std::function<void(const std::string&, double)>& report) {
     const Stopwatch watch;
+    std::span<const Point> left = points_;
     const auto goes_on = [&] {
       const int64_t tried = search_.points - search_.untried;
       report(
           kiln::format("{} of {}", tried, count_of(search_.points, "point")),
           std::clamp(watch.seconds() / seconds, static_cast<double>(tried) / static_cast<double>(search_.points), 1.0));
-      return search_.untried > 0 && (watch.seconds() < seconds || search_.untried == std::ssize(points_));
+      return !left.empty() && (watch.seconds() < seconds || left.size() == points_.size());
     };
     while (goes_on()) {
-      const auto batch =
-          std::span(points_).last(search_.untried).first(std::min<int64_t>(search_.untried, core_count()));
+      const auto batch = left.first(std::min<size_t>(left.size(), core_count()));
       std::vector<Entrant> entrants = enter(batch);
-      for (size_t i = 0; i < batch.size() && (i == 0 || goes_on()); ++i) try_point(batch[i], entrants[i]);
+      for (size_t i = 0; i < batch.size() && (i == 0 || goes_on()); ++i) {
+        try_point(batch[i], entrants[i]);
+        left = left.subspan(1);
+      }
     }
   }
 
@@ -89,10 +89,10 @@ class Tuner {
       insert_by_rank(entrants[i].result.error ? trials_ : ranked, trial_of(finalists[i], entrants[i].result));
     }
     trials_.insert(trials_.begin(), ranked.begin(), ranked.end());
-    task_.tuning.save(search_.record);
+    save();
 
     for (size_t i = 0; i < entrants.size(); ++i) {
-      if (device_.is_lost() && entrants[i].result.error) stop(*entrants[i].result.error);
+      if (device_.is_lost() && entrants[i].result.error) throw Error(*entrants[i].result.error);
       entrants[i].result.automatic = i < finalists.size() && finalists[i] == trials_.front().point;
       if (entrants[i].result.time() != nullptr) series_.runs.push_back(std::move(entrants[i].result));
     }
@@ -100,7 +100,7 @@ class Tuner {
 
   /// Wrong points are worth a warning, and a search that found nothing right is a failure.
   void conclude() const {
-    const Trial& best = trials_.front();
+    const Trial& best = trials_.at(0);
     if (best.status != Status::ok)
       fail(best.status, {}, "no point passed; {}: {}", to_string(best.point), best.message);
     for (const Trial& trial : trials_) {
@@ -111,8 +111,11 @@ class Tuner {
 
  private:
   void resume() {
-    search_.path = task_.tuning.path_of(search_.record);
-    if (file_exists(search_.path)) {
+    if (const auto& records = task_.request.records) {
+      for (const auto& [path, record] : *records) {
+        if (record.is_same_search(search_.record)) trials_ = record.trials;
+      }
+    } else if (search_.path = task_.tuning.path_of(search_.record); file_exists(search_.path)) {
       const auto failure = attempt([&] { trials_ = read_tuning_record(search_.path).trials; });
       if (failure && failure->status == Status::unsupported) throw Error(*failure);
       if (failure) series_.warn(kiln::format("{}; it is replaced", failure->what()));
@@ -139,13 +142,12 @@ class Tuner {
 
     insert_by_rank(trials_, trial_of(point, entrant.result));
     --search_.untried;
-    task_.tuning.save(search_.record);
-    if (error && device_.is_lost()) framed(to_string(point) + ": ", "", [&] { stop(*error); });
+    save();
+    if (error && device_.is_lost()) framed(to_string(point) + ": ", "", [&] { throw Error(*error); });
   }
 
-  [[noreturn]] static void stop(const Error& error) {
-    fail(error.status, error.where, "{}; the GPU is now unusable, and the same command goes on from here",
-         error.what());
+  void save() const {
+    if (!task_.request.records) task_.tuning.save(search_.record);
   }
 
   const Task& task_;
@@ -173,6 +175,7 @@ void tune_task(const Task& task, Builder& builder, Device& device, const Progres
       progress(blank.case_name.empty() ? text : kiln::format("{}: {}", blank.case_name, text),
                (static_cast<double>(index) + share) / static_cast<double>(count));
     });
+    if (!task.request.portion.holds_final) return;
     tuner.hold_final();
     tuner.conclude();
   });

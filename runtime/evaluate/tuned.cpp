@@ -89,10 +89,13 @@ TuningRecord blank_record(const Task& task) {
 
 std::vector<Named<TuningRecord>> read_records(const Task& task, Answer& answer) {
   const bool wanted = task.request.use_tuning && task.instance.param_settings.empty() && !task.device_name.empty();
-  if (!wanted || task.bundle || !task.tuning.knows(task.spec.name)) return {};
+  const auto& given = task.request.records;
+  if (!wanted || task.bundle || (given ? given->empty() : !task.tuning.knows(task.spec.name))) return {};
 
   const TuningSubject subject = subject_of(task);
-  std::vector<Named<TuningRecord>> records;
+  std::vector<Named<TuningRecord>> records = given.value_or(std::vector<Named<TuningRecord>>{});
+  std::erase_if(records, [&](auto& record) { return record.value.subject != subject; });
+  if (given) return records;
   for (const std::string& path : task.tuning.paths(subject)) {
     TuningRecord record;
     if (const auto failure = attempt([&] { record = read_tuning_record(path); })) answer.warn(failure->what());

@@ -159,10 +159,12 @@ std::string to_json(const Result& result) { return dump_report(result.status(), 
 
 std::string to_json(const Series& series) {
   Json json = answer_json(series);
+  if (series.submission && !series.error) json["record"] = record_json(series);
   if (series.seed) json["seed"] = *series.seed;
   for (const Check& check : series.checks) json["checks"].push_back(check_json(check));
   json["runs"] = Json::array();
   for (const Result& run : series.runs) json["runs"].push_back(result_json(run));
+  if (series.submission) json["runs"].push_back(result_json(series.submission->run));
   for (const Search& search : series.searches) json["searches"].push_back(search_json(search));
   json.update({{"notes", series.notes}, {"warnings", series.warnings}});
   return dump_report(series.status(), json);

@@ -15,6 +15,8 @@ OrderedJson answer_json(const Answer& answer);
 OrderedJson result_json(const Result& result);
 OrderedJson diagnosis_json(const Diagnosis& diagnosis);
 OrderedJson check_json(const Check& check);
+/// Of a series whose submission has passed.
+OrderedJson record_json(const Series& series);
 OrderedJson profile_json(const Result& result, const Profile& profile);
 
 /// The whole object, with its version and its status.

@@ -60,17 +60,21 @@ void add_whole(std::string& text, const Result& result, const Profile& profile) 
                                 roof->gflop_per_s, roof->gb_per_s));
   }
   add_rows(text, "intensity", rows);
+  add_score(text, result);
+  if (!profile.bottleneck.empty()) add_rows(text, "limit", {profile.bottleneck});
+  if (!profile.why_no_counters.empty()) add_rows(text, "counters", {"not read: " + profile.why_no_counters});
+}
+
+}  // namespace
+
+void add_score(std::string& text, const Result& result) {
   if (const auto floor = result.floor()) {
     add_rows(text, "score",
              {kiln::format("{:.0f}% of the speed of light, which is {} for {}",
                            100 * floor->share, format_time(floor->microseconds),
                            floor->is_compute ? "its FLOPs at cuBLAS's rate" : "a copy of its bytes")});
   }
-  if (!profile.bottleneck.empty()) add_rows(text, "limit", {profile.bottleneck});
-  if (!profile.why_no_counters.empty()) add_rows(text, "counters", {"not read: " + profile.why_no_counters});
 }
-
-}  // namespace
 
 void add_profile(std::string& text, const Result& result) {
   if (!result.profile) return;

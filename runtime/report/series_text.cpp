@@ -72,6 +72,7 @@ std::string search_text(const Search& search, const std::vector<Result>& runs) {
 std::string checks_text(const Series& series) {
   std::string text;
   for (const Check& check : series.checks) add_check(text, check);
+  if (series.submission) add_submission(text, *series.submission);
   add_rows(text, "note", series.notes);
   add_rows(text, "warning", series.warnings);
   return series.error ? text : text + "ok\n";

@@ -83,9 +83,8 @@ std::string values_text(const Result& result) {
   return result.input_scale == 1 ? text : kiln::format("{}, inputs times {:g}", text, result.input_scale);
 }
 
-std::string to_text(const Result& result) {
-  if (!result.dtype) return "";
-  std::string text = heading(result);
+void add_result(std::string& text, const Result& result) {
+  text += heading(result);
   if (result.device) {
     const bool emulated = result.device->target.on_host;
     add_rows(text, "device",
@@ -109,6 +108,12 @@ std::string to_text(const Result& result) {
   add_rows(text, "wrote", files);
   add_rows(text, "note", result.notes);
   add_rows(text, "warning", result.warnings);
+}
+
+std::string to_text(const Result& result) {
+  if (!result.dtype) return "";
+  std::string text;
+  add_result(text, result);
   add_profile(text, result);
   return printable(result.error ? text : text + "ok\n");
 }

@@ -8,6 +8,10 @@ namespace kiln {
 /// "f32 B=8 N=512 noise=0.01".
 std::string values_text(const Result& result);
 
+/// All that is known of a run, short of its profile.
+void add_result(std::string& text, const Result& result);
+void add_score(std::string& text, const Result& result);
+void add_submission(std::string& text, const Submission& submission);
 void add_diagnoses(std::string& text, const Result& result);
 void add_profile(std::string& text, const Result& result);
 void add_check(std::string& text, const Check& check);

@@ -109,6 +109,12 @@ struct Step {
   std::variant<Launch, Gemm, Cholesky, TriangularSolve, Copy, Clear> action;
 };
 
+inline bool is_library_call(const Step& step) {
+  const auto& action = step.action;
+  return !std::holds_alternative<Launch>(action) && !std::holds_alternative<Copy>(action) &&
+         !std::holds_alternative<Clear>(action);
+}
+
 /// A dense integer view that starts as zeros, and whose first nonzero entry after a launch is an error.
 struct ErrorFlags {
   View flags;

@@ -180,17 +180,17 @@ void check_version(const Node& root) {
 }
 
 /// The path of a bundled spec, or of a file as seen from `folder`.
-std::string locate(const std::string& name, const std::string& folder) {
-  if (std::string bundled = bundled_path("specs/" + name + ".yaml"); text_exists(bundled)) return bundled;
+std::string locate(const std::string& name, const std::string& folder, const Trust& trust) {
+  if (std::string bundled = bundled_path("specs/" + name + ".yaml"); text_exists(bundled, trust)) return bundled;
   std::string path = path_in(folder, name);
-  if (is_identifier(name) && !text_exists(path)) {
+  if (is_identifier(name) && !text_exists(path, trust)) {
     reject({}, "'{}' is neither a file nor a bundled problem{}", name, suggestion(name, bundled_spec_names()));
   }
   return path;
 }
 
 std::string read_spec_text(const std::string& path, const Limits& limits) {
-  return read_text(path, {limits.spec_bytes, "--max-spec-bytes"});
+  return read_text(path, {limits.spec_bytes, "--max-spec-bytes"}, limits.trust);
 }
 
 /// How far `problem` has been followed.
@@ -217,7 +217,7 @@ Spec inherit(const Fields& fields, const Limits& limits, Chain chain) {
       const auto& [path, text] = chain.given->back();
       return parse_chained(text, path, limits, {chain.depth, chain.given->first(chain.given->size() - 1)});
     }
-    const std::string path = locate(node.text("'problem'"), folder_of(node.where.file));
+    const std::string path = locate(node.text("'problem'"), folder_of(node.where.file), limits.trust);
     return parse_chained(read_spec_text(path, limits), path, limits, chain);
   });
   spec.inherited.insert(spec.inherited.begin(), spec.variants.begin(), spec.variants.end());
@@ -276,8 +276,21 @@ Spec parse_spec(const std::vector<Named<std::string>>& files, const Limits& limi
 }
 
 Spec load_spec(const std::string& name_or_path, const Limits& limits) {
-  const std::string path = locate(name_or_path, "");
+  const std::string path = locate(name_or_path, "", limits.trust);
   return parse_spec(read_spec_text(path, limits), path, limits);
+}
+
+void check_candidate(const Spec& spec, const std::string& problem, const Limits& limits) {
+  const auto root = parse_yaml(spec.files.back().value, spec.path, limits);
+  const std::vector<std::string> keys{"version", "description", "problem", "variants"};
+  for (const Node::Entry& entry : root->children) {
+    if (std::ranges::count(keys, entry.name) > 0) continue;
+    reject(entry.where, "'{}' belongs to the problem, and a candidate cannot alter it", entry.name);
+  }
+  if (spec.files.size() < 2 || spec.files.rbegin()[1].name != locate(problem, "", limits.trust)) {
+    reject({spec.path}, "a candidate's spec must have 'problem: {}'", problem);
+  }
+  if (spec.variants.empty()) reject({spec.path}, "a candidate needs a variant of its own");
 }
 
 std::vector<std::string> bundled_spec_names() {

@@ -176,6 +176,9 @@ Spec parse_spec(const std::string& text, const std::string& path, const Limits& 
 /// Reads a spec again from its `files` alone.
 Spec parse_spec(const std::vector<Named<std::string>>& files, const Limits& limits);
 
+/// Fails unless the spec does nothing but add variants to this problem.
+void check_candidate(const Spec& spec, const std::string& problem, const Limits& limits);
+
 std::vector<std::string> bundled_spec_names();
 
 }  // namespace kiln

@@ -17,8 +17,8 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
 Array read_npy_stream(const ByteStream& stream, const Limits& limits);
 
-std::vector<std::string> list_npz(const std::string& path);
-Array read_npz(const std::string& path, const std::string& member, const Limits& limits);
+std::vector<std::string> list_npz(const InputFile& file);
+Array read_npz(const InputFile& file, const std::string& member, const Limits& limits);
 
 bool is_safetensors(const InputFile& file);
 std::vector<std::string> list_safetensors(const InputFile& file);

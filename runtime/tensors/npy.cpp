@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/user_files.hpp"
 #include "tensors/formats.hpp"
 
 namespace kiln {
@@ -129,7 +130,7 @@ Array read_npy_stream(const ByteStream& stream, const Limits& limits) {
 }
 
 Array read_npy(const std::string& path, const Limits& limits) {
-  const InputFile file(path);
+  const InputFile file = open_input(path, limits.trust);
   int64_t offset = 0;
   const auto read = [&](void* to, int64_t count) { file.read(std::exchange(offset, offset + count), count, to); };
   return located({path}, [&] { return read_npy_stream({file.size(), read}, limits); });

@@ -15,8 +15,8 @@ constexpr std::string_view member_ending = ".npy";
 
 class Archive {
  public:
-  explicit Archive(const std::string& path) {
-    unzFile opened = unzOpen64(path.c_str());
+  explicit Archive(const InputFile& file) {
+    unzFile opened = unzOpen64(file.own_path().c_str());
     if (opened == nullptr) reject({}, "the zip archive is damaged or cut short");
     zip_ = {opened, unzClose};
   }
@@ -64,9 +64,9 @@ class Archive {
 
 }  // namespace
 
-std::vector<std::string> list_npz(const std::string& path) {
+std::vector<std::string> list_npz(const InputFile& file) {
   std::vector<std::string> members;
-  Archive(path).seek([&](const std::string& name) {
+  Archive(file).seek([&](const std::string& name) {
     if (name.ends_with("/data.pkl"))
       reject({}, "this is from torch.save, which writes a pickle; save safetensors or .npy");
     if (name.starts_with("xl/")) reject({}, "this is an Excel workbook; save the sheet as CSV");
@@ -79,8 +79,8 @@ std::vector<std::string> list_npz(const std::string& path) {
   return members;
 }
 
-Array read_npz(const std::string& path, const std::string& member, const Limits& limits) {
-  Archive archive(path);
+Array read_npz(const InputFile& file, const std::string& member, const Limits& limits) {
+  Archive archive(file);
   return framed(kiln::format("in '{}': ", member), "", [&] {
     const std::string wanted = member + std::string(member_ending);
     if (!archive.seek([&](const std::string& name) { return name == wanted; })) reject({}, "there is no such member");

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
+#include "base/user_files.hpp"
 #include "tensors/formats.hpp"
 #include "tensors/npy.hpp"
 
@@ -68,33 +69,33 @@ void check_room(int64_t bytes, const Limits& limits) {
          limits.memory_percent);
 }
 
-std::vector<std::string> list_tensor_file(const std::string& path) {
-  const InputFile file(path);
+std::vector<std::string> list_tensor_file(const std::string& path, const Trust& trust) {
+  const InputFile file = open_input(path, trust);
   return located({path}, [&] {
     const Format format = format_of(file, path);
-    if (format == Format::npz) return list_npz(path);
+    if (format == Format::npz) return list_npz(file);
     return format == Format::safetensors ? list_safetensors(file) : std::vector<std::string>{};
   });
 }
 
-std::string tensor_file_path(const std::string& reference) {
+std::string tensor_file_path(const std::string& reference, const Trust& trust) {
   // A colon may be part of either name, so the file is the longest start that exists.
   size_t end = reference.size();
-  while (end != std::string::npos && end > 0 && !file_exists(reference.substr(0, end)))
+  while (end != std::string::npos && end > 0 && !input_exists(reference.substr(0, end), trust))
     end = reference.rfind(':', end - 1);
   return end > 0 ? reference.substr(0, end) : reference;
 }
 
 TensorFile read_tensor_file(const std::string& reference, const WantedTensor& wanted, const Limits& limits) {
-  const std::string path = tensor_file_path(reference);
+  const std::string path = tensor_file_path(reference, limits.trust);
   const bool has_member = path != reference;
   const std::string member = has_member ? reference.substr(path.size() + 1) : "";
 
-  const InputFile file(path);
+  const InputFile file = open_input(path, limits.trust);
   return located({path}, [&]() -> TensorFile {
     const Format format = format_of(file, path);
     if (format == Format::npz)
-      return {read_npz(path, choose_member(list_npz(path), member, wanted.name), limits), path};
+      return {read_npz(file, choose_member(list_npz(file), member, wanted.name), limits), path};
     if (format == Format::safetensors) {
       return {read_safetensors(file, choose_member(list_safetensors(file), member, wanted.name), limits), path};
     }

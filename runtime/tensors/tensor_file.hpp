@@ -23,9 +23,9 @@ struct WantedTensor {
 TensorFile read_tensor_file(const std::string& reference, const WantedTensor& wanted, const Limits& limits);
 
 /// The file that such a reference is to.
-std::string tensor_file_path(const std::string& reference);
+std::string tensor_file_path(const std::string& reference, const Trust& trust = {});
 
 /// The names in an .npz or safetensors file; none for a format that holds one nameless tensor.
-std::vector<std::string> list_tensor_file(const std::string& path);
+std::vector<std::string> list_tensor_file(const std::string& path, const Trust& trust = {});
 
 }  // namespace kiln

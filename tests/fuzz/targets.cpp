@@ -33,7 +33,7 @@ namespace {
 using Seeds = std::vector<std::string>;
 
 /// Small, so that no one input takes long.
-constexpr Limits tight_limits{.steps = 200, .memory_percent = 1};
+const Limits tight_limits{.steps = 200, .memory_percent = 1};
 
 class MemoryFile {
  public:

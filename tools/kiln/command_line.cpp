@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include <CLI/CLI.hpp>
-
+#include "base/files.hpp"
+#include "base/pack.hpp"
 #include "base/text.hpp"
+#include "flags.hpp"
 
 namespace kiln {
 namespace {
@@ -24,39 +25,6 @@ void add_pairs(CLI::App& command, const std::string& flag, std::vector<Named<std
       ->type_name(form)
       ->allow_extra_args(false)
       ->take_all();
-}
-
-CLI::Validator positive() {
-  const auto check = [](const std::string& text) {
-    return std::strtod(text.c_str(), nullptr) > 0 ? "" : "must be a positive number, not " + text;
-  };
-  return {check, ""};
-}
-
-void add_limits(CLI::App& command, Limits& limits) {
-  const auto add = [&](const char* flag, auto& value, const char* help) {
-    return command.add_option(flag, value, help)->group("Limits")->capture_default_str()->check(positive());
-  };
-  const auto add_size = [&](const char* flag, int64_t& value, const char* help) {
-    add(flag, value, help)->transform(CLI::AsSizeValue(false).description(""))->type_name("SIZE");
-  };
-  // Parsing and evaluating recurse, so the depths and the length that bounds them have ceilings of their own.
-  add_size("--max-spec-bytes", limits.spec_bytes, "Size of a spec; sizes take units, as in 4MiB");
-  add("--max-spec-nodes", limits.spec_nodes, "YAML nodes, once aliases are expanded");
-  add("--max-spec-depth", limits.spec_depth, "YAML nesting")->check(CLI::Range(1, 400).description(""));
-  add("--max-expression-bytes", limits.expression_bytes, "Length of an expression")
-      ->check(CLI::Range(1, 16384).description(""));
-  add("--max-expression-depth", limits.expression_depth, "Nesting in an expression")
-      ->check(CLI::Range(1, 1024).description(""));
-  add("--max-rank", limits.rank, "Axes of a tensor");
-  add("--max-steps", limits.steps, "Steps in a plan, once loops are unrolled");
-  add("--max-shapes", limits.shapes, "Shapes in a bundle's ranges");
-  add_size("--max-source-bytes", limits.source_bytes, "A kernel's source and headers");
-  add_size("--max-log-bytes", limits.log_bytes, "What is kept of a compiler's log");
-  add("--max-memory-percent", limits.memory_percent, "Share of free memory for tensors");
-  add("--compile-timeout", limits.compile_seconds, "Seconds for one compile");
-  add_size("--compile-memory", limits.compile_bytes, "Memory for one compile");
-  add("--reference-timeout", limits.reference_seconds, "Seconds for the reference");
 }
 
 void add_specialisation(CLI::App& command, Request& request) {
@@ -168,6 +136,8 @@ void add_check(CLI::App& command, Invocation& invocation) {
       ->check(CLI::Range(0.0, 1.0).description(""));
   command.add_flag("--sanitize", request.sanitize, "Also run under compute-sanitizer");
   command.add_flag("--under-sanitizer", request.under_sanitizer)->group("");
+  const auto take_trust = [&request](const std::string& path) { request.limits.trust = unpack<Trust>(read_file(path)); };
+  command.add_option_function<std::string>("--trust", take_trust)->group("")->needs("--under-sanitizer");
 }
 
 void add_profile(CLI::App& command, Invocation& invocation) {
@@ -287,6 +257,11 @@ Invocation parse_command_line(std::vector<std::string> words) {
   add_bench(add("bench", "Check and time every case and variant beside the baseline"), invocation);
   add_tune(add("tune", "Search the variants and their `tune` values, and remember the best"), invocation);
   add_profile(add("profile", "Time each step, read its counters, and name the bottleneck"), invocation);
+  for (const std::string& name : names) add_server(*app.get_subcommand(name), invocation);
+  for (const char* name : {"check", "bench", "tune"}) add_queue(*app.get_subcommand(name), invocation);
+  add_serve(add("serve", "Answer requests over HTTP, with warm workers"), invocation);
+  add_mcp(add("mcp", "Offer tools to a coding agent, on standard input and output"), invocation);
+  add_worker(add("worker", "Take jobs from a Redis queue"), invocation);
   add_bundle(add("bundle", "Compile many shapes into one file that runs with no NVRTC"), invocation.request);
   add_cache(add("cache", "Look into the cache of kernels, or trim it"), invocation);
   for (const std::string& name : names) add_cache_size(*app.get_subcommand(name), invocation);

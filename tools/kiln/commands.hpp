@@ -38,11 +38,23 @@ void clear_progress();
 
 /// Each gives the program's exit code.
 int evaluate_command(const Invocation& invocation, Engine& engine, const Console& console);
+/// For check, bench and tune, whose kernels run in worker processes: this machine's or a queue's.
+int supervised_command(const Invocation& invocation, const Console& console);
+int remote_command(const Invocation& invocation, const Console& console);
+int serve_command(const Invocation& invocation, const Console& console);
+int mcp_command(const Invocation& invocation, const Console& console);
+int worker_command(const Invocation& invocation, const Console& console);
 int compile_command(const Request& request, Engine& engine, const Console& console);
 int new_command(const DraftOrder& order, const Limits& limits, Compiler& compiler, const Console& console);
 int bundle_command(const Request& request, Engine& engine, const Console& console);
 int list_command(const Request& request, const Console& console);
 int devices_command(const Console& console);
+
+std::unique_ptr<Fleet> open_queue(const Invocation& invocation);
+
+/// What --emit gave: moved to files in --output-dir, whose paths it gives, or else printed.
+std::vector<std::string> write_emitted(std::vector<KernelReport>& kernels, const Request& request);
+int print_emitted(const std::vector<KernelReport>& kernels, const std::string& summary, const Request& request, const Console& console);
 
 /// Runs the program with these arguments, and again whenever one of the request's files is saved.
 [[noreturn]] void watch_command(const Request& request, std::vector<std::string> words, const Console& console);

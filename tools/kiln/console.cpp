@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
 
 #include "commands.hpp"
@@ -14,11 +13,7 @@ Console::Console(bool as_json) : json(as_json), output_(own_descriptor(fcntl(STD
 
 void Console::write(std::string_view bytes) const {
   std::fflush(stdout);
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(output_.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail(Status::environment_error, {}, "cannot print: {}", system_message());
-    bytes.remove_prefix(std::max<ssize_t>(written, 0));
-  }
+  if (!write_all(output_.get(), bytes)) fail(Status::environment_error, {}, "cannot print: {}", system_message());
 }
 
 bool Console::is_terminal() const { return isatty(output_.get()) != 0; }

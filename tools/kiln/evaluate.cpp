@@ -1,7 +1,16 @@
 // The commands that launch kernels.
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/process.hpp"
 #include "commands.hpp"
+#include "evaluate/sources.hpp"
 #include "report/csv.hpp"
 #include "report/html.hpp"
+#include "report/layout.hpp"
+#include "service/workers/persist.hpp"
+#include "service/workers/supervisor.hpp"
 
 namespace kiln {
 namespace {
@@ -18,16 +27,30 @@ Report with_page(Report report, const std::string& path) {
   return report;
 }
 
+int report_reply(const Reply& reply, const Invocation& invocation, const Console& console) {
+  std::fputs(printable(reply.printed).c_str(), stderr);
+  if (const auto* result = std::get_if<Result>(&reply.report)) return console.report(with_page(*result, invocation.page));
+  const Series series = with_page(std::get<Series>(reply.report), invocation.page);
+  return invocation.csv ? console.report(series, to_csv(series)) : console.report(series);
+}
+
+Job job_of(const Invocation& invocation) { return {parse_verb(invocation.command).value(), invocation.request}; }
+
 }  // namespace
 
 int evaluate_command(const Invocation& invocation, Engine& engine, const Console& console) {
-  const std::string& command = invocation.command;
-  const Request& request = invocation.request;
-  if (command == "run") return console.report(engine.run(request));
-  if (command == "profile") return console.report(with_page(engine.profile(request), invocation.page));
-  const auto survey = command == "check" ? &Engine::check : command == "bench" ? &Engine::bench : &Engine::tune;
-  const Series series = with_page((engine.*survey)(request), invocation.page);
-  return invocation.csv ? console.report(series, to_csv(series)) : console.report(series);
+  return report_reply(fulfil_job(engine, job_of(invocation)), invocation, console);
+}
+
+int supervised_command(const Invocation& invocation, const Console& console) {
+  Job job = job_of(invocation);
+  const Control control{.progress = show_progress, .print = [](std::string_view text) { write_all(STDERR_FILENO, text); }};
+  if (!invocation.queue.empty()) {
+    job.request.limits.trust.files = std::make_shared<SentFiles>(files_to_send(job.request));
+    return report_reply(open_queue(invocation)->perform(job, control), invocation, console);
+  }
+  Supervisor supervisor(this_program(), {.cache_bytes = invocation.cache_bytes});
+  return report_reply(persist(job, supervisor, control), invocation, console);
 }
 
 }  // namespace kiln

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/confine.hpp"
 #include "base/process.hpp"
 #include "command_line.hpp"
 #include "commands.hpp"
 #include "compile/pool.hpp"
+#include "service/workers/worker.hpp"
 
 namespace kiln {
 namespace {
@@ -20,11 +22,18 @@ int dispatch(const std::vector<std::string>& words, const Console& console) {
   if (invocation.watch) watch_command(request, words, console);
   if (command == "list") return list_command(request, console);
   if (command == "devices") return devices_command(console);
+  if (command == "serve") return serve_command(invocation, console);
+  if (command == "mcp") return mcp_command(invocation, console);
+  if (command == "worker") return worker_command(invocation, console);
+  if (!invocation.server.empty()) return remote_command(invocation, console);
 
-  CacheSettings cache = default_cache_settings();
-  cache.max_bytes = invocation.cache_bytes.value_or(cache.max_bytes);
+  const CacheSettings cache = default_cache_settings(invocation.cache_bytes);
+  // A sanitizer follows only the process that it starts.
+  if ((command == "check" || command == "bench" || command == "tune") && !request.under_sanitizer) {
+    return supervised_command(invocation, console);
+  }
   if (command == "cache") return console.report(care_for_cache(invocation.cache_action, cache));
-  CompilerPool pool({this_program(), worker_word});
+  CompilerPool pool(compiler_command(this_program(), request.limits.trust.files && why_no_confinement().empty()));
   if (command == "doctor") return console.report(examine_machine(pool, cache));
   if (command == "new") return new_command(invocation.draft, request.limits, pool, console);
 
@@ -35,7 +44,8 @@ int dispatch(const std::vector<std::string>& words, const Console& console) {
 }
 
 int run_program(const std::vector<std::string>& words) {
-  if (words.size() == 1 && words[0] == worker_word) serve_compiles();
+  if (!words.empty() && words[0] == worker_word) serve_compiles(words.back() == confined_word);
+  if (!words.empty() && words[0] == evaluator_word) serve_evaluations();
   // Found by hand, so that an error in the other flags is JSON too.
   const Console console(std::ranges::count(words, "--json") > 0);
   try {

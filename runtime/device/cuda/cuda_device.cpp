@@ -88,6 +88,11 @@ class CudaDevice final : public Device {
     return opened(profiler_).count(before, work, lead_in);
   }
 
+  void warm_up() override {
+    opened(blas_);
+    opened(solver_);
+  }
+
  private:
   /// The libraries take longer to load than most runs take, so each waits for a step that needs it.
   template <class Library>

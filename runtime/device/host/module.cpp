@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/process.hpp"
@@ -10,15 +9,6 @@
 
 namespace kiln {
 namespace {
-
-/// In memory, so that what is loaded is what was verified, and a cache on a noexec disk works.
-Descriptor memory_file(std::string_view image) {
-  Descriptor file = own_descriptor(memfd_create("kiln-kernel", MFD_CLOEXEC));
-  if (!file || write(file.get(), image.data(), image.size()) != std::ssize(image)) {
-    fail(Status::environment_error, {}, "cannot hold a kernel in memory: {}", system_message());
-  }
-  return file;
-}
 
 std::string path_of(const Descriptor& file) { return kiln::format("/proc/{}/fd/{}", getpid(), file.get()); }
 
@@ -39,6 +29,7 @@ dl_phdr_info module_of(kiln_host::Entry* function) {
 
 }  // namespace
 
+// In memory, so that what is loaded is what was verified, and a cache on a noexec disk works.
 HostModule::HostModule(const BuiltKernel& built)
     : file_(memory_file(built.host_image)),
       library_(path_of(file_), SharedLibrary::Lifetime::handle),

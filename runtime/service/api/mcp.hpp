@@ -1,0 +1,11 @@
+#pragma once
+
+#include "service/api/catalog.hpp"
+#include "service/job.hpp"
+
+namespace kiln {
+
+/// Speaks the Model Context Protocol, one JSON-RPC message to a line, until the input ends and every call is answered.
+void serve_mcp(Fleet& fleet, const Catalog& catalog, int input, int output);
+
+}  // namespace kiln

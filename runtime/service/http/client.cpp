@@ -1,0 +1,72 @@
+#include "service/http/client.hpp"
+
+#include "base/text.hpp"
+#include "evaluate/sources.hpp"
+#include "report/layout.hpp"
+#include "service/api/base64.hpp"
+#include "service/api/order.hpp"
+#include "service/api/schema.hpp"
+#include "service/http/stream.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr double connect_seconds = 10;
+
+std::string emitted_by(const OrderedJson& kernel) {
+  std::string bytes = kernel.value("emitted", "");
+  const std::string hex = kernel.value("emitted_hex", "");
+  for (size_t i = 0; i + 1 < hex.size(); i += 2) bytes += static_cast<char>(std::stoi(hex.substr(i, 2), nullptr, 16));
+  return bytes;
+}
+
+RemoteAnswer read_answer(OrderedJson json) {
+  RemoteAnswer answer{parse_status(json.at("status").get<std::string>()).value()};
+  for (const auto& [form, text] : json["rendered"].items()) answer.rendered[form] = text;
+  for (const auto& [path, text] : json["output_files"].items()) answer.outputs.push_back({base_name(path), from_base64(text).value()});
+  for (const OrderedJson& kernel : json.value("kernels", OrderedJson::array())) {
+    answer.kernels.push_back({.name = kernel.at("name"), .emitted = emitted_by(kernel)});
+  }
+  json.erase("rendered");
+  json.erase("output_files");
+  answer.json = dump_report(answer.status, json);
+  return answer;
+}
+
+}  // namespace
+
+void RemoteAnswer::note(const std::string& text) {
+  OrderedJson whole = OrderedJson::parse(json);
+  whole["notes"].push_back(text);
+  json = dump_report(status, whole);
+
+  std::string& shown = rendered["text"];
+  std::string row;
+  add_rows(row, "note", {text});
+  shown.insert(shown.size() - (shown.ends_with("\nok\n") ? 3 : 0), row);
+}
+
+RemoteAnswer ask_service(const std::string& url, const std::string& operation, Request request,
+                         const std::vector<std::string>& renderings) {
+  const Url service = parse_url(url, "http", 80, "--server");
+  const std::string name = to_string(service.endpoint);
+  request.limits.trust.files = std::make_shared<SentFiles>(files_to_send(request));
+  HttpRequest post{"POST", kiln::format("{}/v1/{}", service.path, operation),
+                   {{"host", name}, {"content-type", "application/json"}}, dump_line(write_order(request, renderings))};
+  if (const auto token = environment("KILN_TOKEN")) post.headers["authorization"] = "Bearer " + std::string(trim(*token));
+
+  HttpStream stream(Socket::connect(service.endpoint, Deadline(connect_seconds)));
+  const HttpResponse response = stream.exchange(std::move(post));
+  RemoteAnswer answer;
+  std::string refusal;
+  const auto unreadable = attempt([&] {
+    OrderedJson json = OrderedJson::parse(response.body);
+    if (response.code != 200) refusal = json.at("error").at("message");
+    answer = read_answer(std::move(json));
+  });
+  if (unreadable) fail(Status::environment_error, {}, "{} answered with HTTP status {}, and not as Kiln does", name, response.code);
+  if (response.code != 200) fail(answer.status, {}, "{} refused: {}", name, refusal);
+  return answer;
+}
+
+}  // namespace kiln

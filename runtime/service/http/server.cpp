@@ -1,0 +1,100 @@
+#include "service/http/server.hpp"
+
+#include <array>
+
+#include "base/process.hpp"
+#include "service/http/guard.hpp"
+
+namespace kiln {
+namespace {
+
+/// To close a socket with bytes unread would reset it, and the client might never see why it was refused.
+constexpr double linger_seconds = 1;
+constexpr size_t most_lingering = 64;
+constexpr size_t shortest_token = 16;
+
+void linger(const Socket& socket) {
+  socket.stop_sending();
+  std::array<char, 65536> ignored{};
+  for (const Deadline deadline(linger_seconds); !deadline.passed() && !socket.receive(ignored, deadline).empty();) {
+  }
+}
+
+}  // namespace
+
+Socket listen_for_http(const HttpSettings& settings) {
+  if (settings.token.empty() && !is_loopback(settings.endpoint.host)) {
+    reject({}, "other machines could reach {}, so it needs a token: set KILN_TOKEN or give --token-file", settings.endpoint.host);
+  }
+  if (!settings.token.empty() && settings.token.size() < shortest_token) {
+    reject({}, "the token must have at least {} characters", shortest_token);
+  }
+  return Socket::listen(settings.endpoint);
+}
+
+HttpServer::HttpServer(HttpSettings settings, Fleet& fleet, const Catalog& catalog)
+    : settings_(std::move(settings)),
+      board_(fleet, settings_.queued_jobs, metrics_),
+      routes_(fleet, catalog, board_, metrics_, !settings_.token.empty()) {}
+
+void HttpServer::serve(const Socket& listener, const std::function<bool()>& should_stop) {
+  while (!board_.is_closed() || !board_.is_idle()) {
+    if (should_stop()) board_.close();
+    std::erase_if(turned_away_, [](const auto& entry) { return entry.second.passed(); });
+    if (!wait_readable({listener.fd()}, Deadline(poll_seconds))) continue;
+    std::optional<Socket> socket = listener.accept();
+    if (!socket) {
+      // Out of descriptors, most likely, and then the listener stays readable.
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      continue;
+    }
+    const auto stream = std::make_shared<HttpStream>(std::move(*socket));
+    if (connections_.size() >= settings_.connections) {
+      turn_away(stream, kiln::format("{} connections are open (the service's --max-connections)", settings_.connections));
+    } else if (const auto failure = attempt([&] { connections_.start([this, stream] { attempt([&] { converse(*stream); }); }); })) {
+      turn_away(stream, failure->what());
+    }
+  }
+  is_over_ = true;
+}
+
+void HttpServer::turn_away(const std::shared_ptr<HttpStream>& stream, const std::string& reason) {
+  metrics_.count_response(503);
+  stream->write(response_to({503, reason}), {}, 0);
+  stream->socket().stop_sending();
+  turned_away_.emplace_back(stream, linger_seconds);
+  if (turned_away_.size() > most_lingering) turned_away_.pop_front();
+}
+
+void HttpServer::converse(HttpStream& stream) {
+  do {
+    for (const Deadline idle(settings_.read_seconds); !stream.stirs(Deadline(poll_seconds));) {
+      if (is_over_ || idle.passed()) return;
+    }
+  } while (answer_one(stream));
+}
+
+bool HttpServer::answer_one(HttpStream& stream) {
+  HttpRequest request;
+  HttpResponse response;
+  bool is_read = false;
+  try {
+    std::optional<HttpRequest> head = stream.read_head(settings_.body_bytes, settings_.read_seconds);
+    if (!head) return false;
+    request = std::move(*head);
+    guard_request(request, settings_.token);
+    request.body = stream.read_body(settings_.read_seconds);
+    is_read = true;
+    const auto is_abandoned = [&] { return stream.socket().hangs_up(Deadline(0)); };
+    if (const auto failure = attempt([&] { response = routes_.answer(request, is_abandoned); })) throw Refusal{500, failure->what()};
+  } catch (const Refusal& refusal) {
+    response = response_to(refusal);
+  }
+  metrics_.count_response(response.code);
+  request.keeps_alive = request.keeps_alive && is_read && !is_over_;
+  const bool is_sent = stream.write(response, request, settings_.read_seconds);
+  if (is_sent && !is_read) linger(stream.socket());
+  return is_sent && request.keeps_alive;
+}
+
+}  // namespace kiln

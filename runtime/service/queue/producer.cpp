@@ -1,0 +1,103 @@
+#include "service/queue/producer.hpp"
+
+#include <set>
+#include <thread>
+
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "service/queue/consumer.hpp"
+#include "service/wire.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr double outage_seconds = 60;
+/// Workers announce themselves each second.
+constexpr double roll_call_seconds = 3;
+
+/// Repeats `work` while the server is away, for as long as a restart may take.
+void despite_outage(const Control& control, const std::function<void()>& work) {
+  const Deadline patience(outage_seconds);
+  while (const auto failure = attempt(work)) {
+    if (failure->status != Status::timeout || patience.passed()) throw Error(Status::environment_error, failure->what());
+    control.throw_if_cancelled();
+    std::this_thread::sleep_for(std::chrono::duration<double>(2 * poll_seconds));
+  }
+}
+
+}  // namespace
+
+Producer::Producer(RedisAddress address, std::string arch) : address_(std::move(address)), arch_(std::move(arch)) {
+  if (!arch_.empty() && arch_ != "host") arch_ = kiln::format("sm_{}", nominal_target(arch_).arch);
+  if (const auto failure = attempt([&] { devices(); })) throw Error(Status::environment_error, failure->what());
+}
+
+Handle<QueueStore*> Producer::borrow() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) idle_.push_back(std::make_unique<QueueStore>(address_));
+  QueueStore* store = idle_.back().release();
+  idle_.pop_back();
+  return {store, [this](QueueStore* used) {
+            const std::scoped_lock returning(mutex_);
+            idle_.emplace_back(used);
+          }};
+}
+
+std::vector<DeviceInfo> Producer::devices() {
+  std::vector<DeviceInfo> found;
+  for (const std::string& announcement : borrow().get()->workers()) attempt([&] { found.push_back(announced_device(announcement)); });
+  return found;
+}
+
+std::string Producer::arch_for(const Job& job, const Control& control) {
+  if (job.request.device == "host") return "host";
+  if (!arch_.empty()) return arch_;
+  if (const std::scoped_lock lock(mutex_); !found_until_.passed()) return found_arch_;
+
+  std::set<std::string> archs;
+  for (const Stopwatch watch; archs.empty() && watch.seconds() < roll_call_seconds;) {
+    despite_outage(control, [&] {
+      for (const DeviceInfo& device : devices()) archs.insert(queue_arch(device.target));
+    });
+    if (archs.empty()) std::this_thread::sleep_for(std::chrono::duration<double>(poll_seconds));
+  }
+  if (archs.size() > 1) archs.erase("host");
+  if (archs.size() > 1) reject({}, "the queue has workers for {}; choose with --arch", join({archs.begin(), archs.end()}));
+
+  const std::scoped_lock lock(mutex_);
+  if (!archs.empty()) found_arch_ = *archs.begin();
+  if (found_arch_.empty()) fail(Status::environment_error, {}, "no worker is on the queue; start one, or give --arch to wait for one");
+  found_until_ = Deadline(roll_call_seconds);
+  return found_arch_;
+}
+
+std::string Producer::result_of(const Job& job, const std::string& id, QueueStore& store, const Control& control) {
+  const std::string arch = arch_for(job, control);
+  const std::string packed = pack_job(job);
+  Deadline quiet(roll_call_seconds);
+  for (QueueStore::Standing standing;; control.throw_if_cancelled()) {
+    despite_outage(control, [&] {
+      // Again, if a server that keeps nothing on disk has been restarted.
+      if (!standing.exists) store.submit(arch, id, packed);
+      standing = store.await(id);
+    });
+    if (standing.result) return std::move(*standing.result);
+    if (standing.attempts > 0) control.started();
+    if (standing.attempts == 0 && job.verb == Verb::outline && quiet.passed()) {
+      control.progress(kiln::format("waiting for a worker for {}", arch), {});
+      quiet = Deadline::never();
+    }
+  }
+}
+
+Reply Producer::perform(const Job& job, const Control& control) {
+  control.throw_if_cancelled();
+  const Handle<QueueStore*> store = borrow();
+  const std::string id = random_id();
+  const Handle<int> forgetting(0, [&](int) { attempt([&] { store.get()->forget(id); }); });
+  Reply reply;
+  const auto failure = attempt([&] { reply = unpack_reply(result_of(job, id, *store.get(), control), job.verb); });
+  return failure ? failed_reply(job.verb, *failure) : std::move(reply);
+}
+
+}  // namespace kiln

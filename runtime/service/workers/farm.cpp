@@ -1,0 +1,136 @@
+#include "service/workers/farm.hpp"
+
+#include "base/confine.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+#include "device/host/host_device.hpp"
+#include "service/workers/persist.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr int most_compile_lanes = 8;
+constexpr int most_default_host_lanes = 4;
+constexpr std::string_view host_rule = "the host device runs native code, so a service uses it only with --allow-host";
+
+bool answers_to(const DeviceInfo& device, const std::string& id) {
+  return id == "auto" || id == device.id || (id == "cuda" && !device.target.on_host);
+}
+
+DeviceList devices_under(const Policy& policy) {
+  if (policy.device == "host" && !policy.allows_host) reject({}, "{}", host_rule);
+  DeviceList list = policy.device == "host" ? DeviceList{{host_device_info()}} : list_devices();
+  const auto is_named = [&](const DeviceInfo& device) { return answers_to(device, policy.device); };
+  if (std::ranges::none_of(list.devices, is_named)) {
+    fail(Status::environment_error, {}, "there is no device '{}'; see `kiln devices`", policy.device);
+  }
+  std::erase_if(list.devices, [&](const DeviceInfo& device) { return device.target.on_host ? !policy.allows_host : !is_named(device); });
+  return list;
+}
+
+/// To its owner, a kernel that was compiled while its job waited was compiled by that job.
+void credit_compiles(const Result& compiled, Reply& reply) {
+  auto* result = std::get_if<Result>(&reply.report);
+  for (const KernelReport& early : compiled.kernels) {
+    KernelReport* kernel = result != nullptr ? find_named(result->kernels, early.name) : nullptr;
+    if (kernel != nullptr && kernel->origin == Origin::disk) *kernel = early;
+  }
+}
+
+}  // namespace
+
+Farm::Farm(const std::string& program, Policy policy) : policy_(std::move(policy)), devices_(devices_under(policy_)) {
+  const auto add = [&](const std::optional<DeviceInfo>& device, bool warms_up) {
+    const WorkerSetup setup{device ? device->id : "", warms_up, why_no_confinement().empty(), policy_.cache_bytes};
+    lanes_.add({device, std::make_unique<Supervisor>(program, setup)});
+  };
+  const int host_lanes = policy_.host_workers.value_or(std::min(core_count(), most_default_host_lanes));
+  for (const DeviceInfo& device : devices_.devices) {
+    const bool on_host = device.target.on_host;
+    for (int i = 0; i < (on_host ? host_lanes : 1); ++i) add(device, !on_host || devices_.devices.size() == 1);
+  }
+  for (int i = 0; i < std::min(core_count(), most_compile_lanes); ++i) add(std::nullopt, i == 0);
+}
+
+int64_t Farm::workers_lost() const {
+  int64_t lost = 0;
+  for (const Lane& lane : lanes_.all()) lost += lane.supervisor->workers_lost();
+  return lost;
+}
+
+std::vector<DeviceInfo> Farm::automatic_lanes() const {
+  const bool on_host = resolve({}).target.on_host;
+  std::vector<DeviceInfo> found;
+  for (const Lane& lane : lanes_.all()) {
+    if (lane.device && lane.device->target.on_host == on_host) found.push_back(*lane.device);
+  }
+  return found;
+}
+
+DeviceInfo Farm::resolve(const Job& job) const {
+  const std::string& id = job.request.device;
+  for (const DeviceInfo& device : devices_.devices) {
+    if (answers_to(device, id)) return device;
+  }
+  if (id == "auto" && job.verb == Verb::compile) return host_device_info();
+  if (id == "host") fail(Status::unsupported, {}, "{}", host_rule);
+  if (id == "auto") fail(Status::environment_error, {}, "the service has no GPU, and {}", host_rule);
+  fail(Status::environment_error, {}, "the service has no device '{}'", id);
+}
+
+Reply Farm::perform_on(Lane& lane, const Job& job, const Control& control) const {
+  const Deadline deadline(policy_.job_seconds);
+  Control bounded = control;
+  bounded.is_cancelled = [&] { return deadline.passed() || control.is_cancelled(); };
+  try {
+    return persist(job, *lane.supervisor, bounded);
+  } catch (const Cancelled&) {
+    if (!deadline.passed()) throw;
+    const std::string message = kiln::format("the job took more than {} s (the service's --job-timeout)", policy_.job_seconds);
+    return failed_reply(job.verb, {Status::timeout, message});
+  }
+}
+
+Reply Farm::compile(const Job& job, const DeviceInfo& device, const Control& control) {
+  const Handle<Lane*> lane = lanes_.take([](const Lane& one) { return !one.device; }, control);
+  Job compiling{Verb::compile, job.request, device};
+  if (job.verb == Verb::compile) {
+    control.started();
+  } else {
+    compiling.request.device = device.id;
+  }
+  return perform_on(*lane.get(), compiling, control);
+}
+
+Reply Farm::evaluate(const Job& job, const DeviceInfo& device, const Control& control) {
+  const Lanes::Filter suits = [&](const Lane& lane) {
+    return lane.device && lane.device->target.on_host == device.target.on_host && answers_to(*lane.device, job.request.device);
+  };
+  Handle<Lane*> lane = lanes_.take_now(suits);
+  Result compiled;
+  // A job that must wait compiles meanwhile, into the cache, so that the device does not stand idle for it.
+  if (!lane && job.verb != Verb::bench && job.verb != Verb::tune && job.verb != Verb::outline) {
+    compiled = std::get<Result>(compile(job, device, control).report);
+    const bool is_final = compiled.status() == Status::compile_error || compiled.status() == Status::timeout;
+    if (is_final && (job.verb == Verb::run || job.verb == Verb::profile)) return {std::move(compiled)};
+  }
+  if (!lane) lane = lanes_.take(suits, control);
+  control.started();
+  Reply reply = perform_on(*lane.get(), job, control);
+  credit_compiles(compiled, reply);
+  return reply;
+}
+
+Reply Farm::perform(const Job& asked, const Control& control) {
+  Reply reply;
+  const auto failure = attempt([&] {
+    const DeviceInfo device = resolve(asked);
+    Job job{asked.verb, asked.request};
+    const std::vector<std::string> notes = impose(policy_, device.target, job.request);
+    reply = job.verb == Verb::compile ? compile(job, device, control) : evaluate(job, device, control);
+    for (const std::string& note : notes) reply.answer().note(note);
+  });
+  return failure ? failed_reply(asked.verb, *failure) : std::move(reply);
+}
+
+}  // namespace kiln
