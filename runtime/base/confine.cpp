@@ -14,8 +14,10 @@ namespace {
 
 /// Every right that Landlock's first version knows.
 constexpr uint64_t all_rights = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
-constexpr uint64_t reading_rights = LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
-constexpr uint64_t file_rights = LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE;
+constexpr uint64_t reading_rights =
+    LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
+constexpr uint64_t file_rights =
+    LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE;
 
 void require_confined(bool succeeded) {
   if (!succeeded) fail(Status::environment_error, {}, "cannot confine the compiler: {}", system_message());
@@ -41,7 +43,8 @@ void confine_this_thread(const Confinement& confinement) {
   };
   for (const std::string& path : confinement.readable) allow(path, reading_rights);
   for (const std::string& path : confinement.writable) allow(path, all_rights);
-  require_confined(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_landlock_restrict_self, rules.get(), 0) == 0);
+  require_confined(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                   syscall(SYS_landlock_restrict_self, rules.get(), 0) == 0);
 }
 
 }  // namespace kiln

@@ -13,8 +13,8 @@ using SentFiles = std::map<std::string, std::string>;
 
 /// What a request may reach.
 struct Trust {
-  /// Set for a request from elsewhere. Its paths lead only to these and to bundled files, and its compiler options must be
-  /// known to be harmless.
+  /// Set for a request from elsewhere. Its paths lead only to these and to bundled files, and its compiler options must
+  /// be known to be harmless.
   std::shared_ptr<const SentFiles> files;
   bool native_code = true;  ///< the host device, and binaries that Kiln did not compile
 

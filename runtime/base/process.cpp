@@ -112,7 +112,9 @@ int Child::wait() {
   return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-bool wait_readable(const std::vector<int>& fds, const Deadline& deadline) { return wait_for_events(fds, POLLIN, deadline); }
+bool wait_readable(const std::vector<int>& fds, const Deadline& deadline) {
+  return wait_for_events(fds, POLLIN, deadline);
+}
 
 bool wait_for_events(const std::vector<int>& fds, short events, const Deadline& deadline) {
   std::vector<pollfd> watched(fds.size());

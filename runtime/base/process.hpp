@@ -31,6 +31,7 @@ class Child {
   /// Caps the address space of the child and of what it spawns from now on.
   void limit_memory(int64_t bytes) const;
   void kill() const;
+  [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] bool has_ended() const;
   /// Waits for the end, and gives the exit code, or minus the signal that ended it.
   int wait();

@@ -32,7 +32,8 @@ Addresses look_up(const Endpoint& endpoint, const Deadline& deadline) {
   std::packaged_task<Addresses()> task([endpoint] { return look_up(endpoint); });
   std::future<Addresses> found = task.get_future();
   std::thread(std::move(task)).detach();
-  if (found.wait_for(std::chrono::duration<double>(std::min(deadline.seconds_left(), 3600.0))) != std::future_status::ready) {
+  if (found.wait_for(std::chrono::duration<double>(std::min(deadline.seconds_left(), 3600.0))) !=
+      std::future_status::ready) {
     fail(Status::environment_error, {}, "looking up '{}' took too long", endpoint.host);
   }
   return found.get();
@@ -91,8 +92,8 @@ Endpoint Socket::local_endpoint() const {
   socklen_t size = sizeof storage;
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
-  if (getsockname(fd(), address, &size) != 0 ||
-      getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+  if (getsockname(fd(), address, &size) != 0 || getnameinfo(address, size, host.data(), host.size(), port.data(),
+                                                            port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
     fail(Status::environment_error, {}, "cannot read a socket's address: {}", system_message());
   }
   return {host.data(), std::stoi(port.data())};

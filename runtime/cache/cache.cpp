@@ -37,7 +37,8 @@ CacheSettings default_cache_settings(std::optional<int64_t> max_bytes) {
     settings.remote = {parse_redis_address(*url, "KILN_REMOTE_CACHE")};
     if (const auto text = environment("KILN_REMOTE_CACHE_SECONDS")) {
       settings.remote->expiry_seconds = parse_integer(*text).value_or(0);
-      if (settings.remote->expiry_seconds < 1) reject({}, "KILN_REMOTE_CACHE_SECONDS is '{}', which is not a positive whole number", *text);
+      if (settings.remote->expiry_seconds < 1)
+        reject({}, "KILN_REMOTE_CACHE_SECONDS is '{}', which is not a positive whole number", *text);
     }
   }
   return settings;

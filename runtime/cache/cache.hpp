@@ -22,7 +22,8 @@ struct CacheSettings {
   std::optional<RemoteCacheSettings> remote;
 };
 
-/// From KILN_CACHE_DIR, else the XDG cache folder; and from KILN_REMOTE_CACHE and, unless a size is given, KILN_CACHE_SIZE.
+/// From KILN_CACHE_DIR, else the XDG cache folder; and from KILN_REMOTE_CACHE and, unless a size is given,
+/// KILN_CACHE_SIZE.
 CacheSettings default_cache_settings(std::optional<int64_t> max_bytes = {});
 
 /// Whether an entry may go to, and come from, other machines.

@@ -71,7 +71,9 @@ RedisValue Redis::exchange(const std::vector<std::string_view>& words, const Dea
   if (length < 0) throw Error(Status::environment_error, "the command is too large");
   const Handle<char*> owner(command, redisFreeCommand);
 
-  const auto lose = [&] { throw Error(Status::timeout, deadline.passed() ? "it did not answer in time" : "it hung up"); };
+  const auto lose = [&] {
+    throw Error(Status::timeout, deadline.passed() ? "it did not answer in time" : "it hung up");
+  };
   if (!socket_->send({command, static_cast<size_t>(length)}, deadline)) lose();
   std::array<char, 16384> buffer{};
   void* reply = nullptr;

@@ -36,7 +36,8 @@ Confinement confinement_of(const Order& order, const Toolkit& toolkit) {
   if (order.job.backend == Backend::nvrtc) return confinement;
   const std::string prefix = folder_of(folder_of(real_path(find_host_compiler())));
   for (const std::string& root : {prefix, std::string("/usr"), std::string("/")}) {
-    for (const char* part : {"bin", "include", "lib", "lib64", "libexec"}) confinement.readable.push_back(path_in(root, part));
+    for (const char* part : {"bin", "include", "lib", "lib64", "libexec"})
+      confinement.readable.push_back(path_in(root, part));
   }
   confinement.readable.emplace_back("/etc/ld.so.cache");
   confinement.writable = {order.folder, "/dev/null"};
@@ -55,7 +56,8 @@ struct Workshop {
     if (!is_for_host && !nvrtc) nvrtc.emplace(*toolkit);
     const auto work = [&] {
       if (confined) confine_this_thread(confinement_of(order, *toolkit));
-      return is_for_host ? compile_for_host(order.job, *toolkit, order.folder, limits) : nvrtc->compile(order.job, limits);
+      return is_for_host ? compile_for_host(order.job, *toolkit, order.folder, limits)
+                         : nvrtc->compile(order.job, limits);
     };
     // Confinement is for good, so each order has a thread of its own.
     return confined ? std::async(std::launch::async, work).get() : work();
@@ -119,7 +121,8 @@ CompileOutcome CompilerPool::compile(const CompileJob& job, const Limits& limits
     return {Status::timeout, kiln::format("compiling took more than {} s (--compile-timeout)", limits.compile_seconds)};
   }
   worker->child.kill();
-  return {Status::compile_error, kiln::format("the compiler died ({}); {}", describe_end(worker->child.wait()), memory_advice(limits.compile_bytes))};
+  return {Status::compile_error, kiln::format("the compiler died ({}); {}", describe_end(worker->child.wait()),
+                                              memory_advice(limits.compile_bytes))};
 }
 
 void serve_compiles(bool confined) {

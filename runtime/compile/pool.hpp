@@ -12,7 +12,8 @@ inline constexpr const char* worker_word = "compile-worker";
 inline constexpr const char* confined_word = "--confined";
 
 inline std::vector<std::string> compiler_command(const std::string& program, bool confined) {
-  return confined ? std::vector<std::string>{program, worker_word, confined_word} : std::vector<std::string>{program, worker_word};
+  return confined ? std::vector<std::string>{program, worker_word, confined_word}
+                  : std::vector<std::string>{program, worker_word};
 }
 
 /// Compiles in worker processes: only a process can be stopped mid-compile or held to a memory limit, and processes

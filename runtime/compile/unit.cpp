@@ -46,7 +46,8 @@ std::string find_source(const Fragment& source, const Trust& trust) {
 
 class Gatherer {
  public:
-  Gatherer(const KernelSource& source, const Limits& limits) : source_(source), trust_(limits.trust), bytes_left_(limits.source_bytes) {
+  Gatherer(const KernelSource& source, const Limits& limits)
+      : source_(source), trust_(limits.trust), bytes_left_(limits.source_bytes) {
     unit_.map.step = source.where;
     unit_.files.push_back({.name = in_unit_folder("main.cu")});
   }

@@ -61,7 +61,8 @@ void Contest::race(std::span<Entrant> entrants, const Sampling& sampling, Lineup
   for_each_standing("", [&](size_t i) { lineup.emplace_back(&*stages[i], &(costs[i] = *entrants[i].result.cost)); });
   if (lineup.empty()) return;
   const Stage* running = nullptr;
-  if (const auto failure = attempt([&] { framed("", in_timed_launch, [&] { measure(lineup, sampling, &running); }); })) {
+  if (const auto failure =
+          attempt([&] { framed("", in_timed_launch, [&] { measure(lineup, sampling, &running); }); })) {
     const auto culprit = std::ranges::find_if(stages, [&](auto& stage) { return stage && &*stage == running; });
     if (culprit == stages.end() || !device_.is_lost()) throw Error(*failure);
     entrants[culprit - stages.begin()].result.error = failure;

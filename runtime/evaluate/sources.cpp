@@ -21,6 +21,24 @@ std::vector<const PlanSpec*> plans_of(const Spec& spec) {
   return plans;
 }
 
+KernelSource source_in(const Snippet& code) {
+  KernelSource source{.where = code.where};
+  source.fragments = {{Fragment::Kind::inline_code, code.text, code.where}};
+  return source;
+}
+
+/// Whatever in these steps may include a file.
+void add_sources(const std::vector<StepSpec>& steps, std::vector<KernelSource>& sources) {
+  for (const StepSpec& step : steps) {
+    if (const auto* loop = std::get_if<LoopSpec>(&step.action)) add_sources(loop->steps, sources);
+    if (const auto* map = std::get_if<MapSpec>(&step.action)) sources.push_back(source_in(map->code));
+    if (const auto* kernel = std::get_if<KernelSpec>(&step.action)) {
+      KernelSource& source = sources.emplace_back(source_of(*kernel));
+      for (const auto& [name, value] : kernel->defines) source.defines.push_back({name, value.text});
+    }
+  }
+}
+
 }  // namespace
 
 void for_each_kernel(const std::vector<StepSpec>& steps, const std::function<void(const KernelSpec&)>& visit) {
@@ -46,12 +64,16 @@ std::vector<std::string> files_read_by(const Request& request) {
     for (const auto* tensors : {&spec.problem.inputs, &spec.problem.outputs}) {
       for (const TensorSpec& tensor : *tensors) paths.insert(tensor.init ? tensor_file_path(tensor.init->path) : "");
     }
+    std::vector<KernelSource> sources;
     for (const PlanSpec* plan : plans_of(spec)) {
-      for_each_kernel(plan->steps, [&](const KernelSpec& kernel) {
-        tolerate([&] {
-          const Unit unit = gather_unit(source_of(kernel), request.limits);
-          for (const auto& start : unit.map.starts) paths.insert(start.value.file);
-        });
+      if (plan->prelude) sources.push_back(source_in(*plan->prelude));
+      add_sources(plan->steps, sources);
+    }
+    for (KernelSource& source : sources) {
+      // Setting host code aside is slow, can fail, and finds no more files.
+      source.options = {"-default-device"};
+      tolerate([&] {
+        for (const auto& start : gather_unit(source, request.limits).map.starts) paths.insert(start.value.file);
       });
     }
   });

@@ -52,7 +52,9 @@ std::string to_brief(const Series& series) {
   std::string text = to_brief(*check->failure);
   if (series.status() == Status::compile_error && check->passed == 0) return text;
   if (check->smallest) add_rows(text, "smallest", {values_text(*check->smallest), check->smallest->error->what()});
-  add_rows(text, "trials", {kiln::format("{} of '{}' passed before it; seed {}", check->passed, check->variant, series.seed.value_or(0))});
+  add_rows(
+      text, "trials",
+      {kiln::format("{} of '{}' passed before it; seed {}", check->passed, check->variant, series.seed.value_or(0))});
   return printable(text);
 }
 

@@ -70,8 +70,8 @@ void add_whole(std::string& text, const Result& result, const Profile& profile) 
 void add_score(std::string& text, const Result& result) {
   if (const auto floor = result.floor()) {
     add_rows(text, "score",
-             {kiln::format("{:.0f}% of the speed of light, which is {} for {}",
-                           100 * floor->share, format_time(floor->microseconds),
+             {kiln::format("{:.0f}% of the speed of light, which is {} for {}", 100 * floor->share,
+                           format_time(floor->microseconds),
                            floor->is_compute ? "its FLOPs at cuBLAS's rate" : "a copy of its bytes")});
   }
 }

@@ -17,8 +17,10 @@ OrderedJson record_json(const Series& series) {
   for (const Check& check : series.checks) tolerance_used = std::max(tolerance_used, check.tolerance_used);
 
   const OrderedJson whole = result_json(run);
-  OrderedJson json{{"trials", series.runs.size()}, {"max_abs_error", max_abs_error}, {"tolerance_used", tolerance_used}};
-  for (const char* name : {"device_name", "variant", "dtype", "dims", "scalars", "launches", "peak_memory_bytes", "timing"}) {
+  OrderedJson json{
+      {"trials", series.runs.size()}, {"max_abs_error", max_abs_error}, {"tolerance_used", tolerance_used}};
+  for (const char* name :
+       {"device_name", "variant", "dtype", "dims", "scalars", "launches", "peak_memory_bytes", "timing"}) {
     if (whole.contains(name)) json[name] = whole[name];
   }
   if (const auto floor = run.floor()) json["speed_of_light"] = floor->share;

@@ -53,7 +53,8 @@ Reply gather(std::vector<Reply> parts) {
   std::optional<Error> nothing_ran;
   for (Reply& part : parts) {
     Series& series = series_of(part);
-    const bool continues = !series.checks.empty() && !whole.checks.empty() && whole.checks.back().variant == series.checks[0].variant;
+    const bool continues =
+        !series.checks.empty() && !whole.checks.empty() && whole.checks.back().variant == series.checks[0].variant;
     if (continues && whole.checks.back().failure) continue;
 
     // That some trials could not be run counts against a check only if none could.

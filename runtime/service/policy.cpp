@@ -28,7 +28,8 @@ void require_confinement(const Policy& policy) {
   const std::string reason = why_no_confinement();
   if (reason.empty() || policy.allows_unconfined) return;
   fail(Status::environment_error, {},
-       "{}, so a request could make a compiler read any of this user's files; give --allow-unconfined to start anyway", reason);
+       "{}, so a request could make a compiler read any of this user's files; give --allow-unconfined to start anyway",
+       reason);
 }
 
 }  // namespace kiln

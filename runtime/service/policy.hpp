@@ -32,7 +32,8 @@ void for_each_limit(const auto& visit) {
   visit("reference-timeout", &Limits::reference_seconds);
 }
 
-/// Gives a request the service's trust, and its limits but for those that it lowers. The notes say which it tried to raise.
+/// Gives a request the service's trust, and its limits but for those that it lowers. The notes say which it tried to
+/// raise.
 std::vector<std::string> impose(const Policy& policy, const Target& target, Request& request);
 
 /// Fails if compilers cannot be confined here and the policy does not allow for that.

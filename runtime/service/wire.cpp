@@ -40,7 +40,8 @@ void wire_fields(std::optional<Error>& error, Unpacker& visit) {
   Location where;
   std::string detail;
   visit(status, message, where, detail);
-  if (status <= Status::ok || status > Status::unsupported) fail(Status::environment_error, {}, "it has no known status");
+  if (status <= Status::ok || status > Status::unsupported)
+    fail(Status::environment_error, {}, "it has no known status");
   error.emplace(status, message, where, detail);
 }
 
@@ -52,13 +53,14 @@ KILN_WIRE(TuningSubject, spec, device, source, dtype)
 KILN_WIRE(TuningRecord, subject, dims, untuned, trials)
 
 KILN_WIRE(Limits, spec_bytes, spec_nodes, spec_depth, expression_bytes, expression_depth, rank, steps, shapes,
-          source_bytes, log_bytes, memory_percent, compile_seconds, compile_bytes, launch_seconds, reference_seconds, trust)
+          source_bytes, log_bytes, memory_percent, compile_seconds, compile_bytes, launch_seconds, reference_seconds,
+          trust)
 KILN_WIRE(Sampling, seconds, warm_l2)
 KILN_WIRE(Portion, variant, first, end, holds_final, counts_points, left_out)
 KILN_WIRE(DimRange, name, low, high, step)
-KILN_WIRE(Request, spec, settings, dtype, variant, case_name, device, limits, use_tuning, records, problem, portion, inputs,
-          expected, output_dir, seed, check, time, input_scale, measures_roof, trials, jitter, sanitize, under_sanitizer,
-          cases, sampling, budget_seconds, fresh, arch, emit, dtypes, ranges, output, sm_count)
+KILN_WIRE(Request, spec, settings, dtype, variant, case_name, device, limits, use_tuning, records, problem, portion,
+          inputs, expected, output_dir, seed, check, time, input_scale, measures_roof, trials, jitter, sanitize,
+          under_sanitizer, cases, sampling, budget_seconds, fresh, arch, emit, dtypes, ranges, output, sm_count)
 KILN_WIRE(Job, verb, request, aim)
 
 KILN_WIRE(KernelReport, name, origin, compile_ms, resources, emitted)
@@ -114,7 +116,8 @@ std::string pack_device(const DeviceInfo& device) { return pack(device); }
 
 Job unpack_job(std::string_view bytes) {
   Job job = unpack<Job>(bytes);
-  if (job.verb < Verb::run || job.verb > Verb::outline) fail(Status::environment_error, {}, "the job has no known verb");
+  if (job.verb < Verb::run || job.verb > Verb::outline)
+    fail(Status::environment_error, {}, "the job has no known verb");
   return job;
 }
 

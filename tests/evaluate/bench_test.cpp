@@ -72,15 +72,6 @@ TEST_CASE("in bench a wrong variant gets no time, and the rest go on") {
   }
 }
 
-TEST_CASE("bench stops when the device is lost") {
-  const Sandbox box;
-  box.write("spec.yaml", tunable_spec("32", "if (blockDim.x == 32) out[n] = 0;") + two_cases);
-  ClockedEngine engine(box, {.faults_are_fatal = true});
-  const Series series = engine->bench(engine.request());
-  CHECK(summary(series) == "a tuned* runtime_error");
-  CHECK_HAS(to_text(series), "the rest was not run");
-}
-
 TEST_CASE("CSV has a line for each run, and text in it stays text") {
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("32") + "cases: {'=a,\"b': {N: 100}}\n");

@@ -1,8 +1,5 @@
 #include "fuzz/targets.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -13,6 +10,7 @@
 #include "base/text.hpp"
 #include "cache/bundle.hpp"
 #include "cache/entry.hpp"
+#include "cache/redis.hpp"
 #include "cache/tuning_record.hpp"
 #include "compile/declarations.hpp"
 #include "compile/diagnostics.hpp"
@@ -24,6 +22,10 @@
 #include "compile/sanitizer_log.hpp"
 #include "compile/shims.hpp"
 #include "compile/signature.hpp"
+#include "service/api/base64.hpp"
+#include "service/api/order.hpp"
+#include "service/api/schema.hpp"
+#include "service/wire.hpp"
 #include "spec/plan.hpp"
 #include "tensors/tensor_file.hpp"
 
@@ -37,13 +39,11 @@ const Limits tight_limits{.steps = 200, .memory_percent = 1};
 
 class MemoryFile {
  public:
-  explicit MemoryFile(std::string_view bytes) {
-    if (write(fd_.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) std::abort();
-  }
+  explicit MemoryFile(std::string_view bytes) : fd_(memory_file(bytes)) {}
   [[nodiscard]] std::string path() const { return kiln::format("/proc/self/fd/{}", fd_.get()); }
 
  private:
-  Descriptor fd_ = own_descriptor(memfd_create("input", MFD_CLOEXEC));
+  Descriptor fd_;
 };
 
 /// Runs `work`, which may throw Kiln's own errors and nothing else.
@@ -133,12 +133,28 @@ void parse_stored(std::string_view bytes) {
   read_bundle(MemoryFile(std::string(bytes.substr(0, 8)).append(bytes_of(sha256(rest))).append(rest)).path());
 }
 
+void parse_request(std::string_view bytes) {
+  tolerate([&] { parse_redis_address(bytes, "a test"); });
+  tolerate([&] { from_base64(std::string(bytes)); });
+  tolerate([&] { nvrtc_options({.options = {std::string(bytes)}}, {std::make_shared<SentFiles>()}); });
+  static const Catalog catalog({}, {});
+  static const OrderedJson schema = request_schema("check");
+  const OrderedJson json = parse_json(bytes);
+  validate(json, schema);
+  read_order("check", json, catalog);
+}
+
+void parse_wire(std::string_view bytes) {
+  tolerate([&] { unpack_job(bytes); });
+  unpack_reply(bytes, Verb::check);
+}
+
 template <void (*parse)(std::string_view)>
 void tolerant(std::string_view bytes) {
   tolerate([&] { parse(bytes); });
 }
 
-constexpr std::array<FuzzTarget, 9> targets{{
+constexpr std::array<FuzzTarget, 11> targets{{
     {"expression", tolerant<parse_expression>,
      [](const std::string&) -> Seeds {
        return {"T == f32 && N > 1_000 ? ceil_div(N, 0x10) << 2 : -round_up(N, 8) % 3", "K[:, 1:N:2, -1]",
@@ -168,6 +184,14 @@ constexpr std::array<FuzzTarget, 9> targets{{
        return Seeds{format_fixtures(root, ".json").at(0), format_fixtures(root, ".kiln").at(0),
                     format_fixtures(root, ".bundle").at(0), pack(Binary{.image = "cubin", .symbols = {"a", "b"}})};
      }},
+    {"request", tolerant<parse_request>,
+     [](const std::string&) -> Seeds {
+       return {
+           R"({"spec": "a: 1", "files": {"a/../b": "c"}, "binary_files": {"x": "YQ=="}, "dims": {"N": 1e3}, "seed": 1})",
+           R"({"problem": "softmax", "source": "", "inputs": ["x=y"], "limits": {"max-rank": 2}, "render": ["csv"]})",
+           "redis://user:p%40ss@[::1]:6380/2", "-Xptxas -O2,-dlcm=ca --fmad=false"};
+     }},
+    {"wire", tolerant<parse_wire>, [](const std::string& root) { return format_fixtures(root, ".wire"); }},
 }};
 
 }  // namespace

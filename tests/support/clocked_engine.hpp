@@ -26,6 +26,7 @@ class ClockedEngine {
   /// A request for the sandbox's spec.yaml on this device.
   [[nodiscard]] Request request(std::vector<Named<std::string>> settings = {}) const;
   Engine* operator->() { return &engine_; }
+  Engine& operator*() { return engine_; }
 
  private:
   std::string spec_;

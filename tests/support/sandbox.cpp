@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/element.hpp"
-#include "base/process.hpp"
 #include "tensors/npy.hpp"
 
 namespace kiln::test {
@@ -29,7 +28,7 @@ std::string Outcome::findings(const std::string& prefix) const {
 std::string Outcome::verdict() const {
   const Outcome& self = *this;
   if (!fields.contains("status")) return kiln::format("exit {} with no JSON: {}{}", code, output, errors);
-  if (self["status"] == "ok") return code == 0 ? "ok" : kiln::format("exit {}", code);
+  if (self["status"] == "ok") return code == 0 || code == 200 ? "ok" : kiln::format("exit {}", code);
   return kiln::format("{}: {}:{}: {}", self["status"], base_name(self["error/file"]), self["error/line"],
                       self["error/message"]);
 }
@@ -54,23 +53,31 @@ void Sandbox::save(const std::string& name, DType dtype, const Shape& shape, con
 
 Array Sandbox::load(const std::string& name) const { return read_npy(path(name), {}); }
 
-Outcome Sandbox::start(const std::vector<std::string>& words) const {
+Command Sandbox::command(const std::vector<std::string>& words) const {
   const std::string build_folder = folder_of(this_program());
   Command command{.words = launcher, .variables = variables, .folder = folder_.path()};
   if (!environment("KILN_CACHE_DIR")) command.variables.push_back("KILN_CACHE_DIR=" + build_folder + "/test-cache");
   command.variables.push_back(kiln::format("PATH={}:{}", build_folder, environment("PATH").value_or("/usr/bin")));
   command.words.insert(command.words.end(), words.begin(), words.end());
-  const Finished finished = run_process(command, Deadline(300), SIZE_MAX);
+  return command;
+}
+
+Outcome Sandbox::start(const std::vector<std::string>& words) const {
+  const Finished finished = run_process(command(words), Deadline(300), SIZE_MAX);
   return read_outcome(finished.output, finished.code, finished.errors);
 }
 
-Outcome Sandbox::kiln(const std::string& arguments) const {
+std::vector<std::string> Sandbox::kiln_words(const std::string& arguments) {
   std::vector<std::string> words{built_path("kiln")};
   for (const std::string_view word : split(arguments, ' ')) {
-    if (!word.empty()) words.push_back(replace_all(std::string(word), "@", source_path("")));
+    if (!word.empty())
+      words.push_back(word.starts_with("redis:") ? std::string(word)
+                                                 : replace_all(std::string(word), "@", source_path("")));
   }
-  return start(words);
+  return words;
 }
+
+Outcome Sandbox::kiln(const std::string& arguments) const { return start(kiln_words(arguments)); }
 
 Outcome Sandbox::shell(const std::string& script) const { return start({"bash", "-euo", "pipefail", "-c", script}); }
 

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "base/files.hpp"
+#include "base/process.hpp"
 #include "support/checks.hpp"
 #include "tensors/array.hpp"
 
@@ -47,6 +47,12 @@ class Sandbox {
   [[nodiscard]] Outcome run(const std::string& arguments) const { return ask("run", arguments); }
   /// The same for a spec that is given as text, saved as spec.yaml.
   [[nodiscard]] Outcome run_spec(std::string_view yaml, const std::string& arguments = "") const;
+
+  /// How this sandbox runs these words.
+  [[nodiscard]] Command command(const std::vector<std::string>& words) const;
+  /// The program's path, and its arguments as `kiln` takes them.
+  [[nodiscard]] static std::vector<std::string> kiln_words(const std::string& arguments);
+  [[nodiscard]] const std::string& device() const { return device_; }
 
   /// From here on, runs do not share the cache of the other tests.
   void use_own_cache() { variables.push_back("KILN_CACHE_DIR=" + path("cache")); }

@@ -55,7 +55,9 @@ def nsight(kiln: Kiln, words: list[str]) -> dict[str, float]:
     options = ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none", "--launch-count", "15"]
     command = ["ncu", *options, "--kernel-name", words[0], "--metrics", ",".join(metrics), str(kiln.path), "run"]
     # Timing is only there to make launches.
-    lines = subprocess.run([*command, *words, "--no-check", "--sample-time", "20"], capture_output=True, text=True, check=True).stdout
+    lines = subprocess.run(
+        [*command, *words, "--no-check", "--sample-time", "20"], capture_output=True, text=True, check=True
+    ).stdout
     _units, *rows = csv.DictReader(line for line in lines.splitlines() if line.startswith('"'))
     return {metric: statistics.median(float(row[metric].replace(",", "")) for row in rows) for metric in metrics}
 

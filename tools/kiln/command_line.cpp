@@ -136,7 +136,9 @@ void add_check(CLI::App& command, Invocation& invocation) {
       ->check(CLI::Range(0.0, 1.0).description(""));
   command.add_flag("--sanitize", request.sanitize, "Also run under compute-sanitizer");
   command.add_flag("--under-sanitizer", request.under_sanitizer)->group("");
-  const auto take_trust = [&request](const std::string& path) { request.limits.trust = unpack<Trust>(read_file(path)); };
+  const auto take_trust = [&request](const std::string& path) {
+    request.limits.trust = unpack<Trust>(read_file(path));
+  };
   command.add_option_function<std::string>("--trust", take_trust)->group("")->needs("--under-sanitizer");
 }
 

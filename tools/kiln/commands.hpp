@@ -54,7 +54,8 @@ std::unique_ptr<Fleet> open_queue(const Invocation& invocation);
 
 /// What --emit gave: moved to files in --output-dir, whose paths it gives, or else printed.
 std::vector<std::string> write_emitted(std::vector<KernelReport>& kernels, const Request& request);
-int print_emitted(const std::vector<KernelReport>& kernels, const std::string& summary, const Request& request, const Console& console);
+int print_emitted(const std::vector<KernelReport>& kernels, const std::string& summary, const Request& request,
+                  const Console& console);
 
 /// Runs the program with these arguments, and again whenever one of the request's files is saved.
 [[noreturn]] void watch_command(const Request& request, std::vector<std::string> words, const Console& console);

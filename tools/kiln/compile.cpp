@@ -8,13 +8,15 @@ namespace kiln {
 std::vector<std::string> write_emitted(std::vector<KernelReport>& kernels, const Request& request) {
   std::vector<std::string> paths;
   for (KernelReport& kernel : kernels) {
-    const std::string name = kiln::format("{}_{}.{}", paths.size(), identifiers(kernel.name).at(0), request.emit == "source" ? "cu" : request.emit);
+    const std::string name = kiln::format("{}_{}.{}", paths.size(), identifiers(kernel.name).at(0),
+                                          request.emit == "source" ? "cu" : request.emit);
     write_file(paths.emplace_back(path_in(request.output_dir, name)), {std::exchange(kernel.emitted, {})});
   }
   return paths;
 }
 
-int print_emitted(const std::vector<KernelReport>& kernels, const std::string& summary, const Request& request, const Console& console) {
+int print_emitted(const std::vector<KernelReport>& kernels, const std::string& summary, const Request& request,
+                  const Console& console) {
   if (request.emit == "cubin" && (kernels.size() != 1 || console.is_terminal())) {
     reject({}, "a cubin is binary, and this variant has {}: give --output-dir, or redirect a single one to a file",
            count_of(std::ssize(kernels), "kernel"));

@@ -29,7 +29,8 @@ Report with_page(Report report, const std::string& path) {
 
 int report_reply(const Reply& reply, const Invocation& invocation, const Console& console) {
   std::fputs(printable(reply.printed).c_str(), stderr);
-  if (const auto* result = std::get_if<Result>(&reply.report)) return console.report(with_page(*result, invocation.page));
+  if (const auto* result = std::get_if<Result>(&reply.report))
+    return console.report(with_page(*result, invocation.page));
   const Series series = with_page(std::get<Series>(reply.report), invocation.page);
   return invocation.csv ? console.report(series, to_csv(series)) : console.report(series);
 }
@@ -44,7 +45,8 @@ int evaluate_command(const Invocation& invocation, Engine& engine, const Console
 
 int supervised_command(const Invocation& invocation, const Console& console) {
   Job job = job_of(invocation);
-  const Control control{.progress = show_progress, .print = [](std::string_view text) { write_all(STDERR_FILENO, text); }};
+  const Control control{.progress = show_progress,
+                        .print = [](std::string_view text) { write_all(STDERR_FILENO, text); }};
   if (!invocation.queue.empty()) {
     job.request.limits.trust.files = std::make_shared<SentFiles>(files_to_send(job.request));
     return report_reply(open_queue(invocation)->perform(job, control), invocation, console);

@@ -5,13 +5,19 @@ namespace {
 
 void add_policy(CLI::App& command, Policy& policy) {
   command.add_option("--device", policy.device, "auto for every GPU, or host, or cuda:N");
-  command.add_flag("--allow-host", policy.allows_host, "Let requests use the host device, and so run native code as you");
-  command.add_option("--host-workers", policy.host_workers, "Jobs at once on the host device; by default a core each, up to 4")
+  command.add_flag("--allow-host", policy.allows_host,
+                   "Let requests use the host device, and so run native code as you");
+  command
+      .add_option("--host-workers", policy.host_workers,
+                  "Jobs at once on the host device; by default a core each, up to 4")
       ->check(CLI::Range(1, 256).description(""));
   command.add_option("--timeout", policy.limits.launch_seconds, "Seconds for a launch: 30 on a GPU, 300 on the host")
       ->group("Limits")
       ->check(positive());
-  command.add_option("--job-timeout", policy.job_seconds, "Seconds for a whole job")->group("Limits")->capture_default_str()->check(positive());
+  command.add_option("--job-timeout", policy.job_seconds, "Seconds for a whole job")
+      ->group("Limits")
+      ->capture_default_str()
+      ->check(positive());
   add_limits(command, policy.limits);
 }
 
@@ -20,7 +26,8 @@ void add_problems(CLI::App& command, ServiceOptions& options) {
 }
 
 void add_unconfined(CLI::App& command, Policy& policy) {
-  command.add_flag("--allow-unconfined", policy.allows_unconfined, "Start even where compilers cannot be confined with Landlock");
+  command.add_flag("--allow-unconfined", policy.allows_unconfined,
+                   "Start even where compilers cannot be confined with Landlock");
 }
 
 }  // namespace
@@ -63,7 +70,8 @@ void add_server(CLI::App& command, Invocation& invocation) {
 }
 
 void add_queue(CLI::App& command, Invocation& invocation) {
-  CLI::Option* queue = command.add_option("--queue", invocation.queue, "Hand the work to the workers of a Redis queue")->type_name("URL");
+  CLI::Option* queue = command.add_option("--queue", invocation.queue, "Hand the work to the workers of a Redis queue")
+                           ->type_name("URL");
   if (CLI::Option* server = command.get_option_no_throw("--server")) queue->excludes(server);
   command.add_option("--arch", invocation.queue_arch, "Which of the queue's workers, such as sm_90")->needs(queue);
 }
@@ -71,8 +79,11 @@ void add_queue(CLI::App& command, Invocation& invocation) {
 void add_serve(CLI::App& command, Invocation& invocation) {
   HttpSettings& http = invocation.service.http;
   add_problems(command, invocation.service);
-  command.add_option("--port", http.endpoint.port, "0 takes any that is free")->capture_default_str()->check(CLI::Range(0, 65535).description(""));
-  command.add_option("--host", http.endpoint.host, "The address to listen on; any but loopback needs a token")->capture_default_str();
+  command.add_option("--port", http.endpoint.port, "0 takes any that is free")
+      ->capture_default_str()
+      ->check(CLI::Range(0, 65535).description(""));
+  command.add_option("--host", http.endpoint.host, "The address to listen on; any but loopback needs a token")
+      ->capture_default_str();
   command.add_option("--token-file", invocation.service.token_file, "A file with the token, in place of KILN_TOKEN");
   add_queue(command, invocation);
   add_unconfined(command, invocation.service.policy);
@@ -80,7 +91,9 @@ void add_serve(CLI::App& command, Invocation& invocation) {
   const auto add = [&](const char* flag, auto& value, const char* help) {
     return command.add_option(flag, value, help)->group("Limits")->capture_default_str()->check(positive());
   };
-  add("--max-body-bytes", http.body_bytes, "Size of a request")->transform(CLI::AsSizeValue(false).description(""))->type_name("SIZE");
+  add("--max-body-bytes", http.body_bytes, "Size of a request")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
   add("--max-connections", http.connections, "Connections at once");
   add("--max-queued-jobs", http.queued_jobs, "Jobs that wait for a worker");
   add("--read-timeout", http.read_seconds, "Seconds for a request's head, and for an idle connection");
@@ -92,8 +105,12 @@ void add_mcp(CLI::App& command, Invocation& invocation) {
 }
 
 void add_worker(CLI::App& command, Invocation& invocation) {
-  command.add_option("--queue", invocation.queue, "redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]")->type_name("URL")->required();
-  command.add_option("--lease", invocation.service.lease_seconds, "Seconds of silence after which another worker's job is claimed")
+  command.add_option("--queue", invocation.queue, "redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]")
+      ->type_name("URL")
+      ->required();
+  command
+      .add_option("--lease", invocation.service.lease_seconds,
+                  "Seconds of silence after which another worker's job is claimed")
       ->capture_default_str()
       ->check(CLI::Range(0.5, 3600.0).description(""));
   add_unconfined(command, invocation.service.policy);

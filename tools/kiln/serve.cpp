@@ -115,7 +115,8 @@ int worker_command(const Invocation& invocation, const Console& console) {
   Farm farm(this_program(), policy);
   const std::vector<DeviceInfo> lanes = farm.automatic_lanes();
   console.write(console.json ? to_json(DeviceList{lanes})
-                             : kiln::format("taking jobs from {}\n{}", to_string(address.url.endpoint), to_text(DeviceList{lanes})));
+                             : kiln::format("taking jobs from {}\n{}", to_string(address.url.endpoint),
+                                            to_text(DeviceList{lanes})));
   const auto consume = [&](int64_t i) {
     const Handle<int> stopping(0, [&](int) { should_stop.raise(); });
     consume_jobs({address, lanes[i], invocation.service.lease_seconds}, farm, should_stop, show_progress);

@@ -147,8 +147,8 @@ struct Profiler::Api {
 
   std::vector<MetricValues> decode(const Image& data, size_t first) {
     const size_t ranges = KILN_CUPTI(cuptiRangeProfilerGetCounterDataInfo, RangeProfiler_GetCounterDataInfo,
-                                                 .pCounterDataImage = data.data(), .counterDataImageSize = data.size())
-                                          .numTotalRanges;
+                                     .pCounterDataImage = data.data(), .counterDataImageSize = data.size())
+                              .numTotalRanges;
     std::vector<MetricValues> kernels;
     std::vector<double> values(metrics.size());
     for (size_t range = first; range < ranges; ++range) {

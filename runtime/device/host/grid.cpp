@@ -72,6 +72,7 @@ class GridRun {
 
 void run_grid(const HostLaunch& launch, const Queue& queue, Crew& crew) {
   const std::scoped_lock lock(crew.in_use);
+  Traps::install();
   GridRun(launch, queue).run(crew);
 }
 

@@ -61,8 +61,9 @@ const Actions& install_once() {
 
 }  // namespace
 
+void Traps::install() { install_once(); }
+
 Traps::Traps(BlockRunner& runner) : signal_stack_(map_pages(signal_stack_bytes)) {
-  install_once();
   const stack_t stack{.ss_sp = signal_stack_.get(), .ss_size = signal_stack_bytes};
   sigaltstack(&stack, &previous_stack_);
   sigset_t signals;

@@ -8,6 +8,9 @@ namespace kiln {
 /// kernel go where they went before.
 class Traps {
  public:
+  /// Before any tick is sent: one that came in the middle of installing would wait for itself.
+  static void install();
+
   explicit Traps(BlockRunner& runner);
   Traps(const Traps&) = delete;
   Traps& operator=(const Traps&) = delete;

@@ -18,8 +18,8 @@ std::optional<std::string> recode(std::string_view from, Coder& coder) {
     const size_t done = to.size();
     const size_t length = std::min(from.size(), base64_piece);
     to.resize(done + length / 3 * 4 + 8);
-    const int made = coder(reinterpret_cast<unsigned char*>(&to[done]), reinterpret_cast<const unsigned char*>(from.data()),
-                           static_cast<int>(length));
+    const int made = coder(reinterpret_cast<unsigned char*>(&to[done]),
+                           reinterpret_cast<const unsigned char*>(from.data()), static_cast<int>(length));
     if (made < 0) return std::nullopt;
     to.resize(done + made);
   }

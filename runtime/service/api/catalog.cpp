@@ -17,12 +17,14 @@ Catalog::Catalog(const std::vector<std::string>& paths, const Limits& limits) {
 
 void Catalog::add(const std::string& reference, SentFiles files, const Limits& limits) {
   Spec spec = load_spec(reference, limits);
-  if (find(spec.name) != nullptr) reject({reference}, "there is already a problem named '{}'; give this one a 'name'", spec.name);
+  if (find(spec.name) != nullptr)
+    reject({reference}, "there is already a problem named '{}'; give this one a 'name'", spec.name);
   if (!spec.problem.reference && !spec.problem.verify) {
     reject({reference}, "a problem for candidates needs a 'reference' or 'verify': they could read expected files");
   }
   const Draft starter = draft_candidate(std::string(candidate_name), spec, reference);
-  entries_.push_back({spec.name, spec, reference, std::move(files), starter.files.at(0).value, starter.files.at(1).value});
+  entries_.push_back(
+      {spec.name, spec, reference, std::move(files), starter.files.at(0).value, starter.files.at(1).value});
 }
 
 const Catalog::Entry* Catalog::find(std::string_view name) const { return find_named(entries_, name); }

@@ -23,7 +23,9 @@ constexpr int64_t most_calls = 64;
 enum class RpcCode { parse = -32700, request = -32600, method = -32601, params = -32602, busy = -32000 };
 
 /// A member of what may not be an object.
-OrderedJson member_of(const OrderedJson& json, const char* name) { return json.contains(name) ? json[name] : OrderedJson(); }
+OrderedJson member_of(const OrderedJson& json, const char* name) {
+  return json.contains(name) ? json[name] : OrderedJson();
+}
 
 class McpSession {
  public:
@@ -31,7 +33,8 @@ class McpSession {
 
   void take(std::string_view line) {
     OrderedJson message;
-    if (const auto failure = attempt([&] { message = parse_json(line); })) return refuse({}, RpcCode::parse, failure->what());
+    if (const auto failure = attempt([&] { message = parse_json(line); }))
+      return refuse({}, RpcCode::parse, failure->what());
     const OrderedJson id = member_of(message, "id");
     const OrderedJson method = member_of(message, "method");
     const OrderedJson params = member_of(message, "params");
@@ -59,8 +62,9 @@ class McpSession {
     return {{"protocolVersion", is_known ? asked : OrderedJson(known[0])},
             {"capabilities", {{"tools", OrderedJson::object()}}},
             {"serverInfo", {{"name", "kiln"}, {"version", KILN_VERSION}}},
-            {"instructions", "Call describe_problem, fill in its starter, repeat run_correctness until it passes, improve it with "
-                             "profile_kernel, and end with submit_kernel."}};
+            {"instructions",
+             "Call describe_problem, fill in its starter, repeat run_correctness until it passes, improve it with "
+             "profile_kernel, and end with submit_kernel."}};
   }
 
   void write(const OrderedJson& message) {
@@ -69,7 +73,9 @@ class McpSession {
     write_all(output_, line);
   }
 
-  void answer(const OrderedJson& id, const OrderedJson& result) { write({{"jsonrpc", "2.0"}, {"id", id}, {"result", result}}); }
+  void answer(const OrderedJson& id, const OrderedJson& result) {
+    write({{"jsonrpc", "2.0"}, {"id", id}, {"result", result}});
+  }
 
   /// Whether the call was still wanted.
   bool forget(const OrderedJson& id) {
@@ -94,8 +100,10 @@ class McpSession {
 
   void start_call(const OrderedJson& id, const OrderedJson& params) {
     const OrderedJson name = member_of(params, "name");
-    if (!name.is_string() || !toolbox_.has(name)) return refuse(id, RpcCode::params, "there is no tool " + dump_line(name));
-    if (calls_.size() >= most_calls) return refuse(id, RpcCode::busy, kiln::format("{} calls are under way", most_calls));
+    if (!name.is_string() || !toolbox_.has(name))
+      return refuse(id, RpcCode::params, "there is no tool " + dump_line(name));
+    if (calls_.size() >= most_calls)
+      return refuse(id, RpcCode::busy, kiln::format("{} calls are under way", most_calls));
     if (const std::scoped_lock lock(mutex_); !wanted_.insert(dump_line(id)).second) {
       return refuse(id, RpcCode::request, "a call with this id is under way");
     }
@@ -103,7 +111,8 @@ class McpSession {
       const OrderedJson arguments = member_of(params, "arguments");
       const Control control = control_for(id, member_of(member_of(params, "_meta"), "progressToken"));
       try {
-        const OrderedJson result = toolbox_.call(name, arguments.is_null() ? OrderedJson::object() : arguments, control);
+        const OrderedJson result =
+            toolbox_.call(name, arguments.is_null() ? OrderedJson::object() : arguments, control);
         if (forget(id)) answer(id, result);
       } catch (const Cancelled&) {
         forget(id);
@@ -133,7 +142,8 @@ void serve_mcp(Fleet& fleet, const Catalog& catalog, int input, int output) {
     line = std::string();
   };
   std::array<char, 65536> buffer{};
-  for (ssize_t got = 0; wait_readable({input}, Deadline::never()) && (got = read(input, buffer.data(), buffer.size())) > 0;) {
+  for (ssize_t got = 0;
+       wait_readable({input}, Deadline::never()) && (got = read(input, buffer.data(), buffer.size())) > 0;) {
     for (const char c : std::string_view(buffer.data(), got)) {
       if (c == '\n') end_line();
       if (c != '\n' && line.size() <= most_message_bytes) line += c;

@@ -49,8 +49,11 @@ Pairs read_pairs(const OrderedJson& words) {
   return pairs;
 }
 
+std::string candidate_source() { return kiln::format("{}.cu", candidate_name); }
+
 void add_sent(SentFiles& files, const std::string& name, std::string bytes) {
-  if (!files.emplace(sent_name(name), std::move(bytes)).second) reject({name}, "the request has two files of this name");
+  if (!files.emplace(sent_name(name), std::move(bytes)).second)
+    reject({name}, "the request has two files of this name");
 }
 
 SentFiles take_files(OrderedJson& json) {
@@ -61,7 +64,7 @@ SentFiles take_files(OrderedJson& json) {
     if (!bytes) reject({name}, "this is among 'binary_files', and is not base64");
     add_sent(files, name, std::move(*bytes));
   }
-  if (json.contains("source")) add_sent(files, std::string(candidate_name) + ".cu", json["source"]);
+  if (json.contains("source")) add_sent(files, candidate_source(), json["source"]);
   return files;
 }
 
@@ -76,6 +79,8 @@ void place_spec(Request& request, SentFiles& files, const Catalog& catalog) {
     }
     files.insert(entry.files.begin(), entry.files.end());
     request.problem = entry.reference;
+    if (request.spec.empty() && !files.contains(candidate_source()))
+      reject({}, "a candidate needs 'source', or a 'spec' of its own");
     if (request.spec.empty()) request.spec = entry.starter_spec;
   }
   if (files.contains(sent_name(request.spec))) return;
@@ -93,7 +98,9 @@ OrderedJson render(const Report& report, const Reply& reply, const std::vector<s
   OrderedJson json = OrderedJson::object();
   for (const std::string& form : renderings) {
     if (form == "text") {
-      json.update({{"text", to_text(report)}, {"error", report.error ? to_text(*report.error) : ""}, {"printed", reply.printed}});
+      json.update({{"text", to_text(report)},
+                   {"error", report.error ? to_text(*report.error) : ""},
+                   {"printed", reply.printed}});
     }
     if (form == "html") json["html"] = to_html(report);
     if constexpr (std::is_same_v<Report, Series>) {
@@ -106,7 +113,8 @@ OrderedJson render(const Report& report, const Reply& reply, const std::vector<s
 }  // namespace
 
 JobOrder read_order(const std::string& operation, OrderedJson json, const Catalog& catalog) {
-  JobOrder order{operation, {parse_verb(operation).value_or(Verb::compile)}, json.value("render", std::vector<std::string>{})};
+  JobOrder order{
+      operation, {parse_verb(operation).value_or(Verb::compile)}, json.value("render", std::vector<std::string>{})};
   Request& request = order.job.request;
   if (operation == "disassemble") request.emit = "sass";
   for_each_plain_field(request, [&](const char* name, auto& field, const auto&) {

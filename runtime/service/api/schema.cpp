@@ -70,7 +70,8 @@ OrderedJson request_schema(std::string_view operation) {
   OrderedJson fields = bundled_json("fields.json");
   for_each_limit([&](const char* name, auto member) {
     const bool is_whole = std::is_integral_v<std::remove_reference_t<decltype(Limits{}.*member)>>;
-    fields["limits"]["properties"][name] = {{"type", is_whole ? "integer" : "number"}, {"exclusiveMinimum", 0}, {"maximum", 1e18}};
+    fields["limits"]["properties"][name] = {
+        {"type", is_whole ? "integer" : "number"}, {"exclusiveMinimum", 0}, {"maximum", 1e18}};
   });
   for (const auto& [name, field] : fields.items()) {
     if (std::ranges::count(split(field["for"].get_ref<const std::string&>(), ' '), operation) == 0) continue;
@@ -112,6 +113,8 @@ OrderedJson parse_json(std::string_view text) {
   }
 }
 
-std::string dump_line(const OrderedJson& json) { return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace); }
+std::string dump_line(const OrderedJson& json) {
+  return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
+}
 
 }  // namespace kiln

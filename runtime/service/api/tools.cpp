@@ -44,11 +44,13 @@ Toolbox::Toolbox(Fleet& fleet, const Catalog& catalog) : fleet_(fleet), catalog_
     const std::string operation = operations_[tool["name"]] = tool.value("operation", "");
     const OrderedJson known = request_schema(operation.empty() ? "run" : operation)["properties"];
     OrderedJson schema{{"type", "object"}, {"properties", OrderedJson::object()}, {"additionalProperties", false}};
-    for (const std::string name : tool.value("fields", OrderedJson::array())) schema["properties"][name] = known.at(name);
+    for (const std::string name : tool.value("fields", OrderedJson::array()))
+      schema["properties"][name] = known.at(name);
     schema["properties"].update(tool.value("more", OrderedJson::object()));
     if (tool.contains("fields")) schema["required"] = {"problem"};
     if (!operation.empty()) {
-      schema["properties"]["spec"] = {{"type", "string"}, {"description", "The candidate's YAML, if it is not the starter's."}};
+      schema["properties"]["spec"] = {{"type", "string"},
+                                      {"description", "The candidate's YAML, if it is not the starter's."}};
     }
     listing_.push_back({{"name", tool["name"]},
                         {"description", tool["description"]},
@@ -64,7 +66,8 @@ OrderedJson Toolbox::call(const std::string& name, const OrderedJson& arguments,
     validate(arguments, (*tool)["inputSchema"], "the call");
     if (name == "get_gpu_specs") {
       const DeviceList list = fleet_.devices();
-      result = tool_result(to_text(list) + (list.devices.empty() ? "kernels can only be compiled; see --allow-host\n" : ""));
+      result =
+          tool_result(to_text(list) + (list.devices.empty() ? "kernels can only be compiled; see --allow-host\n" : ""));
     } else if (name == "list_problems") {
       result = tool_result(to_text(catalog_.specs()));
     } else if (name == "describe_problem") {
@@ -76,7 +79,8 @@ OrderedJson Toolbox::call(const std::string& name, const OrderedJson& arguments,
   return failure ? tool_result(to_text(*failure), true) : result;
 }
 
-OrderedJson Toolbox::evaluate(const std::string& operation, const OrderedJson& arguments, const Control& control) const {
+OrderedJson Toolbox::evaluate(const std::string& operation, const OrderedJson& arguments,
+                              const Control& control) const {
   const Reply reply = read_order(operation, arguments, catalog_).perform(fleet_, control);
   const bool has_failed = reply.answer().error.has_value();
   const auto* result = std::get_if<Result>(&reply.report);

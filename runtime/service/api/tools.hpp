@@ -17,7 +17,8 @@ class Toolbox {
   [[nodiscard]] OrderedJson call(const std::string& name, const OrderedJson& arguments, const Control& control) const;
 
  private:
-  [[nodiscard]] OrderedJson evaluate(const std::string& operation, const OrderedJson& arguments, const Control& control) const;
+  [[nodiscard]] OrderedJson evaluate(const std::string& operation, const OrderedJson& arguments,
+                                     const Control& control) const;
 
   Fleet& fleet_;
   const Catalog& catalog_;

@@ -28,7 +28,8 @@ void JobBoard::admit(const JobOrder& order) {
   queued_bytes_ += order.bytes;
 }
 
-std::optional<std::string> JobBoard::see_through(const JobOrder& order, Entry& entry, const std::function<bool()>& is_cancelled) {
+std::optional<std::string> JobBoard::see_through(const JobOrder& order, Entry& entry,
+                                                 const std::function<bool()>& is_cancelled) {
   const Stopwatch watch;
   const auto started = [&] {
     const std::scoped_lock lock(mutex_);
@@ -72,9 +73,9 @@ std::string JobBoard::start(JobOrder order) {
   const auto entry = std::make_shared<Entry>();
   const auto work = [this, id, entry, order = std::move(order)](bool has_thread) {
     keep(id, *entry, see_through(order, *entry, [&] {
-      const std::scoped_lock lock(mutex_);
-      return !has_thread || entry->view.state == State::cancelled;
-    }));
+           const std::scoped_lock lock(mutex_);
+           return !has_thread || entry->view.state == State::cancelled;
+         }));
   };
   {
     const std::scoped_lock lock(mutex_);
@@ -96,14 +97,16 @@ void JobBoard::keep(const std::string& id, Entry& entry, std::optional<std::stri
   ended_bytes_ += ended_.emplace_back(Named<int64_t>{id, std::ssize(*result)}).value;
   entry.view = {State::done, std::make_shared<const std::string>(std::move(*result))};
   entry.since_end = {};
-  for (; ended_.size() > 1 && (ended_.size() > most_kept_results || ended_bytes_ > most_kept_bytes); ended_.pop_front()) {
+  for (; ended_.size() > 1 && (ended_.size() > most_kept_results || ended_bytes_ > most_kept_bytes);
+       ended_.pop_front()) {
     entries_.erase(ended_.front().name);
     ended_bytes_ -= ended_.front().value;
   }
   changed_.notify_all();
 }
 
-std::optional<JobBoard::View> JobBoard::look(const std::string& id, const Deadline& deadline, const std::function<bool()>& gives_up) {
+std::optional<JobBoard::View> JobBoard::look(const std::string& id, const Deadline& deadline,
+                                             const std::function<bool()>& gives_up) {
   std::unique_lock lock(mutex_);
   const auto found = entries_.find(id);
   if (found == entries_.end()) return std::nullopt;
@@ -139,7 +142,8 @@ bool JobBoard::is_idle() const {
   const std::scoped_lock lock(mutex_);
   return load_.queued + load_.running == 0 && std::ranges::all_of(entries_, [](const auto& item) {
            const Entry& entry = *item.second;
-           return entry.view.state == State::done && (entry.is_collected || entry.since_end.seconds() > collection_seconds);
+           return entry.view.state == State::done &&
+                  (entry.is_collected || entry.since_end.seconds() > collection_seconds);
          });
 }
 

@@ -47,7 +47,8 @@ class JobBoard {
 
   void admit(const JobOrder& order);
   /// Nothing if it is cancelled.
-  std::optional<std::string> see_through(const JobOrder& order, Entry& entry, const std::function<bool()>& is_cancelled);
+  std::optional<std::string> see_through(const JobOrder& order, Entry& entry,
+                                         const std::function<bool()>& is_cancelled);
   void keep(const std::string& id, Entry& entry, std::optional<std::string> result);
 
   Executor& executor_;

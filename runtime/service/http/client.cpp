@@ -23,7 +23,8 @@ std::string emitted_by(const OrderedJson& kernel) {
 RemoteAnswer read_answer(OrderedJson json) {
   RemoteAnswer answer{parse_status(json.at("status").get<std::string>()).value()};
   for (const auto& [form, text] : json["rendered"].items()) answer.rendered[form] = text;
-  for (const auto& [path, text] : json["output_files"].items()) answer.outputs.push_back({base_name(path), from_base64(text).value()});
+  for (const auto& [path, text] : json["output_files"].items())
+    answer.outputs.push_back({base_name(path), from_base64(text).value()});
   for (const OrderedJson& kernel : json.value("kernels", OrderedJson::array())) {
     answer.kernels.push_back({.name = kernel.at("name"), .emitted = emitted_by(kernel)});
   }
@@ -51,9 +52,12 @@ RemoteAnswer ask_service(const std::string& url, const std::string& operation, R
   const Url service = parse_url(url, "http", 80, "--server");
   const std::string name = to_string(service.endpoint);
   request.limits.trust.files = std::make_shared<SentFiles>(files_to_send(request));
-  HttpRequest post{"POST", kiln::format("{}/v1/{}", service.path, operation),
-                   {{"host", name}, {"content-type", "application/json"}}, dump_line(write_order(request, renderings))};
-  if (const auto token = environment("KILN_TOKEN")) post.headers["authorization"] = "Bearer " + std::string(trim(*token));
+  HttpRequest post{"POST",
+                   kiln::format("{}/v1/{}", service.path, operation),
+                   {{"host", name}, {"content-type", "application/json"}},
+                   dump_line(write_order(request, renderings))};
+  if (const auto token = environment("KILN_TOKEN"))
+    post.headers["authorization"] = "Bearer " + std::string(trim(*token));
 
   HttpStream stream(Socket::connect(service.endpoint, Deadline(connect_seconds)));
   const HttpResponse response = stream.exchange(std::move(post));
@@ -64,7 +68,8 @@ RemoteAnswer ask_service(const std::string& url, const std::string& operation, R
     if (response.code != 200) refusal = json.at("error").at("message");
     answer = read_answer(std::move(json));
   });
-  if (unreadable) fail(Status::environment_error, {}, "{} answered with HTTP status {}, and not as Kiln does", name, response.code);
+  if (unreadable)
+    fail(Status::environment_error, {}, "{} answered with HTTP status {}, and not as Kiln does", name, response.code);
   if (response.code != 200) fail(answer.status, {}, "{} refused: {}", name, refusal);
   return answer;
 }

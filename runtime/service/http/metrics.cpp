@@ -28,7 +28,8 @@ std::string Metrics::text(const Load& load, int64_t workers_lost) const {
   };
   single("jobs_queued", "gauge", "Jobs that wait for a worker.", load.queued);
   single("jobs_running", "gauge", "Jobs that a worker has.", load.running);
-  single("workers_lost_total", "counter", "Workers that a fault, a hang, a kill or a cancellation ended.", workers_lost);
+  single("workers_lost_total", "counter", "Workers that a fault, a hang, a kill or a cancellation ended.",
+         workers_lost);
 
   const std::scoped_lock lock(mutex_);
   family("jobs_total", "counter", "Jobs that have ended.");
@@ -37,10 +38,12 @@ std::string Metrics::text(const Load& load, int64_t workers_lost) const {
   for (size_t i = 0; i < bounds.size(); ++i) {
     text += kiln::format("kiln_job_seconds_bucket{{le=\"{}\"}} {}\n", bounds.at(i), within_.at(i));
   }
-  text += kiln::format("kiln_job_seconds_bucket{{le=\"+Inf\"}} {0}\nkiln_job_seconds_sum {1}\nkiln_job_seconds_count {0}\n",
-                       job_count_, job_seconds_);
+  text +=
+      kiln::format("kiln_job_seconds_bucket{{le=\"+Inf\"}} {0}\nkiln_job_seconds_sum {1}\nkiln_job_seconds_count {0}\n",
+                   job_count_, job_seconds_);
   family("http_responses_total", "counter", "HTTP responses.");
-  for (const auto& [code, count] : responses_) text += kiln::format("kiln_http_responses_total{{code=\"{}\"}} {}\n", code, count);
+  for (const auto& [code, count] : responses_)
+    text += kiln::format("kiln_http_responses_total{{code=\"{}\"}} {}\n", code, count);
   return text;
 }
 

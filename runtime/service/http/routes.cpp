@@ -30,7 +30,8 @@ std::string openapi_document(const std::map<std::string, OrderedJson>& schemas, 
 
     schema["properties"]["operation"] = {{"const", operation}};
     schema["required"].push_back("operation");
-    document["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]["schema"]["oneOf"].push_back(schema);
+    document["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]["schema"]["oneOf"].push_back(
+        schema);
   }
   return document.dump(2) + "\n";
 }
@@ -48,7 +49,8 @@ double wait_seconds(std::string_view query) {
     if (!parameter.starts_with("wait=")) continue;
     const std::string text = percent_decoded(parameter.substr(5));
     double value = -1;
-    const bool is_number = std::from_chars(text.data(), text.data() + text.size(), value).ptr == text.data() + text.size();
+    const bool is_number =
+        std::from_chars(text.data(), text.data() + text.size(), value).ptr == text.data() + text.size();
     if (seconds || !is_number || !(value >= 0 && value <= most_wait_seconds)) {
       throw Refusal{400, kiln::format("'wait' takes one number of seconds, from 0 to {}", most_wait_seconds)};
     }
@@ -60,8 +62,9 @@ double wait_seconds(std::string_view query) {
 HttpResponse job_response(int code, const std::string& id, const std::optional<JobBoard::View>& view) {
   constexpr std::array<std::string_view, 4> states{"queued", "running", "done", "cancelled"};
   if (!view) throw Refusal{404, "there is no such job: it may have been cancelled, or have made room for later ones"};
-  return {code, kiln::format("{{\"id\": \"{}\", \"state\": \"{}\"{}}}\n", id, states.at(static_cast<size_t>(view->state)),
-                             view->result ? ", \"result\": " + *view->result : "")};
+  return {code,
+          kiln::format("{{\"id\": \"{}\", \"state\": \"{}\"{}}}\n", id, states.at(static_cast<size_t>(view->state)),
+                       view->result ? ", \"result\": " + *view->result : "")};
 }
 
 }  // namespace
@@ -108,13 +111,17 @@ HttpResponse Routes::describe(const std::string& name) const {
   const Catalog::Entry* entry = nullptr;
   if (const auto failure = attempt([&] { entry = &catalog_.at(name); })) throw Refusal{404, failure->what()};
   const OrderedJson candidate{{"problem", name}, {"spec", entry->starter_spec}, {"source", entry->starter_source}};
-  return {200, dump_report(Status::ok, {{"name", name}, {"spec", entry->spec.files.front().value}, {"candidate", candidate}})};
+  return {200, dump_report(Status::ok,
+                           {{"name", name}, {"spec", entry->spec.files.front().value}, {"candidate", candidate}})};
 }
 
 std::optional<HttpResponse> Routes::inform(const std::string& path) const {
-  if (path == "/healthz") return board_.is_closed() ? response_to({503, "the service is stopping"}) : HttpResponse{200, dump_report(Status::ok, OrderedJson::object())};
+  if (path == "/healthz")
+    return board_.is_closed() ? response_to({503, "the service is stopping"})
+                              : HttpResponse{200, dump_report(Status::ok, OrderedJson::object())};
   if (path == "/metrics") {
-    return HttpResponse{200, metrics_.text(board_.load(), fleet_.workers_lost()), {{"content-type", "text/plain; version=0.0.4"}}};
+    return HttpResponse{
+        200, metrics_.text(board_.load(), fleet_.workers_lost()), {{"content-type", "text/plain; version=0.0.4"}}};
   }
   if (path == "/v1/openapi.json") return HttpResponse{200, openapi_};
   if (path == "/v1/devices") return HttpResponse{200, to_json(fleet_.devices())};

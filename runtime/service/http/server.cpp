@@ -24,7 +24,8 @@ void linger(const Socket& socket) {
 
 Socket listen_for_http(const HttpSettings& settings) {
   if (settings.token.empty() && !is_loopback(settings.endpoint.host)) {
-    reject({}, "other machines could reach {}, so it needs a token: set KILN_TOKEN or give --token-file", settings.endpoint.host);
+    reject({}, "other machines could reach {}, so it needs a token: set KILN_TOKEN or give --token-file",
+           settings.endpoint.host);
   }
   if (!settings.token.empty() && settings.token.size() < shortest_token) {
     reject({}, "the token must have at least {} characters", shortest_token);
@@ -50,8 +51,10 @@ void HttpServer::serve(const Socket& listener, const std::function<bool()>& shou
     }
     const auto stream = std::make_shared<HttpStream>(std::move(*socket));
     if (connections_.size() >= settings_.connections) {
-      turn_away(stream, kiln::format("{} connections are open (the service's --max-connections)", settings_.connections));
-    } else if (const auto failure = attempt([&] { connections_.start([this, stream] { attempt([&] { converse(*stream); }); }); })) {
+      turn_away(stream,
+                kiln::format("{} connections are open (the service's --max-connections)", settings_.connections));
+    } else if (const auto failure =
+                   attempt([&] { connections_.start([this, stream] { attempt([&] { converse(*stream); }); }); })) {
       turn_away(stream, failure->what());
     }
   }
@@ -86,7 +89,8 @@ bool HttpServer::answer_one(HttpStream& stream) {
     request.body = stream.read_body(settings_.read_seconds);
     is_read = true;
     const auto is_abandoned = [&] { return stream.socket().hangs_up(Deadline(0)); };
-    if (const auto failure = attempt([&] { response = routes_.answer(request, is_abandoned); })) throw Refusal{500, failure->what()};
+    if (const auto failure = attempt([&] { response = routes_.answer(request, is_abandoned); }))
+      throw Refusal{500, failure->what()};
   } catch (const Refusal& refusal) {
     response = response_to(refusal);
   }

@@ -85,10 +85,12 @@ struct HttpStream::Parser {
 
   void refuse_on(const ErrorCode& error) const {
     if (error == http::error::body_limit) {
-      throw Refusal{413, kiln::format("the body is over {} (the service's --max-body-bytes)", format_bytes(most_body_bytes))};
+      throw Refusal{
+          413, kiln::format("the body is over {} (the service's --max-body-bytes)", format_bytes(most_body_bytes))};
     }
     if (error == http::error::header_limit) throw Refusal{431, "the headers are over " + format_bytes(most_head_bytes)};
-    if (error == boost::beast::error::timeout) throw Refusal{408, "the request came too slowly (the service's --read-timeout)"};
+    if (error == boost::beast::error::timeout)
+      throw Refusal{408, "the request came too slowly (the service's --read-timeout)"};
     if (error) throw Refusal{400, "this is not an HTTP request: " + error.message()};
   }
 };
@@ -96,7 +98,9 @@ struct HttpStream::Parser {
 HttpStream::HttpStream(Socket socket) : socket_(std::move(socket)) {}
 HttpStream::~HttpStream() = default;
 
-bool HttpStream::stirs(const Deadline& deadline) const { return !unread_.empty() || wait_readable({socket_.fd()}, deadline); }
+bool HttpStream::stirs(const Deadline& deadline) const {
+  return !unread_.empty() || wait_readable({socket_.fd()}, deadline);
+}
 
 std::optional<HttpRequest> HttpStream::read_head(int64_t most_body_bytes, double seconds) {
   parser_ = std::make_unique<Parser>();
@@ -104,10 +108,12 @@ std::optional<HttpRequest> HttpStream::read_head(int64_t most_body_bytes, double
   auto& parser = parser_->request;
   parser.header_limit(most_head_bytes);
   parser.body_limit(most_body_bytes);
-  const ErrorCode error = feed(parser, socket_, unread_, [&] { return parser.is_header_done(); }, [&](double) { return seconds; });
+  const ErrorCode error =
+      feed(parser, socket_, unread_, [&] { return parser.is_header_done(); }, [&](double) { return seconds; });
   if (error == http::error::end_of_stream) return std::nullopt;
   parser_->refuse_on(error);
-  if (parser.content_length().value_or(0) > static_cast<uint64_t>(most_body_bytes)) parser_->refuse_on(http::error::body_limit);
+  if (parser.content_length().value_or(0) > static_cast<uint64_t>(most_body_bytes))
+    parser_->refuse_on(http::error::body_limit);
   const auto& head = parser.get();
   return HttpRequest{text_of(head.method_string()), text_of(head.target()), headers_of(head), "", head.keep_alive()};
 }
@@ -119,26 +125,30 @@ std::string HttpStream::read_body(double seconds) {
     parser_->refuse_on(boost::beast::error::timeout);
   }
   parser.eager(true);
-  parser_->refuse_on(feed(parser, socket_, unread_, [&] { return parser.is_done(); },
-                          [&](double bytes) { return seconds + bytes / least_bytes_per_second; }));
+  parser_->refuse_on(feed(
+      parser, socket_, unread_, [&] { return parser.is_done(); },
+      [&](double bytes) { return seconds + bytes / least_bytes_per_second; }));
   return std::move(parser.get().body());
 }
 
 bool HttpStream::write(const HttpResponse& response, const HttpRequest& request, double seconds) {
-  http::response<http::string_body> message(static_cast<http::status>(response.code), 11, request.method == "HEAD" ? "" : response.body);
+  http::response<http::string_body> message(static_cast<http::status>(response.code), 11,
+                                            request.method == "HEAD" ? "" : response.body);
   message.keep_alive(request.keeps_alive);
   return send_message(message, response.headers, socket_,
                       Deadline(seconds + static_cast<double>(response.body.size()) / least_bytes_per_second));
 }
 
 HttpResponse HttpStream::exchange(HttpRequest request) {
-  http::request<http::string_body> message(http::string_to_verb(request.method), request.target, 11, std::move(request.body));
+  http::request<http::string_body> message(http::string_to_verb(request.method), request.target, 11,
+                                           std::move(request.body));
   // A server may answer and hang up before it has read the whole request.
   send_message(message, request.headers, socket_, Deadline::never());
   http::response_parser<http::string_body> parser;
   parser.body_limit(INT64_MAX);
   parser.eager(true);
-  const ErrorCode error = feed(parser, socket_, unread_, [&] { return parser.is_done(); }, [](double) { return HUGE_VAL; });
+  const ErrorCode error =
+      feed(parser, socket_, unread_, [&] { return parser.is_done(); }, [](double) { return HUGE_VAL; });
   if (error) fail(Status::environment_error, {}, "the server gave no whole answer: {}", error.message());
   return {static_cast<int>(parser.get().result_int()), std::move(parser.get().body()), headers_of(parser.get())};
 }

@@ -14,7 +14,8 @@ constexpr std::chrono::milliseconds reconnect_pause{200};
 
 class Consumer {
  public:
-  Consumer(const ConsumerSettings& settings, Executor& executor, const std::function<bool()>& should_stop, const Progress& news)
+  Consumer(const ConsumerSettings& settings, Executor& executor, const std::function<bool()>& should_stop,
+           const Progress& news)
       : settings_(settings),
         self_{queue_arch(settings.device.target), random_id(), settings.lease_seconds},
         announcement_(self_.name + ":" + pack_device(settings.device)),
@@ -65,9 +66,11 @@ class Consumer {
   /// Empty if the job ceased to be wanted.
   std::string result_of(const QueueStore::Delivery& delivery, int64_t attempts, const std::string& packed) {
     Job job;
-    if (const auto failure = attempt([&] { job = unpack_job(packed); })) return pack_reply(failed_reply(job.verb, *failure));
+    if (const auto failure = attempt([&] { job = unpack_job(packed); }))
+      return pack_reply(failed_reply(job.verb, *failure));
     if (attempts > most_attempts) {
-      const std::string message = kiln::format("{} workers died with this job, so it is not tried again", most_attempts);
+      const std::string message =
+          kiln::format("{} workers died with this job, so it is not tried again", most_attempts);
       return pack_reply(failed_reply(job.verb, {Status::environment_error, message}));
     }
     job.request.device = settings_.device.id;
@@ -115,10 +118,13 @@ class Consumer {
 
 }  // namespace
 
-void consume_jobs(const ConsumerSettings& settings, Executor& executor, const std::function<bool()>& should_stop, const Progress& news) {
+void consume_jobs(const ConsumerSettings& settings, Executor& executor, const std::function<bool()>& should_stop,
+                  const Progress& news) {
   Consumer(settings, executor, should_stop, news).run();
 }
 
-DeviceInfo announced_device(std::string_view announcement) { return unpack_device(announcement.substr(announcement.find(':') + 1)); }
+DeviceInfo announced_device(std::string_view announcement) {
+  return unpack_device(announcement.substr(announcement.find(':') + 1));
+}
 
 }  // namespace kiln

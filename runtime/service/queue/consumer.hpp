@@ -16,8 +16,8 @@ struct ConsumerSettings {
 /// The name of the stream that has a device's jobs.
 inline std::string queue_arch(const Target& target) { return target.on_host ? "host" : target.arch_name; }
 
-/// Does the queue's jobs for one device, one at a time, until `should_stop`. It outlasts a server that is away, and fails
-/// if it is refused.
+/// Does the queue's jobs for one device, one at a time, until `should_stop`. It outlasts a server that is away, and
+/// fails if it is refused.
 void consume_jobs(const ConsumerSettings& settings, Executor& executor, const std::function<bool()>& should_stop,
                   const Progress& news);
 

@@ -19,7 +19,8 @@ constexpr double roll_call_seconds = 3;
 void despite_outage(const Control& control, const std::function<void()>& work) {
   const Deadline patience(outage_seconds);
   while (const auto failure = attempt(work)) {
-    if (failure->status != Status::timeout || patience.passed()) throw Error(Status::environment_error, failure->what());
+    if (failure->status != Status::timeout || patience.passed())
+      throw Error(Status::environment_error, failure->what());
     control.throw_if_cancelled();
     std::this_thread::sleep_for(std::chrono::duration<double>(2 * poll_seconds));
   }
@@ -45,8 +46,18 @@ Handle<QueueStore*> Producer::borrow() {
 
 std::vector<DeviceInfo> Producer::devices() {
   std::vector<DeviceInfo> found;
-  for (const std::string& announcement : borrow().get()->workers()) attempt([&] { found.push_back(announced_device(announcement)); });
+  for (const std::string& announcement : borrow().get()->workers())
+    attempt([&] { found.push_back(announced_device(announcement)); });
   return found;
+}
+
+void Producer::forget(const std::string& id, QueueStore& store) {
+  std::unique_lock lock(mutex_);
+  std::vector<std::string> ids = std::exchange(unforgotten_, {});
+  lock.unlock();
+  for (ids.push_back(id); !ids.empty() && !attempt([&] { store.forget(ids.back()); });) ids.pop_back();
+  lock.lock();
+  unforgotten_.insert(unforgotten_.end(), ids.begin(), ids.end());
 }
 
 std::string Producer::arch_for(const Job& job, const Control& control) {
@@ -62,11 +73,13 @@ std::string Producer::arch_for(const Job& job, const Control& control) {
     if (archs.empty()) std::this_thread::sleep_for(std::chrono::duration<double>(poll_seconds));
   }
   if (archs.size() > 1) archs.erase("host");
-  if (archs.size() > 1) reject({}, "the queue has workers for {}; choose with --arch", join({archs.begin(), archs.end()}));
+  if (archs.size() > 1)
+    reject({}, "the queue has workers for {}; choose with --arch", join({archs.begin(), archs.end()}));
 
   const std::scoped_lock lock(mutex_);
   if (!archs.empty()) found_arch_ = *archs.begin();
-  if (found_arch_.empty()) fail(Status::environment_error, {}, "no worker is on the queue; start one, or give --arch to wait for one");
+  if (found_arch_.empty())
+    fail(Status::environment_error, {}, "no worker is on the queue; start one, or give --arch to wait for one");
   found_until_ = Deadline(roll_call_seconds);
   return found_arch_;
 }
@@ -94,7 +107,7 @@ Reply Producer::perform(const Job& job, const Control& control) {
   control.throw_if_cancelled();
   const Handle<QueueStore*> store = borrow();
   const std::string id = random_id();
-  const Handle<int> forgetting(0, [&](int) { attempt([&] { store.get()->forget(id); }); });
+  const Handle<int> forgetting(0, [&](int) { forget(id, *store.get()); });
   Reply reply;
   const auto failure = attempt([&] { reply = unpack_reply(result_of(job, id, *store.get(), control), job.verb); });
   return failure ? failed_reply(job.verb, *failure) : std::move(reply);

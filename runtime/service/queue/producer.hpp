@@ -21,6 +21,8 @@ class Producer final : public Executor {
  private:
   /// A connection, which is kept for another job afterwards.
   Handle<QueueStore*> borrow();
+  /// Removes a job from the server, and any that could not be removed while it was away.
+  void forget(const std::string& id, QueueStore& store);
   std::string arch_for(const Job& job, const Control& control);
   std::string result_of(const Job& job, const std::string& id, QueueStore& store, const Control& control);
 
@@ -28,6 +30,7 @@ class Producer final : public Executor {
   std::string arch_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<QueueStore>> idle_;
+  std::vector<std::string> unforgotten_;
   std::string found_arch_;
   Deadline found_until_{0};
 };

@@ -37,7 +37,8 @@ class Spreader {
     for (const auto& [name, points] : outline_.cases) total_ += 1 + parts_for(points);
     const auto do_case = [&](int64_t i) {
       const Job job = for_case(job_, outline_.cases[i].name);
-      parts[i] = job.verb == Verb::tune ? tune(job, outline_.cases[i].value) : perform(job, [] { return false; }).value();
+      parts[i] =
+          job.verb == Verb::tune ? tune(job, outline_.cases[i].value) : perform(job, [] { return false; }).value();
     };
     parallel_for(std::ssize(parts), do_case, job_.verb == Verb::tune ? most_searches_at_once : most_parts_at_once);
     return gather(std::move(parts));
@@ -63,7 +64,8 @@ class Spreader {
     }
     const std::scoped_lock lock(mutex_);
     ++done_;
-    control_.progress(kiln::format("{} of {}", done_, count_of(total_, "job")), static_cast<double>(done_) / static_cast<double>(total_));
+    control_.progress(kiln::format("{} of {}", done_, count_of(total_, "job")),
+                      static_cast<double>(done_) / static_cast<double>(total_));
     return reply;
   }
 
@@ -79,8 +81,10 @@ class Spreader {
       Job part = seeded;
       part.request.portion = {outline_.variants[i / stretches], i % stretches * length, (i % stretches + 1) * length};
       const auto earlier = std::span(has_failed).subspan(i - i % stretches, i % stretches);
-      replies[i] = perform(part, [&] { return std::ranges::any_of(earlier, [](auto& failed) { return failed.load(); }); });
-      has_failed[i] = replies[i] && std::ranges::any_of(series_of(*replies[i]).checks, [](auto& one) { return one.failure.has_value(); });
+      replies[i] =
+          perform(part, [&] { return std::ranges::any_of(earlier, [](auto& failed) { return failed.load(); }); });
+      has_failed[i] = replies[i] && std::ranges::any_of(series_of(*replies[i]).checks,
+                                                        [](auto& one) { return one.failure.has_value(); });
     };
     parallel_for(total_, do_stretch, most_parts_at_once);
 
@@ -102,7 +106,8 @@ class Spreader {
     keep_record(records, {tuning_.path_of(found), found});
   }
 
-  /// The last job tries whatever the parts have left, if there is time, and then times the finalists beside the baseline.
+  /// The last job tries whatever the parts have left, if there is time, and then times the finalists beside the
+  /// baseline.
   Reply tune(const Job& job, int64_t points) {
     const Deadline budget(job.request.budget_seconds);
     Job last = job;

@@ -71,7 +71,9 @@ std::string queue_key(std::string_view kind, std::string_view name = "") {
 }
 
 /// From an entry's id and its fields.
-QueueStore::Delivery delivery_of(const RedisValue& entry) { return {entry.items.at(0).text, entry.items.at(1).items.at(1).text}; }
+QueueStore::Delivery delivery_of(const RedisValue& entry) {
+  return {entry.items.at(0).text, entry.items.at(1).items.at(1).text};
+}
 
 }  // namespace
 
@@ -81,7 +83,8 @@ RedisAddress parse_queue_address(const std::string& url) {
   return address;
 }
 
-RedisValue QueueStore::run(std::string_view script, const std::vector<std::string>& keys, const std::vector<std::string_view>& arguments) {
+RedisValue QueueStore::run(std::string_view script, const std::vector<std::string>& keys,
+                           const std::vector<std::string_view>& arguments) {
   const std::string count = std::to_string(keys.size());
   std::vector<std::string_view> words{"EVAL", script, count};
   words.insert(words.end(), keys.begin(), keys.end());
@@ -96,7 +99,8 @@ void QueueStore::submit(const std::string& arch, const std::string& id, std::str
 
 QueueStore::Standing QueueStore::await(const std::string& id) {
   redis_.call({"BLPOP", queue_key("done:", id), "0.25"}, Deadline(call_seconds));
-  std::vector<RedisValue> fields = redis_.call({"HMGET", queue_key("job:", id), "attempts", "result"}, Deadline(fetch_seconds)).items;
+  std::vector<RedisValue> fields =
+      redis_.call({"HMGET", queue_key("job:", id), "attempts", "result"}, Deadline(fetch_seconds)).items;
   return {!fields.at(0).is_nil, parse_integer(fields[0].text).value_or(0),
           fields.at(1).is_nil ? std::nullopt : std::optional(std::move(fields[1].text))};
 }
@@ -107,12 +111,14 @@ void QueueStore::forget(const std::string& id) {
 
 std::vector<std::string> QueueStore::workers() {
   std::vector<std::string> announcements;
-  for (const RedisValue& item : run(workers_script, {queue_key("workers")}, {}).items) announcements.push_back(item.text);
+  for (const RedisValue& item : run(workers_script, {queue_key("workers")}, {}).items)
+    announcements.push_back(item.text);
   return announcements;
 }
 
 void QueueStore::announce(const Consumer& consumer, std::string_view announcement) {
-  run(announce_script, {queue_key("jobs:", consumer.arch), queue_key("workers"), queue_key("ended")}, {announcement, queue_key("")});
+  run(announce_script, {queue_key("jobs:", consumer.arch), queue_key("workers"), queue_key("ended")},
+      {announcement, queue_key("")});
 }
 
 void QueueStore::withdraw(const Consumer& consumer, std::string_view announcement) {
@@ -120,8 +126,8 @@ void QueueStore::withdraw(const Consumer& consumer, std::string_view announcemen
 }
 
 std::optional<QueueStore::Delivery> QueueStore::take_new(const Consumer& consumer) {
-  const RedisValue streams = redis_.call({"XREADGROUP", "GROUP", "workers", consumer.name, "COUNT", "1", "BLOCK", "250", "STREAMS",
-                                          queue_key("jobs:", consumer.arch), ">"},
+  const RedisValue streams = redis_.call({"XREADGROUP", "GROUP", "workers", consumer.name, "COUNT", "1", "BLOCK", "250",
+                                          "STREAMS", queue_key("jobs:", consumer.arch), ">"},
                                          Deadline(call_seconds));
   return streams.is_nil ? std::nullopt : std::optional(delivery_of(streams.items.at(0).items.at(1).items.at(0)));
 }
@@ -139,12 +145,15 @@ std::optional<std::pair<int64_t, std::string>> QueueStore::begin(const Delivery&
 }
 
 bool QueueStore::renew(const Consumer& consumer, const Delivery& delivery) {
-  return run(renew_script, {queue_key("jobs:", consumer.arch), queue_key("job:", delivery.id)}, {consumer.name, delivery.entry}).number == 1;
+  return run(renew_script, {queue_key("jobs:", consumer.arch), queue_key("job:", delivery.id)},
+             {consumer.name, delivery.entry})
+             .number == 1;
 }
 
 void QueueStore::finish(const Consumer& consumer, const Delivery& delivery, std::string_view result) {
   run(finish_script,
-      {queue_key("jobs:", consumer.arch), queue_key("job:", delivery.id), queue_key("done:", delivery.id), queue_key("ended")},
+      {queue_key("jobs:", consumer.arch), queue_key("job:", delivery.id), queue_key("done:", delivery.id),
+       queue_key("ended")},
       {delivery.entry, delivery.id, result});
 }
 

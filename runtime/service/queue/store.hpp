@@ -59,7 +59,8 @@ class QueueStore {
   void finish(const Consumer& consumer, const Delivery& delivery, std::string_view result);
 
  private:
-  RedisValue run(std::string_view script, const std::vector<std::string>& keys, const std::vector<std::string_view>& arguments);
+  RedisValue run(std::string_view script, const std::vector<std::string>& keys,
+                 const std::vector<std::string_view>& arguments);
 
   Redis redis_;
 };

@@ -24,7 +24,9 @@ DeviceList devices_under(const Policy& policy) {
   if (std::ranges::none_of(list.devices, is_named)) {
     fail(Status::environment_error, {}, "there is no device '{}'; see `kiln devices`", policy.device);
   }
-  std::erase_if(list.devices, [&](const DeviceInfo& device) { return device.target.on_host ? !policy.allows_host : !is_named(device); });
+  std::erase_if(list.devices, [&](const DeviceInfo& device) {
+    return device.target.on_host ? !policy.allows_host : !is_named(device);
+  });
   return list;
 }
 
@@ -86,7 +88,8 @@ Reply Farm::perform_on(Lane& lane, const Job& job, const Control& control) const
     return persist(job, *lane.supervisor, bounded);
   } catch (const Cancelled&) {
     if (!deadline.passed()) throw;
-    const std::string message = kiln::format("the job took more than {} s (the service's --job-timeout)", policy_.job_seconds);
+    const std::string message =
+        kiln::format("the job took more than {} s (the service's --job-timeout)", policy_.job_seconds);
     return failed_reply(job.verb, {Status::timeout, message});
   }
 }
@@ -104,7 +107,8 @@ Reply Farm::compile(const Job& job, const DeviceInfo& device, const Control& con
 
 Reply Farm::evaluate(const Job& job, const DeviceInfo& device, const Control& control) {
   const Lanes::Filter suits = [&](const Lane& lane) {
-    return lane.device && lane.device->target.on_host == device.target.on_host && answers_to(*lane.device, job.request.device);
+    return lane.device && lane.device->target.on_host == device.target.on_host &&
+           answers_to(*lane.device, job.request.device);
   };
   Handle<Lane*> lane = lanes_.take_now(suits);
   Result compiled;

@@ -5,8 +5,8 @@
 
 namespace kiln {
 
-/// This machine's workers, for requests from elsewhere: one for each GPU, some for the host device if that is allowed, and
-/// some that only compile.
+/// This machine's workers, for requests from elsewhere: one for each GPU, some for the host device if that is allowed,
+/// and some that only compile.
 class Farm final : public Fleet {
  public:
   Farm(const std::string& program, Policy policy);

@@ -36,7 +36,8 @@ Handle<Lane*> Lanes::take(const Filter& suits, const Control& control) {
       waiters_.remove(&waiter);
       throw Cancelled{};
     }
-    if (waiter.served.wait_for(lock, std::chrono::duration<double>(poll_seconds)) == std::cv_status::no_timeout) continue;
+    if (waiter.served.wait_for(lock, std::chrono::duration<double>(poll_seconds)) == std::cv_status::no_timeout)
+      continue;
     lock.unlock();
     is_cancelled = control.is_cancelled();
     lock.lock();

@@ -88,7 +88,8 @@ class Campaign {
       if (!searches.empty()) {
         Search& search = searches[0];
         search.resumed = resumed.emplace(resumed.value_or(search.resumed));
-        failures = std::ranges::count_if(search.record.trials, [](const Trial& trial) { return trial.status != Status::ok; });
+        failures =
+            std::ranges::count_if(search.record.trials, [](const Trial& trial) { return trial.status != Status::ok; });
         if (request.records) keep_record(*request.records, {search.path, search.record});
       }
       if (!reply.lost_device || failures <= before) return parts_.push_back(std::move(reply));

@@ -4,8 +4,8 @@
 
 namespace kiln {
 
-/// Does a job so that a kernel which loses the device, or the worker, costs only its own result: `check` goes on with the
-/// next variant, `bench` with the other variants and cases, and `tune` with the next point.
+/// Does a job so that a kernel which loses the device, or the worker, costs only its own result: `check` goes on with
+/// the next variant, `bench` with the other variants and cases, and `tune` with the next point.
 Reply persist(const Job& job, Executor& executor, const Control& control);
 
 }  // namespace kiln

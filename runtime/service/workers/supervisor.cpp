@@ -25,7 +25,8 @@ std::optional<ScratchFolder> scratch_if_possible() {
 class Supervisor::Process {
  public:
   Process(const std::string& program, WorkerSetup setup, std::pair<Channel, Channel> ends = Channel::pair())
-      : channel_(std::move(ends.first)), child_(command(program), ends.second.fd(), output_.write_end.get(), output_.write_end.get()) {
+      : channel_(std::move(ends.first)),
+        child_(command(program), ends.second.fd(), output_.write_end.get(), output_.write_end.get()) {
     output_.write_end = {};
     setup.scratch = scratch_ ? scratch_->path() : "";
     if (!channel_.send(pack(setup))) child_.kill();
@@ -44,7 +45,8 @@ class Supervisor::Process {
       if (message->kind == Kind::reply) return unless_garbled([&] { return unpack_reply(message->text, job.verb); });
     }
     if (!is_accepted) return std::nullopt;
-    if (!channel_.hangs_up(Deadline(0))) fail(Status::timeout, {}, "the worker gave no sign of life for {} s", silence_seconds);
+    if (!channel_.hangs_up(Deadline(0)))
+      fail(Status::timeout, {}, "the worker gave no sign of life for {} s", silence_seconds);
     fail(Status::runtime_error, {}, "the worker process ended ({}) before it gave a verdict", end());
   }
 
@@ -99,7 +101,8 @@ class Supervisor::Process {
   Child child_;
 };
 
-Supervisor::Supervisor(std::string program, WorkerSetup setup) : program_(std::move(program)), setup_(std::move(setup)) {
+Supervisor::Supervisor(std::string program, WorkerSetup setup)
+    : program_(std::move(program)), setup_(std::move(setup)) {
   if (setup_.warms_up) start_workers();
 }
 
@@ -142,7 +145,8 @@ Reply Supervisor::perform_or_throw(const Job& job, const Control& control) {
 Reply Supervisor::perform(const Job& job, const Control& control) {
   Reply reply;
   try {
-    if (const auto failure = attempt([&] { reply = perform_or_throw(job, control); })) reply = failed_reply(job.verb, *failure);
+    if (const auto failure = attempt([&] { reply = perform_or_throw(job, control); }))
+      reply = failed_reply(job.verb, *failure);
   } catch (const Cancelled&) {
     ++workers_lost_;
     retire_worker();

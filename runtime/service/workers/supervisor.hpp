@@ -6,8 +6,8 @@
 
 namespace kiln {
 
-/// Does one job at a time in a worker process. A fault, a hang or a kill ends that job with its status, and the next job
-/// gets another worker.
+/// Does one job at a time in a worker process. A fault, a hang or a kill ends that job with its status, and the next
+/// job gets another worker.
 class Supervisor final : public Executor {
  public:
   /// If workers warm up, one starts now, with a spare behind it. Otherwise each starts when a job needs it.

@@ -107,7 +107,8 @@ class Evaluator {
   /// Whatever fails here fails again in the job that needs it. A job that is waiting comes before the rest of it.
   void warm_up() {
     const std::jthread compiling([this] {
-      const CompileJob job{.arch = std::string(default_arch), .name = "k", .files = {{"k.cu", "__global__ void k() {}"}}};
+      const CompileJob job{
+          .arch = std::string(default_arch), .name = "k", .files = {{"k.cu", "__global__ void k() {}"}}};
       attempt([&] { pool_.compile(job, {}); });
     });
     if (setup_.device.empty()) return;
@@ -130,8 +131,8 @@ class Evaluator {
 Reply fulfil_job(Engine& engine, const Job& job) {
   const bool returns_outputs = job.request.limits.trust.files && !job.request.output_dir.empty();
   Reply reply;
-  const auto failure =
-      attempt([&] { reply = returns_outputs ? with_outputs_returned(engine, job) : dispatch_job(engine, job, job.request); });
+  const auto failure = attempt(
+      [&] { reply = returns_outputs ? with_outputs_returned(engine, job) : dispatch_job(engine, job, job.request); });
   if (failure) reply = failed_reply(job.verb, *failure);
   reply.lost_device = engine.has_lost_a_device();
   return reply;

@@ -1,5 +1,5 @@
-// The process that evaluates kernels, and what it and its supervisor say to each other. They talk over a socket of their
-// own, so nothing that a kernel prints, and no exit code, can pass for a verdict.
+// The process that evaluates kernels, and what it and its supervisor say to each other. They talk over a socket of
+// their own, so nothing that a kernel prints, and no exit code, can pass for a verdict.
 #pragma once
 
 #include "evaluate/engine.hpp"

@@ -1,0 +1,87 @@
+#include "cache/remote.hpp"
+
+#include <csignal>
+
+#include "support/daemons.hpp"
+
+namespace kiln::test {
+namespace {
+
+/// A machine with an empty disk cache.
+struct Machine : Sandbox {
+  explicit Machine(const std::string& url) {
+    use_own_cache();
+    variables.push_back("KILN_REMOTE_CACHE=" + url);
+  }
+  [[nodiscard]] Outcome compile() const { return kiln("compile --json --arch sm_90 @examples/saxpy.yaml"); }
+};
+
+}  // namespace
+
+TEST_CASE("a second machine's empty cache fills from the server, with no compile") {
+  const RedisServer redis("--requirepass word");
+  const std::string url = redis.url(":word@");
+  const auto call = [&](const std::string& words) { return redis.call(words, ":word@"); };
+  CHECK(Machine(url).compile()["kernels/0/cache"] == "compiled");
+  const Machine second(url);
+  // No compiler could start in this much memory.
+  CHECK(second.kiln("compile --json --arch sm_90 @examples/saxpy.yaml --compile-memory 1MiB")["kernels/0/cache"] ==
+        "remote");
+  CHECK(second.compile()["kernels/0/cache"] == "disk");
+  CHECK(Machine(url + "/3").compile()["kernels/0/cache"] == "compiled");
+
+  const std::string key = call("KEYS *").items.at(0).text;
+  CHECK(call("TTL " + key).number > 13 * 24 * 3600);
+  call("SETRANGE " + key + " 500 damage");
+  Machine brief(url);
+  brief.variables.emplace_back("KILN_REMOTE_CACHE_SECONDS=100");
+  CHECK(brief.compile()["kernels/0/cache"] == "compiled");
+  CHECK(call("TTL " + key).number <= 100);
+  CHECK(Machine(url).compile()["kernels/0/cache"] == "remote");
+
+  // The kernel and the reference, for the GPU; their native builds stay where they were made.
+  CHECK(second.run("@examples/saxpy.yaml").verdict() == "ok");
+  CHECK(second.kiln("cache stats --json")["entries"] == "4");
+  CHECK(call("DBSIZE").number == 2);
+}
+
+TEST_CASE("a server that is absent, refusing or slow is bypassed, and fails no run") {
+  RedisServer redis("--requirepass word");
+  const Outcome refused = Machine(redis.url(":secret@")).compile();
+  CHECK(refused.verdict() == "ok");
+  CHECK_HAS(refused["warnings/0"], "WRONGPASS");
+  CHECK(!contains(refused.output, "secret"));
+
+  const ScratchFolder folder;
+  const RemoteCacheSettings settings{parse_redis_address(redis.url(":word@"), "a test")};
+  RemoteCache(settings, folder.path()).write({}, "bytes");
+  redis.signal(SIGSTOP);
+  RemoteCache stalled(settings, folder.path());
+  const Stopwatch watch;
+  for (int i = 0; i < 20; ++i) CHECK(!stalled.read({}));
+  CHECK(watch.seconds() < 1.8);
+  CHECK_HAS(stalled.take_warning().value_or(""), "did not answer in time");
+  redis.signal(SIGCONT);
+  CHECK(!RemoteCache(settings, folder.path()).read({}));
+  CHECK(RemoteCache(settings, "").read({}) == "bytes");
+
+  redis.kill();
+  const Outcome absent = Machine(redis.url()).compile();
+  CHECK(absent.verdict() == "ok");
+  CHECK_HAS(absent["warnings/0"], "Connection refused");
+}
+
+TEST_CASE("Redis URLs") {
+  const RedisAddress full = parse_redis_address("redis://me:p%3Aa@ss@[::1]:7000/2/", "it");
+  CHECK(kiln::format("{} {} {} {}", full.url.user, full.url.password, to_string(full.url.endpoint), full.database) ==
+        "me p:a@ss [::1]:7000 2");
+  CHECK(to_string(parse_redis_address("redis://word@cache", "it").url.endpoint) == "cache:6379");
+  for (const auto& [url, cause] : {std::pair{"cache:6379", "redis://"},
+                                   {"redis://:word@", "no host"},
+                                   {"redis://a:99999", "port"},
+                                   {"redis://a/b", "database"}}) {
+    CHECK_HAS(error_from([text = url] { parse_redis_address(text, "it"); }), cause);
+  }
+}
+
+}  // namespace kiln::test

@@ -1,0 +1,168 @@
+// How a command is cut into jobs and put together again, on the host device with a made-up clock.
+#include <mutex>
+
+#include "report/json.hpp"
+#include "service/queue/spread.hpp"
+#include "service/wire.hpp"
+#include "service/workers/persist.hpp"
+#include "service/workers/worker.hpp"
+#include "support/clocked_engine.hpp"
+
+namespace kiln::test {
+namespace {
+
+/// As a supervisor would, with a new engine in the place of a new process.
+class Restarting final : public Executor {
+ public:
+  explicit Restarting(const Sandbox& box) : box_(box) { restart(); }
+
+  Reply perform(const Job& job, const Control& control) override {
+    const std::scoped_lock lock(mutex_);
+    control.throw_if_cancelled();
+    ++jobs;
+    const Reply reply = fulfil_job(**engine_, unpack_job(pack_job(job)));
+    if (reply.lost_device) restart();
+    return unpack_reply(pack_reply(reply), job.verb);
+  }
+
+  [[nodiscard]] Job job(Verb verb) const { return {verb, engine_->request()}; }
+
+  int jobs = 0;
+
+ private:
+  void restart() { engine_.emplace(box_, Clock{.faults_are_fatal = true}); }
+
+  const Sandbox& box_;
+  std::mutex mutex_;
+  std::optional<ClockedEngine> engine_;
+};
+
+/// As a queue's worker does each job.
+class Persisting final : public Executor {
+ public:
+  explicit Persisting(Executor& inner) : inner_(inner) {}
+  Reply perform(const Job& job, const Control& control) override {
+    const std::scoped_lock lock(mutex_);
+    return persist(job, inner_, control);
+  }
+
+ private:
+  Executor& inner_;
+  std::mutex mutex_;
+};
+
+std::string runs_in(const Reply& reply) {
+  std::vector<std::string> runs;
+  for (const Result& run : std::get<Series>(reply.report).runs) {
+    runs.push_back(kiln::format("{} {} {}", run.case_name, run.variant, run.time() ? "timed" : name_of(run.status())));
+  }
+  return join(runs, "; ");
+}
+
+Outcome outcome_of(const Reply& reply) { return read_outcome(to_json(std::get<Series>(reply.report))); }
+
+constexpr const char* cases_a_and_b = "cases: {a: {N: 100}, b: {N: 200}}\n";
+
+}  // namespace
+
+TEST_CASE("bench goes on without a variant that loses the device, be that the baseline") {
+  const Sandbox box;
+  Restarting executor(box);
+  box.write("spec.yaml", tunable_spec("32", "if (blockDim.x == 32) out[n] = 0;") + cases_a_and_b);
+  const Reply reply = persist(executor.job(Verb::bench), executor, {});
+  CHECK(runs_in(reply) == "a tuned runtime_error; a plain timed; b tuned runtime_error; b plain timed");
+  CHECK(reply.answer().status() == Status::runtime_error);
+
+  box.write("spec.yaml", tunable_spec("32", "if (blockDim.x == 8) out[n] = 0;"));
+  CHECK(runs_in(persist(executor.job(Verb::bench), executor, {})) == " plain runtime_error;  tuned timed");
+}
+
+TEST_CASE("tune goes on past points that lose the device, at once or only when timed") {
+  const Sandbox box;
+  Restarting executor(box);
+  box.write("spec.yaml", tunable_spec("32, 64, 96, 128",
+                                      "static __device__ int launches; if (i == 0) ++launches; "
+                                      "if (blockDim.x == 64 || (blockDim.x == 96 && launches > 1)) out[n] = 0;"));
+  const Outcome outcome = outcome_of(persist(executor.job(Verb::tune), executor, {}));
+  CHECK(outcome.verdict() == "ok");
+  CHECK(outcome["searches/0/trials/0/settings/BLOCK"] == "128");
+  CHECK(outcome["searches/0/trials/3/status"] == "runtime_error");
+  CHECK_HAS(outcome["searches/0/trials/4/message"], "in a timed launch");
+  CHECK(outcome["searches/0/resumed"] == "0");
+  CHECK(outcome["searches/0/untried"] == "0");
+}
+
+TEST_CASE("a check that is spread out gives the answer of one that is not") {
+  const Sandbox box;
+  Restarting executor(box);
+  for (const char* mistake : {"", "if (n > 330 && i == 0) out[0] = 0;"}) {
+    box.write("spec.yaml", tunable_spec("32", mistake));
+    Job job = executor.job(Verb::check);
+    job.request.seed = 7;
+    job.request.trials = 20;
+    const Outcome whole = outcome_of(executor.perform(job, {}));
+    const int before = executor.jobs;
+    const Outcome parts = outcome_of(spread(job, executor, {}, {}));
+    CHECK(executor.jobs - before > 2);
+    CHECK((whole.verdict() == "ok") == (*mistake == '\0'));
+    CHECK(parts.verdict() == whole.verdict());
+    for (const auto& [path, value] : whole.fields) {
+      if (!path.ends_with("/cache") && !path.ends_with("/compile_ms")) CHECK_MESSAGE(parts[path] == value, path);
+    }
+    CHECK(parts.fields.size() == whole.fields.size());
+  }
+}
+
+TEST_CASE("a search that is spread out keeps its record with its client, who sends it with later jobs") {
+  const Sandbox box;
+  Restarting inner(box);
+  Persisting executor(inner);
+  const TuningStore store(box.path("client"));
+  box.write("spec.yaml", tunable_spec("16, 32, 64, 96, 128, 256", "if (blockDim.x == 96) out[n] = 0;") + cases_a_and_b);
+  const Outcome first = outcome_of(spread(inner.job(Verb::tune), executor, store, {}));
+  CHECK(first.verdict() == "ok");
+  CHECK(first["searches/1/trials/0/settings/BLOCK"] == "128");
+  CHECK(first["searches/1/trials/6/status"] == "runtime_error");
+  CHECK(first["searches/1/resumed"] == "0");
+  CHECK(first.number("runs/0/timing/speedup") > 1);
+  CHECK(read_tuning_record(first["searches/1/record"]).trials.size() == 7);
+  CHECK(store.count() == 2);
+  CHECK(TuningStore(box.path("cache")).count() == 0);
+
+  CHECK(outcome_of(spread(inner.job(Verb::tune), executor, store, {}))["searches/0/resumed"] == "7");
+  const Reply bench = spread(inner.job(Verb::bench), executor, store, {});
+  CHECK(runs_in(bench) == "a tuned timed; a plain timed; b tuned timed; b plain timed");
+  CHECK(outcome_of(bench)["runs/0/params/BLOCK"] == "128");
+}
+
+TEST_CASE("a submission's record has its time, its score and its flags") {
+  const Sandbox box;
+  ClockedEngine engine(box);
+  box.write("spec.yaml", replace_all(tunable_spec("512", "", "512"), "  plain:", "  plain:\n    prefer: false"));
+  Request request = engine.request();
+  request.trials = 2;
+  const Outcome outcome = read_outcome(to_json(engine->submit(request)));
+  CHECK(outcome["record/trials"] == "4");
+  CHECK(outcome.number("record/timing/median_us") == 494);
+  CHECK(outcome.number("record/timing/baseline_median_us") == 230);
+  CHECK(outcome.number("record/speed_of_light") > 0);
+  CHECK(outcome["record/flags/0"] == "slower_than_baseline");
+  CHECK(outcome["record/flags/1"] == "");
+}
+
+TEST_CASE("jobs and replies of this wire version open whole") {
+  const auto fixture = [](const char* kind) {
+    return read_file(source_path(kiln::format("tests/fixtures/formats/{}_v{}.wire", kind, wire_version)));
+  };
+  const Job job = unpack_job(fixture("job"));
+  CHECK(job.request.trials == 5);
+  CHECK(job.request.limits.trust.files->contains("pose_transposed.cu"));
+  CHECK(pack_job(job) == fixture("job"));
+
+  const Reply reply = unpack_reply(fixture("reply"), Verb::check);
+  CHECK_HAS(outcome_of(reply)["checks/0/failure/diagnosis/0/findings/0/text"], "first component negated");
+  CHECK(pack_reply(reply) == fixture("reply"));
+  CHECK_HAS(error_from([&] { unpack_reply(fixture("reply"), Verb::run); }), "another kind of job");
+}
+
+}  // namespace kiln::test

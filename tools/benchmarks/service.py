@@ -1,0 +1,74 @@
+"""From source to verdict in a warm service, beside bare NVRTC on the same source."""
+
+import ctypes
+import secrets
+import time
+from pathlib import Path
+from statistics import median
+
+from daemons import POSE_SOURCE, Client, pose_job, serving
+from markdown import table, verdict
+from program import Kiln
+
+ROUNDS = 21
+
+
+def new_source() -> str:
+    return POSE_SOURCE.replace("1e-8f", f"1.{secrets.randbelow(10**12)}e-8f")
+
+
+def nvrtc_seconds(nvrtc: ctypes.CDLL, arch: str) -> float:
+    # Bare NVRTC has neither of the source's headers, and needs neither.
+    source = "".join(line for line in new_source().splitlines(True) if not line.startswith("#include"))
+    program = ctypes.c_void_p()
+    options = (ctypes.c_char_p * 2)(f"-arch={arch}".encode(), b"--no-cache")
+    start = time.perf_counter()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"pose.cu", 0, None, None)
+    if nvrtc.nvrtcCompileProgram(program, len(options), options) != 0:
+        raise SystemExit("bare NVRTC failed")
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    return time.perf_counter() - start
+
+
+def recovery_seconds(client: Client, faults: int) -> float:
+    """From the answer to the last of some faults in a row, to that of a good job."""
+    time.sleep(1.5)
+    for _ in range(faults):
+        client.seconds(pose_job(POSE_SOURCE.replace("out[point", "out[-(1LL << 40) + point")), "runtime_error")
+    return client.seconds(pose_job(time=False))
+
+
+def service(kiln: Kiln) -> str:
+    library = kiln("doctor")["checks"]["nvrtc"]["detail"]
+    ctypes.CDLL(str(max(Path(library).parent.glob("libnvrtc-builtins.so*"))))
+    nvrtc = ctypes.CDLL(library)
+    with serving(kiln) as address:
+        client = Client(address)
+        client.seconds(pose_job())
+        arch, device = client.answer["arch"], client.answer["device_name"]
+        time.sleep(2)
+        rounds = [
+            (
+                nvrtc_seconds(nvrtc, arch),
+                client.seconds(pose_job(new_source(), time=False)),
+                client.seconds(pose_job(time=False)),
+                client.seconds(pose_job(new_source())),
+                client.seconds(pose_job()),
+                client.seconds(pose_job(), operation="check"),
+            )
+            for _ in range(ROUNDS)
+        ]
+        bare, new, same, new_timed, same_timed, checked = (1e3 * median(times) for times in zip(*rounds, strict=True))
+        once, twice = (1e3 * max(recovery_seconds(client, faults) for _ in range(3)) for faults in (1, 3))
+
+    rows = [
+        ["Bare NVRTC", bare, ""],
+        ["New source to verdict", new, verdict("NVRTC + 30 ms", new <= bare + 30)],
+        ["Unchanged source to verdict", same, verdict("20 ms", same < 20)],
+        ["New source to verdict and timing", new_timed, ""],
+        ["Unchanged source to verdict and timing", same_timed, ""],
+        ["Unchanged source, a check of 24 trials", checked, ""],
+        ["A device fault to the next verdict", once, verdict("1 s", once < 1e3)],
+        ["The same after three faults in a row", twice, verdict("1 s", twice < 1e3)],
+    ]
+    return f"\n{device}.\n\n" + table(["", "ms", "Target"], [[name, f"{ms:.1f}", target] for name, ms, target in rows])
