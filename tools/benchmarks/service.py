@@ -35,7 +35,7 @@ def recovery_seconds(client: Client, faults: int) -> float:
     time.sleep(1.5)
     for _ in range(faults):
         client.seconds(pose_job(POSE_SOURCE.replace("out[point", "out[-(1LL << 40) + point")), "runtime_error")
-    return client.seconds(pose_job(time=False))
+    return client.seconds(pose_job())
 
 
 def service(kiln: Kiln) -> str:
@@ -50,25 +50,26 @@ def service(kiln: Kiln) -> str:
         rounds = [
             (
                 nvrtc_seconds(nvrtc, arch),
-                client.seconds(pose_job(new_source(), time=False)),
-                client.seconds(pose_job(time=False)),
                 client.seconds(pose_job(new_source())),
                 client.seconds(pose_job()),
+                client.answer["timing"]["median_us"] / 1e3,
+                client.seconds(pose_job(sample_time=0.25)),
+                client.answer["timing"]["median_us"] / 1e3,
                 client.seconds(pose_job(), operation="check"),
             )
             for _ in range(ROUNDS)
         ]
-        bare, new, same, new_timed, same_timed, checked = (1e3 * median(times) for times in zip(*rounds, strict=True))
+        bare, new, same, brief_us, full, full_us, checked = (1e3 * median(times) for times in zip(*rounds, strict=True))
         once, twice = (1e3 * max(recovery_seconds(client, faults) for _ in range(3)) for faults in (1, 3))
 
     rows = [
         ["Bare NVRTC", bare, ""],
         ["New source to verdict", new, verdict("NVRTC + 30 ms", new <= bare + 30)],
         ["Unchanged source to verdict", same, verdict("20 ms", same < 20)],
-        ["New source to verdict and timing", new_timed, ""],
-        ["Unchanged source to verdict and timing", same_timed, ""],
+        ["The same with the command line's `sample_time`", full, ""],
         ["Unchanged source, a check of 24 trials", checked, ""],
         ["A device fault to the next verdict", once, verdict("1 s", once < 1e3)],
         ["The same after three faults in a row", twice, verdict("1 s", twice < 1e3)],
     ]
-    return f"\n{device}.\n\n" + table(["", "ms", "Target"], [[name, f"{ms:.1f}", target] for name, ms, target in rows])
+    timings = f"The kernel was timed at {brief_us:.2f} us with the brief timing, and at {full_us:.2f} us with the full."
+    return f"\n{device}. {timings}\n\n" + table(["", "ms", "Target"], [[name, f"{ms:.1f}", target] for name, ms, target in rows])

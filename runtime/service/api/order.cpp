@@ -12,6 +12,9 @@
 namespace kiln {
 namespace {
 
+/// A run is for a quick verdict. The other operations time for as long as the command line does.
+constexpr double brief_sample_seconds = 0.005;
+
 using Pairs = std::vector<Named<std::string>>;
 
 /// Calls `visit(name, field, its default)` for the fields that are the same in JSON.
@@ -117,6 +120,7 @@ JobOrder read_order(const std::string& operation, OrderedJson json, const Catalo
       operation, {parse_verb(operation).value_or(Verb::compile)}, json.value("render", std::vector<std::string>{})};
   Request& request = order.job.request;
   if (operation == "disassemble") request.emit = "sass";
+  if (operation == "run") request.sampling.seconds = brief_sample_seconds;
   for_each_plain_field(request, [&](const char* name, auto& field, const auto&) {
     if (json.contains(name)) json[name].get_to(field);
   });
@@ -141,11 +145,12 @@ JobOrder read_order(const std::string& operation, OrderedJson json, const Catalo
   return order;
 }
 
-OrderedJson write_order(const Request& request, const std::vector<std::string>& renderings) {
+OrderedJson write_order(const std::string& operation, const Request& request, const std::vector<std::string>& renderings) {
   OrderedJson json{{"render", renderings}};
   for_each_plain_field(request, [&](const char* name, const auto& field, const auto& usual) {
     if (field != usual) json[name] = field;
   });
+  if (operation == "run") json["sample_time"] = request.sampling.seconds;
   for (const auto& [name, value] : request.settings) json["dims"][name] = value;
   for (const auto& [key, pairs] : {std::pair{"inputs", &request.inputs}, {"expect", &request.expected}}) {
     for (const auto& [name, path] : *pairs) json[key].push_back(kiln::format("{}={}", name, path));

@@ -55,7 +55,7 @@ RemoteAnswer ask_service(const std::string& url, const std::string& operation, R
   HttpRequest post{"POST",
                    kiln::format("{}/v1/{}", service.path, operation),
                    {{"host", name}, {"content-type", "application/json"}},
-                   dump_line(write_order(request, renderings))};
+                   dump_line(write_order(operation, request, renderings))};
   if (const auto token = environment("KILN_TOKEN"))
     post.headers["authorization"] = "Bearer " + std::string(trim(*token));
 
