@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "cache/entry.hpp"
 
 namespace kiln {
@@ -25,8 +26,10 @@ RemoteCache::RemoteCache(const RemoteCacheSettings& settings, const std::string&
 }
 
 std::optional<std::string> RemoteCache::read(const Digest& key) {
-  const auto value = call({"GETEX", remote_key(key), "EX", expiry_seconds_});
-  return value ? decode_entry(value->text, key) : std::nullopt;
+  const auto value = call({"GET", remote_key(key)});
+  std::optional<std::string> payload = value ? decode_entry(value->text, key) : std::nullopt;
+  if (payload) call({"EXPIRE", remote_key(key), expiry_seconds_});
+  return payload;
 }
 
 void RemoteCache::write(const Digest& key, std::string_view payload) {
@@ -46,7 +49,8 @@ bool RemoteCache::is_marked() const {
 
 std::optional<RedisValue> RemoteCache::call(const std::vector<std::string_view>& words) {
   const std::scoped_lock lock(mutex_);
-  if (!bypass_.passed() || is_marked()) return std::nullopt;
+  const bool writes = words[0] != "GET";
+  if ((writes && is_read_only_) || !bypass_.passed() || is_marked()) return std::nullopt;
   if (window_.passed()) {
     window_ = Deadline(bypass_seconds);
     patience_ = patience_seconds;
@@ -56,6 +60,10 @@ std::optional<RedisValue> RemoteCache::call(const std::vector<std::string_view>&
   const auto failure = attempt([&] { value = redis_.call(words, Deadline(patience_)); });
   if (watch.seconds() > prompt_seconds) patience_ -= watch.seconds();
   if (!failure) return value;
+  if (writes && contains(failure->what(), "NOPERM")) {
+    is_read_only_ = true;
+    return std::nullopt;
+  }
 
   bypass_ = Deadline(bypass_seconds);
   warning_ = kiln::format("the remote cache is bypassed for {} s: {}", bypass_seconds, failure->what());

@@ -33,6 +33,7 @@ class RemoteCache {
   std::string mark_;
   std::mutex mutex_;
   Redis redis_;
+  bool is_read_only_ = false;  ///< for this user
   Deadline bypass_{0};
   Deadline window_{0};
   double patience_ = 0;  ///< seconds that slow answers may yet take in this window

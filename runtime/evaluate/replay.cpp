@@ -8,7 +8,8 @@ namespace kiln {
 
 std::vector<std::string> check_arguments(const Request& request) {
   const Request usual;
-  std::vector<std::string> words{"check", request.spec};
+  // A file's name must not pass for a flag.
+  std::vector<std::string> words{"check", (request.spec.starts_with('-') ? "./" : "") + request.spec};
   const auto add = [&](const char* flag, const auto& value, const auto& unless) {
     if (value != unless) words.insert(words.end(), {flag, kiln::format("{}", value)});
   };

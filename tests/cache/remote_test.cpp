@@ -71,6 +71,30 @@ TEST_CASE("a server that is absent, refusing or slow is bypassed, and fails no r
   CHECK_HAS(absent["warnings/0"], "Connection refused");
 }
 
+TEST_CASE("with the example's configuration, a reader reads, and eviction spares jobs") {
+  const RedisServer redis(source_path("examples/queue/redis.conf") + " --maxmemory 4mb");
+  const std::string writer = "kiln:change-this-password@";
+  const std::string reader = "reader:change-this-one-too@";
+  CHECK(Machine(redis.url(reader)).compile()["warnings/0"] == "");
+  CHECK(Machine(redis.url(writer)).compile()["kernels/0/cache"] == "compiled");
+  CHECK(Machine(redis.url(reader)).compile()["kernels/0/cache"] == "remote");
+
+  const Sandbox box;
+  const Service service(box, "--queue " + redis.url(writer));
+  const std::string job = service.start({{"spec", doubling_spec(doubles)}, {"device", "host"}});
+  REQUIRE(eventually([&] { return redis.call("XLEN kiln:queue:1:jobs:host", writer).number == 1; }));
+  RemoteCache filler({parse_redis_address(redis.url(writer), "a test")}, "");
+  for (uint8_t i = 0; i < 100; ++i) filler.write({i}, std::string(100'000, 'x'));
+  CHECK(redis.call("DBSIZE", writer).number < 50);
+  CHECK(redis.call("XLEN kiln:queue:1:jobs:host", writer).number == 1);
+
+  Sandbox node;
+  node.variables = {"KILN_QUEUE_PASSWORD=change-this-password"};
+  const Daemon worker(
+      node.command(Sandbox::kiln_words("worker --allow-host --device host --queue " + redis.url("kiln:@"))));
+  CHECK(service.get(job + "?wait=60")["result/status"] == "ok");
+}
+
 TEST_CASE("Redis URLs") {
   const RedisAddress full = parse_redis_address("redis://me:p%3Aa@ss@[::1]:7000/2/", "it");
   CHECK(kiln::format("{} {} {} {}", full.url.user, full.url.password, to_string(full.url.endpoint), full.database) ==

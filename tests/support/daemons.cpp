@@ -101,11 +101,11 @@ RedisServer::RedisServer(std::string options)
 }
 
 void RedisServer::start() {
-  Command command{
-      {"redis-server", "--bind", "127.0.0.1", "--port", std::to_string(port_), "--save", ""}, {}, folder_.path()};
+  Command command{{"redis-server"}, {}, folder_.path()};
   for (const std::string_view word : split(options_, ' ')) {
     if (!word.empty()) command.words.emplace_back(word);
   }
+  command.words.insert(command.words.end(), {"--bind", "127.0.0.1", "--port", std::to_string(port_), "--save", ""});
   daemon_.emplace(command);
   for (std::string line; !contains(line, "Ready to accept");) REQUIRE(!(line = daemon_->read_line()).empty());
 }

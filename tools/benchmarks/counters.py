@@ -9,6 +9,7 @@ from markdown import table
 from program import Json, Kiln
 
 SUBJECTS = [["gp_posterior"], ["gp_posterior", "-DB=2048"], ["pose_transform"], ["pose_transform", "-DN=1048576"]]
+PROCESSES = 5
 STALL = "smsp__average_warps_issue_stalled_{}_per_issue_active.ratio"
 STALLS = [
     "barrier",
@@ -52,11 +53,11 @@ FIGURES = {
 
 def nsight(kiln: Kiln, words: list[str]) -> dict[str, float]:
     metrics = [metric for _, metric, _ in FIGURES.values()] + [STALL.format(reason) for reason in STALLS]
-    options = ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none", "--launch-count", "15"]
+    options = ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none"]
     command = ["ncu", *options, "--kernel-name", words[0], "--metrics", ",".join(metrics), str(kiln.path), "run"]
-    # Timing is only there to make launches.
+    # Timing is only there to make seven launches.
     lines = subprocess.run(
-        [*command, *words, "--no-check", "--sample-time", "20"], capture_output=True, text=True, check=True
+        [*command, *words, "--sample-time", "1e-6"], capture_output=True, text=True, check=True
     ).stdout
     _units, *rows = csv.DictReader(line for line in lines.splitlines() if line.startswith('"'))
     return {metric: statistics.median(float(row[metric].replace(",", "")) for row in rows) for metric in metrics}
@@ -67,19 +68,34 @@ def pair(own: float, theirs: float) -> str:
     return text if abs(own - theirs) <= 0.1 * theirs else f"**{text}**"
 
 
-def column(kiln: Kiln, subject: list[str]) -> list[str]:
-    words = [*subject, "--no-tuning", "--seed", "1"]
-    profile: Json = kiln("profile", *words, "--no-check", "--sample-time", 0.02)["profile"]
+def own_figures(kiln: Kiln, words: list[str]) -> dict[str, float]:
+    profile: Json = kiln("profile", *words, "--sample-time", 0.02)["profile"]
     if "why_no_counters" in profile:
         raise SystemExit(f"no counters: {profile['why_no_counters']}")
     step = profile["steps"][0]
     own = step | step["counters"] | {"most_occupancy": step["occupancy_percent"]}
     own["dram_read_mb"] = (own["dram_bytes"] - own["dram_written_bytes"]) / 1e6
-    theirs = nsight(kiln, words)
-    top = own["stalls"][0]
-    share = 100 * theirs[STALL.format(top["reason"])] / sum(theirs[STALL.format(reason)] for reason in STALLS)
-    cells = [pair(own[field], theirs[metric] * factor) for field, metric, factor in FIGURES.values()]
-    return [*cells, f"{top['reason']}: {pair(top['percent'], share)}"]
+    stalls = dict.fromkeys(STALLS, 0.0) | {stall["reason"]: stall["percent"] for stall in own["stalls"]}
+    return {name: own[field] for name, (field, _, _) in FIGURES.items()} | stalls
+
+
+def their_figures(kiln: Kiln, words: list[str]) -> dict[str, float]:
+    values = nsight(kiln, words)
+    waiting = sum(values[STALL.format(reason)] for reason in STALLS)
+    stalls = {reason: 100 * values[STALL.format(reason)] / waiting for reason in STALLS}
+    return {name: values[metric] * factor for name, (_, metric, factor) in FIGURES.items()} | stalls
+
+
+def column(kiln: Kiln, subject: list[str]) -> list[str]:
+    words = [*subject, "--no-tuning", "--no-check", "--seed", "1"]
+    runs = [(own_figures(kiln, words), their_figures(kiln, words)) for _ in range(PROCESSES)]
+
+    def cell(name: str) -> str:
+        return pair(*(statistics.median(run[side][name] for run in runs) for side in (0, 1)))
+
+    top = max(STALLS, key=lambda reason: statistics.median(own[reason] for own, _ in runs))
+    spreads = [sorted(run[side][top] for run in runs) for side in (0, 1)]
+    return [*map(cell, FIGURES), f"{top}: {cell(top)}", " / ".join(f"{s[0]:.0f} to {s[-1]:.0f}" for s in spreads)]
 
 
 def counters(kiln: Kiln) -> str:
@@ -87,4 +103,4 @@ def counters(kiln: Kiln) -> str:
         raise SystemExit("the table of counters needs Nsight Compute's ncu on the PATH")
     columns = [column(kiln, subject) for subject in SUBJECTS]
     header = ["Kiln / Nsight Compute", *(f"`{' '.join(subject)}`" for subject in SUBJECTS)]
-    return table(header, zip([*FIGURES, "Top stall, %"], *columns, strict=True))
+    return table(header, zip([*FIGURES, "Top stall, %", "Its range over the processes"], *columns, strict=True))

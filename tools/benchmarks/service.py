@@ -72,4 +72,6 @@ def service(kiln: Kiln) -> str:
         ["The same after three faults in a row", twice, verdict("1 s", twice < 1e3)],
     ]
     timings = f"The kernel was timed at {brief_us:.2f} us with the brief timing, and at {full_us:.2f} us with the full."
-    return f"\n{device}. {timings}\n\n" + table(["", "ms", "Target"], [[name, f"{ms:.1f}", target] for name, ms, target in rows])
+    return f"\n{device}. {timings}\n\n" + table(
+        ["", "ms", "Target"], [[name, f"{ms:.1f}", target] for name, ms, target in rows]
+    )

@@ -145,7 +145,8 @@ JobOrder read_order(const std::string& operation, OrderedJson json, const Catalo
   return order;
 }
 
-OrderedJson write_order(const std::string& operation, const Request& request, const std::vector<std::string>& renderings) {
+OrderedJson write_order(const std::string& operation, const Request& request,
+                        const std::vector<std::string>& renderings) {
   OrderedJson json{{"render", renderings}};
   for_each_plain_field(request, [&](const char* name, const auto& field, const auto& usual) {
     if (field != usual) json[name] = field;

@@ -24,7 +24,8 @@ struct JobOrder {
 JobOrder read_order(const std::string& operation, OrderedJson json, const Catalog& catalog);
 
 /// Only what differs from the defaults, with the request's sent files.
-OrderedJson write_order(const std::string& operation, const Request& request, const std::vector<std::string>& renderings);
+OrderedJson write_order(const std::string& operation, const Request& request,
+                        const std::vector<std::string>& renderings);
 
 /// What the command prints with --json, and the renderings and files that were asked for.
 std::string reply_json(const Reply& reply, const std::vector<std::string>& renderings);

@@ -35,10 +35,11 @@ class Spreader {
 
     std::vector<Reply> parts(outline_.cases.size());
     for (const auto& [name, points] : outline_.cases) total_ += 1 + parts_for(points);
+    const Deadline budget(job_.request.budget_seconds);
     const auto do_case = [&](int64_t i) {
       const Job job = for_case(job_, outline_.cases[i].name);
-      parts[i] =
-          job.verb == Verb::tune ? tune(job, outline_.cases[i].value) : perform(job, [] { return false; }).value();
+      parts[i] = job.verb == Verb::tune ? tune(job, outline_.cases[i].value, budget)
+                                        : perform(job, [] { return false; }).value();
     };
     parallel_for(std::ssize(parts), do_case, job_.verb == Verb::tune ? most_searches_at_once : most_parts_at_once);
     return gather(std::move(parts));
@@ -108,8 +109,7 @@ class Spreader {
 
   /// The last job tries whatever the parts have left, if there is time, and then times the finalists beside the
   /// baseline.
-  Reply tune(const Job& job, int64_t points) {
-    const Deadline budget(job.request.budget_seconds);
+  Reply tune(const Job& job, int64_t points, const Deadline& budget) {
     Job last = job;
     std::optional<int64_t> resumed;
     const auto do_points = [&](int64_t i) {

@@ -96,13 +96,8 @@ Reply Farm::perform_on(Lane& lane, const Job& job, const Control& control) const
 
 Reply Farm::compile(const Job& job, const DeviceInfo& device, const Control& control) {
   const Handle<Lane*> lane = lanes_.take([](const Lane& one) { return !one.device; }, control);
-  Job compiling{Verb::compile, job.request, device};
-  if (job.verb == Verb::compile) {
-    control.started();
-  } else {
-    compiling.request.device = device.id;
-  }
-  return perform_on(*lane.get(), compiling, control);
+  control.started();
+  return perform_on(*lane.get(), {Verb::compile, job.request, device}, control);
 }
 
 Reply Farm::evaluate(const Job& job, const DeviceInfo& device, const Control& control) {
@@ -110,15 +105,18 @@ Reply Farm::evaluate(const Job& job, const DeviceInfo& device, const Control& co
     return lane.device && lane.device->target.on_host == device.target.on_host &&
            answers_to(*lane.device, job.request.device);
   };
-  Handle<Lane*> lane = lanes_.take_now(suits);
-  Result compiled;
   // A job that must wait compiles meanwhile, into the cache, so that the device does not stand idle for it.
-  if (!lane && job.verb != Verb::bench && job.verb != Verb::tune && job.verb != Verb::outline) {
-    compiled = std::get<Result>(compile(job, device, control).report);
+  const bool compiles_early = job.verb != Verb::bench && job.verb != Verb::tune && job.verb != Verb::outline;
+  Handle<Lane*> lane = lanes_.take([&](const Lane& one) { return one.device ? suits(one) : compiles_early; }, control);
+  Result compiled;
+  if (!lane.get()->device) {
+    Job compiling{Verb::compile, job.request, device};
+    compiling.request.device = device.id;
+    compiled = std::get<Result>(perform_on(*std::exchange(lane, {}).get(), compiling, control).report);
     const bool is_final = compiled.status() == Status::compile_error || compiled.status() == Status::timeout;
     if (is_final && (job.verb == Verb::run || job.verb == Verb::profile)) return {std::move(compiled)};
+    lane = lanes_.take(suits, control);
   }
-  if (!lane) lane = lanes_.take(suits, control);
   control.started();
   Reply reply = perform_on(*lane.get(), job, control);
   credit_compiles(compiled, reply);

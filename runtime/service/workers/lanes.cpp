@@ -10,7 +10,6 @@ Lane* Lanes::find_free(const Filter& suits) {
 }
 
 Handle<Lane*> Lanes::hold(Lane* lane) {
-  if (lane == nullptr) return {};
   return {lane, [this](Lane* held) {
             const std::scoped_lock lock(mutex_);
             const auto next = std::ranges::find_if(waiters_, [&](Waiter* waiter) { return waiter->suits(*held); });
@@ -20,11 +19,6 @@ Handle<Lane*> Lanes::hold(Lane* lane) {
             (*next)->served.notify_one();
             waiters_.erase(next);
           }};
-}
-
-Handle<Lane*> Lanes::take_now(const Filter& suits) {
-  const std::scoped_lock lock(mutex_);
-  return hold(find_free(suits));
 }
 
 Handle<Lane*> Lanes::take(const Filter& suits, const Control& control) {

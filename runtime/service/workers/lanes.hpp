@@ -24,9 +24,7 @@ class Lanes {
   void add(Lane lane) { lanes_.push_back(std::move(lane)); }
   [[nodiscard]] const std::list<Lane>& all() const { return lanes_; }
 
-  /// Empty if none that suits is free.
-  Handle<Lane*> take_now(const Filter& suits);
-  /// Waits for one, unless the job is cancelled.
+  /// The first that suits and is free, or else the first to become so, unless the job is cancelled.
   Handle<Lane*> take(const Filter& suits, const Control& control);
 
  private:
