@@ -99,9 +99,10 @@ struct Unpacker {
   template <class... Kinds>
   void get_variant(std::variant<Kinds...>& value) {
     int64_t index = number();
-    if (!((index-- == 0 && (value = next<Kinds>(), true)) || ...)) {
+    if (index < 0 || index >= int64_t{sizeof...(Kinds)}) {
       fail(Status::environment_error, {}, "a packed record is damaged");
     }
+    ((index-- == 0 ? get(value.template emplace<Kinds>()) : void()), ...);
   }
 
   template <class T>

@@ -11,11 +11,11 @@ std::optional<Verb> parse_verb(std::string_view name) {
 }
 
 Answer& Reply::answer() {
-  return std::visit([](Answer& held) -> Answer& { return held; }, report);
+  return *std::visit([](Answer& held) { return &held; }, report);
 }
 
 const Answer& Reply::answer() const {
-  return std::visit([](const Answer& held) -> const Answer& { return held; }, report);
+  return *std::visit([](const Answer& held) { return &held; }, report);
 }
 
 Reply failed_reply(Verb verb, const Error& error) {
