@@ -48,12 +48,12 @@ endif()
 target_precompile_headers(kiln_options INTERFACE <algorithm> <array> <chrono> <cmath> <functional> <map> <memory>
                                                  <mutex> <optional> <set> <span> <string> <variant> <vector>)
 
-# With CMAKE_UNITY_BUILD, as CI uses it, each folder is one translation unit.
-function(group_by_folder)
+# With CMAKE_UNITY_BUILD, as CI uses it, each layer is one translation unit, and so are the program and the tests.
+function(group_by_layer)
   foreach(source IN LISTS ARGN)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE path)
+    string(REGEX MATCH "^(runtime/)?([a-z]+)" _ "${path}")
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${CMAKE_MATCH_2}")
   endforeach()
 endfunction()
 
@@ -106,8 +106,8 @@ target_link_libraries(kiln_library PRIVATE kiln_runtime kiln_options ${shared_li
 target_link_options(kiln_library PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
                                          LINKER:-z,nodelete,--as-needed)
 
-group_by_folder(${runtime_sources} ${service_sources} ${program_sources} ${library_sources})
-# Beast is slow to compile, so its one file does not hold up the rest of its folder.
+group_by_layer(${runtime_sources} ${service_sources} ${program_sources} ${library_sources})
+# Beast is slow to compile, so its one file does not hold up the rest of its layer.
 set_source_files_properties(runtime/service/http/stream.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(kiln_runtime kiln_service kiln kiln_library PROPERTIES UNITY_BUILD_MODE GROUP)
 

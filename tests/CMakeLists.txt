@@ -18,7 +18,10 @@ list(FILTER test_sources EXCLUDE REGEX "/fuzz/main.cpp$")
 add_test_program(kiln_tests ${test_sources})
 add_dependencies(kiln_tests kiln)
 target_link_libraries(kiln_tests PRIVATE kiln_service rapidcheck)
-group_by_folder(${test_sources})
+group_by_layer(${test_sources})
+# The public headers have an Error and a Program of their own.
+file(GLOB library_tests library/*.cpp)
+set_source_files_properties(${library_tests} PROPERTIES UNITY_GROUP library)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The library's tests alone, for tools/test-sanitizers.
