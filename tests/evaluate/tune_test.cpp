@@ -200,11 +200,17 @@ GPU_TEST_CASE("tune leaves a record that run uses, after a point that faults") {
   box.use_own_cache();
   box.write("spec.yaml", tunable_spec("32, 64, 128, 2048", "if (blockDim.x == 64) __trap();"));
   const Outcome faulted = box.kiln("tune spec.yaml --json");
-  CHECK_HAS(faulted.verdict(), "tuned BLOCK=64: ");
-  CHECK(faulted.code == 4);
+  CHECK(faulted.verdict() == "ok");
+  CHECK(faulted["searches/0/untried"] == "0");
+  std::vector<std::string> faults;
+  for (int i = 0; i < faulted.number("searches/0/points"); ++i) {
+    const std::string trial = kiln::format("searches/0/trials/{}/", i);
+    if (faulted[trial + "status"] == "runtime_error") faults.push_back(faulted[trial + "settings/BLOCK"]);
+  }
+  CHECK(join(faults) == "64");
   const Outcome tuned = box.kiln("tune spec.yaml --json");
   REQUIRE(tuned.verdict() == "ok");
-  CHECK(tuned["searches/0/resumed"] == "3");
+  CHECK(tuned["searches/0/resumed"] == faulted["searches/0/points"]);
   const Outcome run = box.run("spec.yaml");
   CHECK(run["tuning_record"] == tuned["searches/0/record"]);
   CHECK(run["variant"] == tuned["searches/0/trials/0/variant"]);
