@@ -8,8 +8,8 @@ import subprocess
 from markdown import table
 from program import Json, Kiln
 
-SUBJECTS = [["gp_posterior"], ["gp_posterior", "-DB=2048"], ["pose_transform"], ["pose_transform", "-DN=1048576"]]
-PROCESSES = 5
+# How many processes each tool gets. The shortest kernel's stalls rest on a few trips to memory, so they scatter.
+SUBJECTS = {"gp_posterior": 5, "gp_posterior -DB=2048": 5, "pose_transform": 19, "pose_transform -DN=1048576": 5}
 STALL = "smsp__average_warps_issue_stalled_{}_per_issue_active.ratio"
 STALLS = [
     "barrier",
@@ -86,9 +86,9 @@ def their_figures(kiln: Kiln, words: list[str]) -> dict[str, float]:
     return {name: values[metric] * factor for name, (_, metric, factor) in FIGURES.items()} | stalls
 
 
-def column(kiln: Kiln, subject: list[str]) -> list[str]:
-    words = [*subject, "--no-tuning", "--no-check", "--seed", "1"]
-    runs = [(own_figures(kiln, words), their_figures(kiln, words)) for _ in range(PROCESSES)]
+def column(kiln: Kiln, subject: str) -> list[str]:
+    words = [*subject.split(), "--no-tuning", "--no-check", "--seed", "1"]
+    runs = [(own_figures(kiln, words), their_figures(kiln, words)) for _ in range(SUBJECTS[subject])]
 
     def cell(name: str) -> str:
         return pair(*(statistics.median(run[side][name] for run in runs) for side in (0, 1)))
@@ -102,5 +102,5 @@ def counters(kiln: Kiln) -> str:
     if shutil.which("ncu") is None:
         raise SystemExit("the table of counters needs Nsight Compute's ncu on the PATH")
     columns = [column(kiln, subject) for subject in SUBJECTS]
-    header = ["Kiln / Nsight Compute", *(f"`{' '.join(subject)}`" for subject in SUBJECTS)]
+    header = ["Kiln / Nsight Compute", *(f"`{subject}`" for subject in SUBJECTS)]
     return table(header, zip([*FIGURES, "Top stall, %", "Its range over the processes"], *columns, strict=True))
