@@ -92,7 +92,9 @@ Series Engine::survey(const Request& request, FileLock::Mode mode, Survey& work)
     Device& chosen = device(request.device);
     series.device = chosen.info();
     place(task, chosen.info());
+    const Stopwatch waiting;
     const auto held = lock(chosen.info(), mode, series);
+    series.waited_seconds = waiting.seconds();
     work(task, builder_, chosen, progress_, series);
     if (request.measures_roof) measure_roofs(series.runs, chosen, task.reference_limit());
   });

@@ -190,6 +190,7 @@ struct Series : Answer {
   std::vector<Check> checks;
   std::optional<uint64_t> seed;  ///< that a check's trials come from
   std::optional<Submission> submission;
+  double waited_seconds = 0;  ///< for other processes to finish with the GPU
 };
 
 /// Told what a long request is doing, with the share of it that is done. Without a share, the text is news to be kept.

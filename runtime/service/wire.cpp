@@ -102,7 +102,7 @@ void wire_fields(MaybeConst<Result> auto& self, auto& visit) {
 
 void wire_fields(MaybeConst<Series> auto& self, auto& visit) {
   answer_fields(self, visit);
-  visit(self.runs, self.searches, self.checks, self.seed, self.submission);
+  visit(self.runs, self.searches, self.checks, self.seed, self.submission, self.waited_seconds);
 }
 
 void wire_fields(MaybeConst<Outline> auto& self, auto& visit) {

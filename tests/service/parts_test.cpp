@@ -1,5 +1,6 @@
 // How a command is cut into jobs and put together again, on the host device with a made-up clock.
 #include <mutex>
+#include <thread>
 
 #include "report/json.hpp"
 #include "service/queue/spread.hpp"
@@ -14,12 +15,16 @@ namespace {
 /// As a supervisor would, with a new engine in the place of a new process.
 class Restarting final : public Executor {
  public:
-  explicit Restarting(const Sandbox& box) : box_(box) { restart(); }
+  explicit Restarting(const Sandbox& box, std::string uuid = "", Progress progress = {})
+      : box_(box), clock_{.uuid = std::move(uuid), .faults_are_fatal = true}, progress_(std::move(progress)) {
+    restart();
+  }
 
   Reply perform(const Job& job, const Control& control) override {
     const std::scoped_lock lock(mutex_);
     control.throw_if_cancelled();
     ++jobs;
+    last_budget = Deadline(job.request.budget_seconds);
     const Reply reply = fulfil_job(**engine_, unpack_job(pack_job(job)));
     if (reply.lost_device) restart();
     return unpack_reply(pack_reply(reply), job.verb);
@@ -28,11 +33,14 @@ class Restarting final : public Executor {
   [[nodiscard]] Job job(Verb verb) const { return {verb, engine_->request()}; }
 
   int jobs = 0;
+  Deadline last_budget{0};
 
  private:
-  void restart() { engine_.emplace(box_, Clock{.faults_are_fatal = true}); }
+  void restart() { engine_.emplace(box_, clock_, progress_); }
 
   const Sandbox& box_;
+  Clock clock_;
+  Progress progress_;
   std::mutex mutex_;
   std::optional<ClockedEngine> engine_;
 };
@@ -90,6 +98,30 @@ TEST_CASE("tune goes on past points that lose the device, at once or only when t
   CHECK_HAS(outcome["searches/0/trials/4/message"], "in a timed launch");
   CHECK(outcome["searches/0/resumed"] == "0");
   CHECK(outcome["searches/0/untried"] == "0");
+}
+
+TEST_CASE("a wait for the GPU's lock costs tune none of its budget, in later cases or after a fault") {
+  const Sandbox box;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread is running yet
+  setenv("KILN_LOCK_DIR", box.path("").c_str(), 1);
+  constexpr double wait = 0.5;
+  std::optional<FileLock> other;
+  Restarting executor(box, "card", [&](const std::string&, std::optional<double> share) {
+    if (share) return;
+    std::this_thread::sleep_for(std::chrono::duration<double>(wait));
+    other.reset();
+  });
+  for (const std::string& spec :
+       {tunable_spec("32") + cases_a_and_b, tunable_spec("32", "if (blockDim.x == 32) out[n] = 0;")}) {
+    box.write("spec.yaml", spec);
+    other.emplace(box.path("kiln-gpu-card.lock"), FileLock::Mode::shared, [] { FAIL("held"); });
+    const Job job = executor.job(Verb::tune);
+    const Deadline by_the_wall(job.request.budget_seconds);
+    CHECK(outcome_of(persist(job, executor, {})).verdict() == "ok");
+    CHECK(executor.last_budget.seconds_left() - by_the_wall.seconds_left() > 0.9 * wait);
+  }
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): as above
+  unsetenv("KILN_LOCK_DIR");
 }
 
 TEST_CASE("a check that is spread out gives the answer of one that is not") {

@@ -165,7 +165,8 @@ TEST_CASE("bench and tune share a queue's GPU workers (GPU)" * doctest::test_sui
   box.use_own_cache();
   box.variables.emplace_back("CUDA_VISIBLE_DEVICES=-1");
   const std::string flags = "pose_transform -D N=4096 --sample-time 0.02 --queue " + redis.url();
-  const Outcome tune = box.ask("tune", flags);
+  // Other tests hold the GPU too, and a queue's budget includes its waits.
+  const Outcome tune = box.ask("tune", flags + " --budget 600");
   CHECK(tune.verdict() == "ok");
   CHECK(tune["searches/0/untried"] == "0");
   CHECK(tune["searches/0/record"].starts_with(box.path("cache")));

@@ -20,18 +20,20 @@ class Campaign {
     count_ = job_.verb == Verb::check ? variants.size() : outline_.cases.size();
     if (count_ == 0) return executor_.perform(job_, control_);
 
-    const Deadline budget(job_.request.budget_seconds);
     for (index_ = 0; index_ < count_; ++index_) {
       if (job_.verb == Verb::check) check(variants[index_]);
       if (job_.verb == Verb::bench) bench(for_case(job_, outline_.cases[index_].name));
       // What one case leaves unspent goes to the rest.
-      const Deadline share(budget.seconds_left() / static_cast<double>(count_ - index_));
-      if (job_.verb == Verb::tune) tune(for_case(job_, outline_.cases[index_].name), share);
+      const double share = (job_.request.budget_seconds - spent()) / static_cast<double>(count_ - index_);
+      if (job_.verb == Verb::tune) tune(for_case(job_, outline_.cases[index_].name), spent() + share);
     }
     return gather(std::move(parts_));
   }
 
  private:
+  /// A wait for the GPU's lock is not charged to a search's budget.
+  [[nodiscard]] double spent() const { return watch_.seconds() - waited_; }
+
   /// If the worker is lost with its answer, the loss becomes a run, so that the report says where it was.
   Reply perform(const Job& job) {
     Control scaled = control_;
@@ -41,6 +43,7 @@ class Campaign {
     };
     Reply reply = executor_.perform(job, scaled);
     Series& series = series_of(reply);
+    waited_ += series.waited_seconds;
     if (!reply.lost_device || series.device) return reply;
 
     series.spec = outline_.spec;
@@ -77,11 +80,11 @@ class Campaign {
   }
 
   /// The point that lost the device is in the record, so the search goes on as a later one would.
-  void tune(Job job, const Deadline& budget) {
+  void tune(Job job, double until_spent) {
     Request& request = job.request;
     std::optional<int64_t> resumed;
     for (int64_t failures = 0;;) {
-      request.budget_seconds = std::max(budget.seconds_left(), 1e-9);
+      request.budget_seconds = std::max(until_spent - spent(), 1e-9);
       Reply reply = perform(job);
       std::vector<Search>& searches = series_of(reply).searches;
       const int64_t before = failures;
@@ -94,7 +97,7 @@ class Campaign {
       }
       if (!reply.lost_device || failures <= before) return parts_.push_back(std::move(reply));
       request.fresh = false;
-      if (budget.passed()) request.portion.end = 0;
+      if (spent() >= until_spent) request.portion.end = 0;
     }
   }
 
@@ -102,6 +105,8 @@ class Campaign {
   Executor& executor_;
   const Control& control_;
   Outline outline_;
+  Stopwatch watch_;
+  double waited_ = 0;
   size_t index_ = 0;
   size_t count_ = 0;
   std::vector<Reply> parts_;
