@@ -9,7 +9,7 @@ from markdown import table
 from program import Json, Kiln
 
 # How many processes each tool gets. The shortest kernel's stalls rest on a few trips to memory, so they scatter.
-SUBJECTS = {"gp_posterior": 5, "gp_posterior -DB=2048": 5, "pose_transform": 19, "pose_transform -DN=1048576": 5}
+SUBJECTS = {"gp_posterior": 5, "gp_posterior -DB=2048": 5, "pose_transform": 18, "pose_transform -DN=1048576": 5}
 STALL = "smsp__average_warps_issue_stalled_{}_per_issue_active.ratio"
 STALLS = [
     "barrier",
