@@ -29,22 +29,21 @@ KernelSource source_in(const Snippet& code) {
 
 /// Whatever in these steps may include a file.
 void add_sources(const std::vector<StepSpec>& steps, std::vector<KernelSource>& sources) {
-  for (const StepSpec& step : steps) {
-    if (const auto* loop = std::get_if<LoopSpec>(&step.action)) add_sources(loop->steps, sources);
+  for_each_step(steps, [&](const StepSpec& step) {
     if (const auto* map = std::get_if<MapSpec>(&step.action)) sources.push_back(source_in(map->code));
     if (const auto* kernel = std::get_if<KernelSpec>(&step.action)) {
       KernelSource& source = sources.emplace_back(source_of(*kernel));
       for (const auto& [name, value] : kernel->defines) source.defines.push_back({name, value.text});
     }
-  }
+  });
 }
 
 }  // namespace
 
-void for_each_kernel(const std::vector<StepSpec>& steps, const std::function<void(const KernelSpec&)>& visit) {
+void for_each_step(const std::vector<StepSpec>& steps, const std::function<void(const StepSpec&)>& visit) {
   for (const StepSpec& step : steps) {
-    if (const auto* loop = std::get_if<LoopSpec>(&step.action)) for_each_kernel(loop->steps, visit);
-    if (const auto* kernel = std::get_if<KernelSpec>(&step.action)) visit(*kernel);
+    visit(step);
+    if (const auto* loop = std::get_if<LoopSpec>(&step.action)) for_each_step(loop->steps, visit);
   }
 }
 

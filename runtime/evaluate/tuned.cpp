@@ -14,9 +14,11 @@ namespace {
 
 /// Every step counts, whether or not it runs for this shape, so that all shapes get the same digest.
 void pack_sources(const std::vector<StepSpec>& steps, const Limits& limits, Packer& packer) {
-  for_each_kernel(steps, [&](const KernelSpec& kernel) {
+  for_each_step(steps, [&](const StepSpec& step) {
+    const auto* kernel = std::get_if<KernelSpec>(&step.action);
+    if (kernel == nullptr) return;
     // A source that cannot be read is an error only for a run that needs it.
-    const auto failure = attempt([&] { packer(gather_unit(source_of(kernel), limits).files); });
+    const auto failure = attempt([&] { packer(gather_unit(source_of(*kernel), limits).files); });
     if (failure) packer(std::string("unreadable"));
   });
 }
