@@ -10,15 +10,17 @@ namespace {
 /// Headers that were found this way would escape the cache key.
 constexpr std::string_view refused_starts = "-I -include --include-path --pre-include -pch --pch -use-pch --use-pch";
 
-/// Flags whose value may be the next word.
+/// Flags whose value may be the next word. Any dashes come before them.
 constexpr std::string_view valued =
-    "-Xcompiler --compiler-options -gencode --generate-code -Xlinker -ccbin --threads "
-    "-t -Xptxas --ptxas-options -maxrregcount --maxrregcount -arch --gpu-architecture -std --std";
+    "Xcompiler compiler-options gencode generate-code Xlinker Xfatbin ccbin threads t x optimize default-stream "
+    "Xptxas ptxas-options maxrregcount arch gpu-architecture std fmad ftz prec-div prec-sqrt dopt "
+    "diag-suppress diag-warn diag-error D U define-macro undefine-macro";
 
 /// NVRTC always optimises, Kiln chooses the architecture and reads the resources, and there is no host code to link.
 constexpr std::string_view ignored =
     "-g -c -m64 -shared -fPIC -fopenmp -Wall -Wextra -Wno-deprecated-gpu-targets -Xcompiler "
-    "--compiler-options -gencode --generate-code -Xlinker -ccbin --threads -t --expt-relaxed-constexpr "
+    "--compiler-options -gencode --generate-code -Xlinker -Xfatbin -ccbin --threads -t -x --optimize "
+    "-default-stream --default-stream --expt-relaxed-constexpr "
     "--expt-extended-lambda --extended-lambda --resource-usage -res-usage -arch=native -lm";
 
 bool is_listed(std::string_view word, std::string_view list) { return std::ranges::count(split(list, ' '), word) > 0; }
@@ -27,7 +29,7 @@ bool is_listed(std::string_view word, std::string_view list) { return std::range
 constexpr std::string_view harmless =
     "use_fast_math fmad ftz prec-div prec-sqrt maxrregcount std arch gpu-architecture lineinfo generate-line-info G "
     "device-debug dopt restrict extra-device-vectorization default-device device-as-default-execution-space "
-    "device-int128 w disable-warnings diag-suppress diag-warn diag-error undefine-macro";
+    "device-int128 w disable-warnings diag-suppress diag-warn diag-error";
 constexpr std::string_view harmless_for_ptxas =
     "v verbose O0 O1 O2 O3 opt-level dlcm def-load-cache dscm def-store-cache maxrregcount register-usage-level "
     "allow-expensive-optimizations warn-spills warn-on-spills warn-lmem-usage warn-on-local-memory-usage";
@@ -40,45 +42,89 @@ bool is_listed_flag(std::string_view flag, std::string_view list) {
          std::ranges::all_of(flag.substr(equals), is_plain);
 }
 
-bool is_harmless(std::string_view flag) {
-  if (flag.starts_with("-D") || flag.starts_with("-U") || flag.starts_with("--define-macro=")) return true;
-  if (!flag.starts_with("-Xptxas=") && !flag.starts_with("--ptxas-options=")) return is_listed_flag(flag, harmless);
-  return std::ranges::all_of(split(flag.substr(flag.find('=') + 1), ','),
-                             [](std::string_view inner) { return is_listed_flag(inner, harmless_for_ptxas); });
+bool is_macro(std::string_view flag) { return flag.starts_with("-D") || flag.starts_with("-U"); }
+
+bool is_for_ptxas(std::string_view flag) {
+  return flag.starts_with("-Xptxas=") || flag.starts_with("--ptxas-options=");
 }
 
-/// One flag a word, with any value after '=', however the command line was cut into items.
+bool is_harmless(std::string_view flag) {
+  if (is_for_ptxas(flag)) return is_listed_flag(flag.substr(flag.find('=') + 1), harmless_for_ptxas);
+  return is_macro(flag) || is_listed_flag(flag, harmless);
+}
+
+bool is_ignored(std::string_view flag) {
+  const bool links = flag.starts_with("-lcu") || flag.starts_with("-L");
+  const bool optimises = flag.size() == 3 && flag.starts_with("-O");
+  return links || optimises || is_listed(flag, ignored) || is_listed(flag.substr(0, flag.find('=')), ignored);
+}
+
+bool takes_value(std::string_view word) { return !contains(word, "=") && is_listed_flag(word, valued); }
+
+/// Macros in the one spelling that the host device reads too.
+std::string respelt(const std::string& flag) {
+  for (const auto& [from, to] :
+       {std::pair{"--define-macro=", "-D"}, {"--undefine-macro=", "-U"}, {"-D=", "-D"}, {"-U=", "-U"}}) {
+    if (flag.starts_with(from)) return to + flag.substr(flag.find('=') + 1);
+  }
+  return flag;
+}
+
+/// In `-DA=b -x` and `-DA=b -Length` the last word is a subtraction, and in `-DA=b -O3` it is not.
+bool ends_macro(std::string_view word) {
+  if (is_macro(word)) return true;
+  if (word.size() <= 2 || (word.starts_with("-L") && !contains(word, "/"))) return false;
+  return takes_value(word) || is_harmless(respelt(std::string(word))) || is_ignored(word);
+}
+
+/// One flag an element, with any value after '=', however the command line was cut into items.
 std::vector<std::string> flags_of(const std::vector<std::string>& items) {
   std::vector<std::string> flags;
   bool awaits_value = false;
-  for (const std::string& item : items) {
-    const bool may_hold_spaces = item.starts_with("-D") || item.starts_with("--define-macro");
-    for (const std::string_view word : may_hold_spaces ? std::vector{std::string_view(item)} : split(item, ' ')) {
-      if (word.empty()) continue;
-      if (awaits_value) {
-        flags.back().append("=").append(word);
-      } else {
-        flags.emplace_back(word);
+  for (std::string item : items) {
+    std::ranges::replace_if(item, [](char c) { return c == '\n' || c == '\t'; }, ' ');
+    bool in_macro = false;
+    for (const std::string_view word : split(trim(item), ' ')) {
+      if (in_macro && !ends_macro(word)) {
+        flags.back().append(" ").append(word);
+      } else if (!word.empty()) {
+        if (!awaits_value) flags.emplace_back();
+        flags.back() = respelt(flags.back() + (awaits_value ? "=" : "") + std::string(word));
+        awaits_value = !awaits_value && takes_value(word);
+        in_macro = !awaits_value && flags.back().starts_with("-D");
       }
-      awaits_value = !awaits_value && is_listed(word, valued);
     }
   }
   return flags;
+}
+
+/// NVRTC hands ptxas a list such as `-O3,-v` as if it were one flag.
+std::vector<std::string> without_lists(const std::vector<std::string>& flags) {
+  std::vector<std::string> single;
+  for (const std::string& flag : flags) {
+    if (!is_for_ptxas(flag)) {
+      single.push_back(flag);
+      continue;
+    }
+    const size_t start = flag.find('=') + 1;
+    for (const std::string_view inner : split(std::string_view(flag).substr(start), ',')) {
+      single.push_back(flag.substr(0, start).append(inner));
+    }
+  }
+  return single;
 }
 
 }  // namespace
 
 std::vector<std::string> nvrtc_options(const KernelSource& source, const Trust& trust) {
   std::vector<std::string> options;
-  for (const std::string& flag : flags_of(source.options)) {
+  for (const std::string& flag : without_lists(flags_of(source.options))) {
     if (std::ranges::any_of(split(refused_starts, ' '), [&](auto start) { return flag.starts_with(start); })) {
       reject(source.where, "the option '{}' is not allowed; list folders under 'include_dirs' and use #include", flag);
     }
-    const bool links = flag.starts_with("-lcu") || flag.starts_with("-L");
-    const bool optimises = flag.size() == 3 && flag.starts_with("-O");
-    if (links || optimises || is_listed(flag, ignored) || is_listed(flag.substr(0, flag.find('=')), ignored)) continue;
+    if (is_ignored(flag)) continue;
     if (trust.files && !is_harmless(flag)) reject(source.where, "a service does not allow the option '{}'", flag);
-    options.push_back(flag.starts_with("--define-macro=") ? replace_all(flag, "--define-macro=", "-D") : flag);
+    options.push_back(flag);
   }
   return options;
 }

@@ -1,5 +1,6 @@
 #include "base/files.hpp"
 #include "compile/includes.hpp"
+#include "compile/options.hpp"
 #include "compile/sanitizer_log.hpp"
 #include "compile/shims.hpp"
 #include "compile/signature.hpp"
@@ -13,6 +14,21 @@ TEST_CASE("includes are found however they are spelt") {
       "#include \"a.h\"\n  #  include<b/c.cuh> // d.h\n/* x */ #include /* y */ \"e\"\n#include \\\n \"f.h\"\n"
       "// #include \"no.h\"\n#define NAME \"g.cuh\"\n#if __has_include(<h.h>)\n#include STR(i.inc)\n");
   CHECK(join(names_of(found), " ") == "a.h b/c.cuh e f.h g.cuh h.h i.inc");
+}
+
+TEST_CASE("nvcc's flags mean the same however they are spelt and cut into items") {
+  const auto read = [](std::vector<std::string> items) {
+    return join(nvrtc_options({.options = std::move(items)}), "|");
+  };
+  CHECK(read({"-DA=1 -DB -O3 -lineinfo"}) == "-DA=1|-DB|-lineinfo");
+  CHECK(read({"-D", "A=1", "-D B", "--define-macro C=2", "--define-macro=D=3"}) == "-DA=1|-DB|-DC=2|-DD=3");
+  CHECK(read({"-U A", "--undefine-macro=B", "-UC"}) == "-UA|-UB|-UC");
+  CHECK(read({"-DA=unsigned  int", "-DF(a, c)=a -c", "-w -DB=b - 1 --fmad false"}) ==
+        "-DA=unsigned  int|-DF(a, c)=a -c|-w|-DB=b - 1|--fmad=false");
+  CHECK(read({"-DF(x)=1 -x", "-DA=b -Length -L/lib"}) == "-DF(x)=1 -x|-DA=b -Length");
+  CHECK(read({"-Xptxas -O3,-v", "--ptxas-options=-v,-O1"}) ==
+        "-Xptxas=-O3|-Xptxas=-v|--ptxas-options=-v|--ptxas-options=-O1");
+  CHECK(read({"-x cu\n-ftz\ttrue --optimize 3\n", "-Xfatbin", "-compress-all"}) == "-ftz=true");
 }
 
 TEST_CASE("compute-sanitizer's first fault is placed in the user's file") {

@@ -70,7 +70,8 @@ DEVICE_TEST_CASE("a file that was written for nvcc or PyTorch runs, and keeps it
   const Sandbox box(device);
   box.write("file.cu", foreign_source("for_nvcc"));
   const char* flags =
-      "-O3, --use_fast_math, -lineinfo, '-Xcompiler -fPIC', -std=c++17, -lcublas, --expt-relaxed-constexpr";
+      "-O3, --use_fast_math, -lineinfo, '-Xcompiler -fPIC', -std=c++17, -lcublas, --expt-relaxed-constexpr, "
+      "'-Xptxas -O3,-v --fmad false -diag-suppress 177 -x cu --default-stream per-thread'";
   CHECK(box.run_spec(spec_for_file("kernels::doubled<kDoubled>", "x, out, N", flags)).verdict() == "ok");
   box.write("file.cu", replace_all(foreign_source("for_nvcc"), "= i < n;", "= i < m;"));
   CHECK_HAS(box.run("spec.yaml").verdict(), "compile_error: file.cu:61: identifier \"m\" is undefined");
@@ -80,6 +81,15 @@ DEVICE_TEST_CASE("a file that was written for nvcc or PyTorch runs, and keeps it
   CHECK_HAS(box.run_spec(spec_for_file("with_accessors", "out")).verdict(),
             "file.cu:19: 'with_accessors' needs PyTorch's torch::PackedTensorAccessor32");
   CHECK(box.kiln("new --json --from file.cu --kernel scale_kernel").verdict() == "ok");
+}
+
+DEVICE_TEST_CASE("macros in options reach the kernel in each of nvcc's spellings") {
+  const Sandbox box(device);
+  for (const char* options : {"'-DONE=1 -DTWO=ONE + ONE'", "-D, TWO=2", "'--define-macro TWO=2 -U ONE'"}) {
+    INFO(options);
+    const std::string launch = kiln::format("grid: 2, block: 128, options: [{}]", options);
+    CHECK(box.run_spec(doubling_spec("out[i] = (TWO) * x[i];", launch)).verdict() == "ok");
+  }
 }
 
 TEST_CASE("--watch runs again when a header or the spec is saved, and outlives a broken one") {

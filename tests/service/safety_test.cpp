@@ -103,6 +103,7 @@ TEST_CASE("a service takes only listed compiler options") {
         .verdict();
   };
   CHECK(compile("-O3, --use_fast_math, -lineinfo, -std=c++20, --maxrregcount 64, '-Xptxas -dlcm=ca', -DA=1") == "ok");
+  CHECK(compile("'-D A=1 -U B --fmad false -Xptxas -O3,-v'") == "ok");
   for (const char* option : {"--fdevice-time-trace=trace", "-time=times", "--create-pch=a", "-Xptxas --options-file=a",
                              "'-Xptxas=-v,-o=a'", "--maxrregcount=../a", "--options-file=a", "use_fast_math"}) {
     CHECK_HAS(compile(option), "a service does not allow the option");
