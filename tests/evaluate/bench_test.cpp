@@ -89,8 +89,7 @@ TEST_CASE("CSV has a line for each run, and text in it stays text") {
 TEST_CASE("bench waits for other users of the device, and runs wait for bench") {
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("32"));
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread is running yet
-  setenv("KILN_LOCK_DIR", box.path("").c_str(), 1);
+  const ScopedVariable locks("KILN_LOCK_DIR", box.path(""));
   std::optional<FileLock> other;
   int waits = 0;
   ClockedEngine engine(box, {.uuid = "card"}, [&](const std::string& text, std::optional<double> share) {
@@ -112,11 +111,8 @@ TEST_CASE("bench waits for other users of the device, and runs wait for bench") 
   CHECK(engine->run(engine.request()).status() == Status::ok);
   CHECK(waits == 2);
 
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): as above
-  setenv("KILN_LOCK_DIR", box.path("absent").c_str(), 1);
+  const ScopedVariable no_locks("KILN_LOCK_DIR", box.path("absent"));
   CHECK_HAS(join(engine->bench(engine.request()).warnings), "set KILN_LOCK_DIR");
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): as above
-  unsetenv("KILN_LOCK_DIR");
 }
 
 TEST_CASE("bench and tune refuse the host device") {

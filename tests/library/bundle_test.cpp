@@ -8,9 +8,7 @@ TEST_CASE("the library runs a bundle with no toolkit") {
   const std::string command =
       built_path("kiln") + " bundle softmax --arch host -DM=1 --range N=2:3 >/dev/null -o " + path;
   REQUIRE(std::system(command.c_str()) == 0);
-  const char* toolkit = std::getenv("KILN_CUDA_HOME");
-  const std::string restored = toolkit != nullptr ? toolkit : "";
-  setenv("KILN_CUDA_HOME", "/nowhere", 1);
+  const ScopedVariable no_toolkit("KILN_CUDA_HOME", "/nowhere");
 
   const Runtime runtime({.device = "host", .cache_dir = ""});
   const Problem problem = runtime.load(path);
@@ -23,7 +21,6 @@ TEST_CASE("the library runs a bundle with no toolkit") {
             "the bundle has no softmax<float, 4,");
   CHECK_HAS(refusal([&] { return runtime.load("softmax").specialise(); }), "no CUDA toolkit");
 
-  setenv("KILN_CUDA_HOME", restored.c_str(), 1);
   std::filesystem::remove(path);
 }
 

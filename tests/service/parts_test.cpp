@@ -102,8 +102,7 @@ TEST_CASE("tune goes on past points that lose the device, at once or only when t
 
 TEST_CASE("a wait for the GPU's lock costs tune none of its budget, in later cases or after a fault") {
   const Sandbox box;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread is running yet
-  setenv("KILN_LOCK_DIR", box.path("").c_str(), 1);
+  const ScopedVariable locks("KILN_LOCK_DIR", box.path(""));
   constexpr double wait = 0.5;
   std::optional<FileLock> other;
   Restarting executor(box, "card", [&](const std::string&, std::optional<double> share) {
@@ -120,8 +119,6 @@ TEST_CASE("a wait for the GPU's lock costs tune none of its budget, in later cas
     CHECK(outcome_of(persist(job, executor, {})).verdict() == "ok");
     CHECK(executor.last_budget.seconds_left() - by_the_wall.seconds_left() > 0.9 * wait);
   }
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): as above
-  unsetenv("KILN_LOCK_DIR");
 }
 
 TEST_CASE("a check that is spread out gives the answer of one that is not") {

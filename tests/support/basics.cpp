@@ -1,5 +1,7 @@
 #include "support/basics.hpp"
 
+#include <cstdlib>
+
 #include "base/process.hpp"
 #include "base/toolkit.hpp"
 #include "device/device.hpp"
@@ -18,5 +20,20 @@ bool has_gpu() {
 std::string built_path(const std::string& name) { return path_in(folder_of(this_program()), name); }
 
 std::string toolkit_library(const std::string& name) { return find_toolkit().library(name); }
+
+// NOLINTBEGIN(concurrency-mt-unsafe): the caller's threads are not running
+ScopedVariable::ScopedVariable(std::string name, const std::string& value)
+    : name_(std::move(name)), before_(environment(name_.c_str())) {
+  setenv(name_.c_str(), value.c_str(), 1);
+}
+
+ScopedVariable::~ScopedVariable() {
+  if (before_) {
+    setenv(name_.c_str(), before_->c_str(), 1);
+  } else {
+    unsetenv(name_.c_str());
+  }
+}
+// NOLINTEND(concurrency-mt-unsafe)
 
 }  // namespace kiln::test

@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <optional>
 #include <ostream>
 #include <string>
 
@@ -18,6 +19,19 @@ bool has_gpu();
 
 /// One of the toolkit's libraries: "cudart".
 std::string toolkit_library(const std::string& name);
+
+/// Sets a variable of this process for a scope, in which no other thread may be running at the start or the end.
+class ScopedVariable {
+ public:
+  ScopedVariable(std::string name, const std::string& value);
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable();
+
+ private:
+  std::string name_;
+  std::optional<std::string> before_;
+};
 
 }  // namespace kiln::test
 
