@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "device/cuda/metrics.hpp"
+#include "device/cuda/profiler.hpp"
 #include "evaluate/bottleneck.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
@@ -87,6 +88,13 @@ TEST_CASE("the counters of several kernels are weighted by time, and name the bo
   CHECK_HAS(result.profile->steps[2].bottleneck, "launch overhead");
 }
 
+TEST_CASE("a metric that a chip lacks costs it no other" * doctest::skip(!Profiler::is_built_in())) {
+  std::vector<std::string> expected = wanted_metrics();
+  CHECK(join(Profiler::metrics_on("GH100")) == join(expected));
+  REQUIRE(std::erase_if(expected, [](const std::string& name) { return contains(name, "gmma"); }) == 1);
+  for (const char* chip : {"GA100", "GA102", "AD102"}) CHECK(join(Profiler::metrics_on(chip)) == join(expected));
+}
+
 bool may_read_counters() {
   std::string line;
   for (std::ifstream settings("/proc/driver/nvidia/params"); std::getline(settings, line);) {
@@ -110,6 +118,7 @@ variants: {v: {steps: [{map: dense(i), code: "return x(i);"}, {map: strided(i), 
   CHECK(outcome.number("profile/steps/0/counters/load_sectors_per_request") == doctest::Approx(4));
   CHECK(outcome.number("profile/steps/1/counters/load_sectors_per_request") == doctest::Approx(32));
   CHECK(outcome.number("profile/steps/0/counters/dram_bytes") >= 4 << 20);
+  CHECK(outcome["profile/steps/1/counters/stalls/0/reason"] == "long_scoreboard");
   CHECK_HAS(outcome["profile/steps/1/bottleneck"], "loads are not coalesced");
   CHECK(box.ask("profile", "gp_posterior --variant library").number("profile/steps/1/counters/kernels") >= 1);
 }

@@ -1,5 +1,7 @@
 #include "device/cuda/profiler.hpp"
 
+#include "device/cuda/context.hpp"
+
 #if __has_include(<cupti_range_profiler.h>)
 
 #include <cupti_profiler_host.h>
@@ -36,7 +38,6 @@ SharedLibrary open_cupti() {
 }  // namespace
 
 struct Profiler::Api {
-  Context& context;
   SharedLibrary library = open_cupti();
   KILN_IMPORT(cuptiGetResultString);
   KILN_IMPORT(cuptiProfilerInitialize);
@@ -44,6 +45,7 @@ struct Profiler::Api {
   KILN_IMPORT(cuptiProfilerGetCounterAvailability);
   KILN_IMPORT(cuptiProfilerHostInitialize);
   KILN_IMPORT(cuptiProfilerHostDeinitialize);
+  KILN_IMPORT(cuptiProfilerHostGetMetricProperties);
   KILN_IMPORT(cuptiProfilerHostConfigAddMetrics);
   KILN_IMPORT(cuptiProfilerHostGetConfigImageSize);
   KILN_IMPORT(cuptiProfilerHostGetConfigImage);
@@ -77,7 +79,7 @@ struct Profiler::Api {
     fail(Status::unsupported, {}, "{} gave {}; is another profiler or a sanitizer using this GPU?", name, text);
   }
 
-  void open() {
+  void open(const Context& context) {
     KILN_CUPTI(cuptiProfilerInitialize, Profiler_Initialize);
     const char* chip =
         KILN_CUPTI(cuptiDeviceGetChipName, Device_GetChipName, .deviceIndex = static_cast<size_t>(context.device))
@@ -87,25 +89,28 @@ struct Profiler::Api {
             .counterAvailabilityImageSize);
     KILN_CUPTI(cuptiProfilerGetCounterAvailability, Profiler_GetCounterAvailability, .ctx = context.raw(),
                .counterAvailabilityImageSize = availability.size(), .pCounterAvailabilityImage = availability.data());
+    configure(chip);
+  }
+
+  void configure(const char* chip) {
     const auto made = KILN_CUPTI(cuptiProfilerHostInitialize, Profiler_Host_Initialize,
                                  .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER, .pChipName = chip,
-                                 .pCounterAvailabilityImage = availability.data());
+                                 .pCounterAvailabilityImage = availability.empty() ? nullptr : availability.data());
     host = {made.pHostObject, [this](CUpti_Profiler_Host_Object* object) {
               attempt([&] {
                 KILN_CUPTI(cuptiProfilerHostDeinitialize, Profiler_Host_Deinitialize, .pHostObject = object);
               });
             }};
-  }
-
-  void configure() {
     for (const std::string& metric : wanted) {
-      const char* name = metric.c_str();
       const auto failure = attempt([&] {
-        KILN_CUPTI(cuptiProfilerHostConfigAddMetrics, Profiler_Host_ConfigAddMetrics, .pHostObject = host.get(),
-                   .ppMetricNames = &name, .numMetrics = 1);
+        KILN_CUPTI(cuptiProfilerHostGetMetricProperties, Profiler_Host_GetMetricProperties, .pHostObject = host.get(),
+                   .pMetricName = metric.c_str());
       });
-      if (!failure) metrics.push_back(name);
+      if (!failure) metrics.push_back(metric.c_str());
     }
+    // In one call: metrics that are added apart share no pass, and after a refused call CUPTI refuses all others.
+    KILN_CUPTI(cuptiProfilerHostConfigAddMetrics, Profiler_Host_ConfigAddMetrics, .pHostObject = host.get(),
+               .ppMetricNames = metrics.data(), .numMetrics = metrics.size());
     configuration.resize(
         KILN_CUPTI(cuptiProfilerHostGetConfigImageSize, Profiler_Host_GetConfigImageSize, .pHostObject = host.get())
             .configImageSize);
@@ -114,7 +119,7 @@ struct Profiler::Api {
   }
 
   /// Each kernel is a range. Kiln replays the work itself, so that every pass finds the caches in the same state.
-  Image collect(const std::function<void()>& before, const std::function<void()>& work) {
+  Image collect(Context& context, const std::function<void()>& before, const std::function<void()>& work) {
     Image data;
     CUpti_RangeProfiler_Object* session =
         KILN_CUPTI(cuptiRangeProfilerEnable, RangeProfiler_Enable, .ctx = context.raw()).pRangeProfilerObject;
@@ -162,16 +167,21 @@ struct Profiler::Api {
   }
 };
 
-Profiler::Profiler(Context& context) : api_(new Api{context}) {
-  api_->open();
-  api_->configure();
+bool Profiler::is_built_in() { return true; }
+
+std::vector<std::string> Profiler::metrics_on(const std::string& chip) {
+  Api api;
+  api.configure(chip.c_str());
+  return {api.metrics.begin(), api.metrics.end()};
 }
+
+Profiler::Profiler(Context& context) : context_(context), api_(std::make_unique<Api>()) { api_->open(context); }
 
 Counters Profiler::count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in) {
   const Deadline deadline(reading_seconds);
   std::vector<std::vector<MetricValues>> readings;
   while (readings.empty() || (readings.size() < most_readings && !deadline.passed())) {
-    readings.push_back(api_->decode(api_->collect(before, work), lead_in));
+    readings.push_back(api_->decode(api_->collect(context_, before, work), lead_in));
   }
   return combine_metrics(median_metrics(readings));
 }
@@ -184,7 +194,11 @@ namespace kiln {
 
 struct Profiler::Api {};
 
-Profiler::Profiler(Context&) {
+bool Profiler::is_built_in() { return false; }
+
+std::vector<std::string> Profiler::metrics_on(const std::string&) { return {}; }
+
+Profiler::Profiler(Context& context) : context_(context) {
   fail(Status::unsupported, {}, "this Kiln was built without CUPTI's range profiler, which CUDA has had since 12.6.2");
 }
 
