@@ -8,8 +8,10 @@ import subprocess
 from markdown import table
 from program import Json, Kiln
 
-# How many processes each tool gets. The shortest kernel's stalls rest on a few trips to memory, so they scatter.
-SUBJECTS = {"gp_posterior": 5, "gp_posterior -DB=2048": 5, "pose_transform": 18, "pose_transform -DN=1048576": 5}
+# How many rounds each subject gets. The shortest kernel's stalls rest on a few trips to memory, so they scatter.
+SUBJECTS = {"gp_posterior": 5, "gp_posterior -DB=2048": 5, "pose_transform": 9, "pose_transform -DN=1048576": 5}
+# Kiln gives a median of its readings, so a round takes one of Nsight Compute's too.
+NSIGHT_READINGS = 3
 STALL = "smsp__average_warps_issue_stalled_{}_per_issue_active.ratio"
 STALLS = [
     "barrier",
@@ -55,11 +57,12 @@ def nsight(kiln: Kiln, words: list[str]) -> dict[str, float]:
     metrics = [metric for _, metric, _ in FIGURES.values()] + [STALL.format(reason) for reason in STALLS]
     options = ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none"]
     command = ["ncu", *options, "--kernel-name", words[0], "--metrics", ",".join(metrics), str(kiln.path), "run"]
-    # Timing is only there to make seven launches.
-    lines = subprocess.run(
-        [*command, *words, "--sample-time", "1e-6"], capture_output=True, text=True, check=True
-    ).stdout
-    _units, *rows = csv.DictReader(line for line in lines.splitlines() if line.startswith('"'))
+    # Not timed: Nsight Compute sees less memory latency in timed launches than in plain ones, which `profile` counts.
+    rows = []
+    for _reading in range(NSIGHT_READINGS):
+        lines = subprocess.run([*command, *words, "--no-time"], capture_output=True, text=True, check=True).stdout
+        _units, row, *_ = csv.DictReader(line for line in lines.splitlines() if line.startswith('"'))
+        rows.append(row)
     return {metric: statistics.median(float(row[metric].replace(",", "")) for row in rows) for metric in metrics}
 
 
@@ -103,4 +106,4 @@ def counters(kiln: Kiln) -> str:
         raise SystemExit("the table of counters needs Nsight Compute's ncu on the PATH")
     columns = [column(kiln, subject) for subject in SUBJECTS]
     header = ["Kiln / Nsight Compute", *(f"`{subject}`" for subject in SUBJECTS)]
-    return table(header, zip([*FIGURES, "Top stall, %", "Its range over the processes"], *columns, strict=True))
+    return table(header, zip([*FIGURES, "Top stall, %", "Its range over the rounds"], *columns, strict=True))
