@@ -57,7 +57,7 @@ def nsight(kiln: Kiln, words: list[str]) -> dict[str, float]:
     metrics = [metric for _, metric, _ in FIGURES.values()] + [STALL.format(reason) for reason in STALLS]
     options = ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none"]
     command = ["ncu", *options, "--kernel-name", words[0], "--metrics", ",".join(metrics), str(kiln.path), "run"]
-    # Not timed: Nsight Compute sees less memory latency in timed launches than in plain ones, which `profile` counts.
+    # Not timed, because `profile` counts plain launches.
     rows = []
     for _reading in range(NSIGHT_READINGS):
         lines = subprocess.run([*command, *words, "--no-time"], capture_output=True, text=True, check=True).stdout
