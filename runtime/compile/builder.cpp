@@ -85,7 +85,7 @@ std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, c
                      .arch = options.target.arch_name,
                      .name = sources[i].name,
                      .symbols = sources[i].symbols,
-                     .options = nvrtc_options(sources[i], options.limits.trust),
+                     .options = nvrtc_options(sources[i], options.limits.trust, units[i].files),
                      .files = units[i].files,
                      .system_headers = units[i].system_headers,
                      .keep_ptx = options.keep_ptx};

@@ -1,6 +1,7 @@
 #include "compile/options.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 
@@ -70,22 +71,46 @@ std::string respelt(const std::string& flag) {
   return flag;
 }
 
-/// In `-DA=b -x` and `-DA=b -Length` the last word is a subtraction, and in `-DA=b -O3` it is not.
-bool ends_macro(std::string_view word) {
+using Names = std::set<std::string, std::less<>>;
+
+/// In `-DA=b -x` and `-DA=b -Length` the last word is a subtraction, and in `-DA=b -O3` it is not. In `-DA=b -Depth`
+/// it is one if `Depth` names something.
+bool ends_macro(std::string_view word, const Names& names) {
+  if (!word.starts_with('-')) return false;
+  const auto name_end = std::find_if_not(word.begin() + 1, word.end(), is_word_character);
+  if (names.contains(std::string_view(word.begin() + 1, name_end))) return false;
   if (is_macro(word)) return true;
   if (word.size() <= 2 || (word.starts_with("-L") && !contains(word, "/"))) return false;
   return takes_value(word) || is_harmless(respelt(std::string(word))) || is_ignored(word);
 }
 
+/// Cuts at each blank that is outside a string.
+std::vector<std::string_view> words_of(std::string_view item) {
+  std::vector<std::string_view> words;
+  size_t start = 0;
+  bool in_string = false;
+  for (size_t at = 0; at < item.size(); ++at) {
+    if (item[at] == '\\') {
+      ++at;
+    } else if (item[at] == '"') {
+      in_string = !in_string;
+    } else if (!in_string && contains(" \t\n", item.substr(at, 1))) {
+      words.push_back(item.substr(start, at - start));
+      start = at + 1;
+    }
+  }
+  words.push_back(item.substr(start));
+  return words;
+}
+
 /// One flag an element, with any value after '=', however the command line was cut into items.
-std::vector<std::string> flags_of(const std::vector<std::string>& items) {
+std::vector<std::string> flags_of(const std::vector<std::string>& items, const Names& names) {
   std::vector<std::string> flags;
   bool awaits_value = false;
-  for (std::string item : items) {
-    std::ranges::replace_if(item, [](char c) { return c == '\n' || c == '\t'; }, ' ');
+  for (const std::string& item : items) {
     bool in_macro = false;
-    for (const std::string_view word : split(trim(item), ' ')) {
-      if (in_macro && !ends_macro(word)) {
+    for (const std::string_view word : words_of(trim(item))) {
+      if (in_macro && !ends_macro(word, names)) {
         flags.back().append(" ").append(word);
       } else if (!word.empty()) {
         if (!awaits_value) flags.emplace_back();
@@ -96,6 +121,22 @@ std::vector<std::string> flags_of(const std::vector<std::string>& items) {
     }
   }
   return flags;
+}
+
+/// What a macro might subtract: the names in the files, and in the macros when every possible flag is taken for one.
+Names names_in(const std::vector<std::string>& items, std::span<const SourceFile> files) {
+  Names names;
+  // Only an item of several words can ask, so most kernels' files need no scan.
+  const auto may_ask = [](const std::string& item) { return words_of(item).size() > 1; };
+  if (std::ranges::none_of(items, may_ask)) return names;
+  const auto add = [&](std::string_view code) {
+    for (const std::string_view name : identifiers(code)) names.emplace(name);
+  };
+  for (const SourceFile& file : files) add(file.text);
+  for (const std::string& flag : flags_of(items, {})) {
+    if (is_macro(flag)) add(std::string_view(flag).substr(2));
+  }
+  return names;
 }
 
 /// NVRTC hands ptxas a list such as `-O3,-v` as if it were one flag.
@@ -116,9 +157,10 @@ std::vector<std::string> without_lists(const std::vector<std::string>& flags) {
 
 }  // namespace
 
-std::vector<std::string> nvrtc_options(const KernelSource& source, const Trust& trust) {
+std::vector<std::string> nvrtc_options(const KernelSource& source, const Trust& trust,
+                                       std::span<const SourceFile> files) {
   std::vector<std::string> options;
-  for (const std::string& flag : without_lists(flags_of(source.options))) {
+  for (const std::string& flag : without_lists(flags_of(source.options, names_in(source.options, files)))) {
     if (std::ranges::any_of(split(refused_starts, ' '), [&](auto start) { return flag.starts_with(start); })) {
       reject(source.where, "the option '{}' is not allowed; list folders under 'include_dirs' and use #include", flag);
     }

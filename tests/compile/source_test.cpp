@@ -31,6 +31,19 @@ TEST_CASE("nvcc's flags mean the same however they are spelt and cut into items"
   CHECK(read({"-x cu\n-ftz\ttrue --optimize 3\n", "-Xfatbin", "-compress-all"}) == "-ftz=true");
 }
 
+TEST_CASE("a macro keeps a subtraction or a string that looks like a flag") {
+  const auto read = [](std::vector<std::string> items) {
+    const std::vector<SourceFile> files = {{"k.cu", "int Depth; // DB"}, {"k.h", "#define shared Up"}};
+    return join(nvrtc_options({.options = std::move(items)}, {}, files), "|");
+  };
+  for (const char* whole : {"-DA=H -Depth", "-DA=(H -Depth)", "-DA=H -Up*2 -shared", "-DF(Dx)=1 -Dx",
+                            R"(-DS="use -O3 now")", R"(-DS="a \" -DB")", "-DS=\"a\tb\""}) {
+    CHECK(read({whole}) == whole);
+  }
+  CHECK(read({"-DA=H -Dim", "-DDim=3"}) == "-DA=H -Dim|-DDim=3");
+  CHECK(read({"-DA=H -Depth -DB -O3", R"(-DS="a b" -DC)"}) == R"(-DA=H -Depth|-DB|-DS="a b"|-DC)");
+}
+
 TEST_CASE("compute-sanitizer's first fault is placed in the user's file") {
   const auto first_fault = [](const std::string& log) {
     const auto fault = read_sanitizer_log(

@@ -90,6 +90,8 @@ DEVICE_TEST_CASE("macros in options reach the kernel in each of nvcc's spellings
     const std::string launch = kiln::format("grid: 2, block: 128, options: [{}]", options);
     CHECK(box.run_spec(doubling_spec("out[i] = (TWO) * x[i];", launch)).verdict() == "ok");
   }
+  const char* launch = "grid: 2, block: 128, options: ['-DTWO=5 -Depth']";
+  CHECK(box.run_spec(doubling_spec("const int Depth = 3; out[i] = (TWO) * x[i];", launch)).verdict() == "ok");
 }
 
 TEST_CASE("--watch runs again when a header or the spec is saved, and outlives a broken one") {
