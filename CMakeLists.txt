@@ -4,6 +4,7 @@ project(kiln VERSION 0.3.0 LANGUAGES CXX
 
 option(KILN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_UNITY_BUILD "Compile each folder as one translation unit" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -13,8 +14,6 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-# With CMAKE_UNITY_BUILD, as CI uses it, each target is one translation unit.
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
@@ -50,58 +49,70 @@ endif()
 target_precompile_headers(kiln_options INTERFACE <algorithm> <array> <chrono> <cmath> <functional> <map> <memory>
                                                  <mutex> <optional> <set> <span> <string> <variant> <vector>)
 
-file(GLOB_RECURSE bundled RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS
-     specs/*.yaml kernel_sources/*.cu kernel_sources/*.cuh runtime/compile/shims/* runtime/service/api/*.json)
-list(TRANSFORM bundled PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE bundled_paths)
+file(GLOB_RECURSE embedded RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS
+     specs/*.yaml kernel_sources/*.cu kernel_sources/*.cuh runtime/source/shims/* runtime/service/api/*.json)
+list(TRANSFORM embedded PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE embedded_paths)
 add_custom_command(
-  OUTPUT bundled_files.cpp
-  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${bundled}" -DOUTPUT=bundled_files.cpp
+  OUTPUT embedded_files.cpp
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${embedded}" -DOUTPUT=embedded_files.cpp
           -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
-  DEPENDS ${bundled_paths} cmake/Embed.cmake
+  DEPENDS ${embedded_paths} cmake/Embed.cmake
   COMMENT "Embedding specs, kernel sources and shims"
   VERBATIM)
 
-file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
-list(FILTER runtime_sources EXCLUDE REGEX "/runtime/(library|report|service)/")
-add_library(kiln_runtime STATIC ${runtime_sources} bundled_files.cpp)
-target_include_directories(kiln_runtime PUBLIC runtime)
-target_include_directories(kiln_runtime SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE "${KILN_CUDA_INCLUDE}"
+# Adds the .cpp files under each folder to a target. Most of a compile goes on library templates, which a folder's files
+# share, so each folder is one translation unit.
+function(add_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${KILN_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+    cmake_path(GET folder FILENAME group)
+    target_sources(${target} PRIVATE ${sources})
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# The folders of runtime/. Each may include only those before it.
+set(core_layers base os tensor ops spec plan cache source compile device execute select)
+set(program_layers verify measure commands report service)
+set(layers include ${core_layers} ${program_layers} capi)
+list(TRANSFORM core_layers PREPEND runtime/)
+list(TRANSFORM program_layers PREPEND runtime/)
+
+# What the program and libkiln share.
+add_library(kiln_core STATIC embedded_files.cpp)
+add_folders(kiln_core ${core_layers})
+target_include_directories(kiln_core PUBLIC runtime runtime/include)
+target_include_directories(kiln_core SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE "${KILN_CUDA_INCLUDE}"
                            "${KILN_CUDA_HOME}/extras/CUPTI/include")
-target_compile_definitions(kiln_runtime PRIVATE KILN_BUILD_TOOLKIT="${KILN_CUDA_HOME}")
-target_link_libraries(
-  kiln_runtime PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}" "${KILN_CONTEXT_LIBRARY}"
-                       nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(kiln_core PUBLIC KILN_VERSION="${PROJECT_VERSION}"
+                                     PRIVATE KILN_BUILD_TOOLKIT="${KILN_CUDA_HOME}")
+target_link_libraries(kiln_core PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}" "${KILN_CONTEXT_LIBRARY}"
+                                        nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
 
-# What the program needs and libkiln does not. It spends its time waiting, so it is built for a short build.
-file(GLOB_RECURSE service_sources CONFIGURE_DEPENDS runtime/report/*.cpp runtime/service/*.cpp)
-add_library(kiln_service STATIC ${service_sources})
-target_compile_definitions(kiln_service PRIVATE KILN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kiln_service PUBLIC kiln_runtime ${program_libraries} nlohmann_json::nlohmann_json
-                                   PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}")
+add_library(kiln_commands STATIC)
+add_folders(kiln_commands ${program_layers})
+target_link_libraries(kiln_commands PUBLIC kiln_core ${program_libraries} nlohmann_json::nlohmann_json
+                                    PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}")
 
-file(GLOB program_sources CONFIGURE_DEPENDS tools/kiln/*.cpp)
-add_executable(kiln ${program_sources})
-target_compile_definitions(kiln PRIVATE KILN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kiln PRIVATE kiln_service kiln_options CLI11::CLI11)
-foreach(target kiln_service kiln)
+add_executable(kiln)
+add_folders(kiln tools/kiln)
+target_link_libraries(kiln PRIVATE kiln_commands kiln_options CLI11::CLI11)
+# These spend their time waiting, so they are built for a short build.
+foreach(target kiln_commands kiln)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
-file(GLOB library_sources CONFIGURE_DEPENDS runtime/library/*.cpp)
-add_library(kiln_library SHARED ${library_sources})
+add_library(kiln_library SHARED)
+add_folders(kiln_library runtime/capi)
 add_library(kiln::kiln ALIAS kiln_library)
 set_target_properties(kiln_library PROPERTIES OUTPUT_NAME kiln EXPORT_NAME kiln SOVERSION 1)
 target_include_directories(kiln_library PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>")
 target_include_directories(kiln_library SYSTEM PRIVATE "${KILN_DLPACK_INCLUDE}")
-target_compile_definitions(kiln_library PRIVATE KILN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kiln_library PRIVATE kiln_runtime kiln_options ${shared_libraries})
+target_link_libraries(kiln_library PRIVATE kiln_core kiln_options ${shared_libraries})
 # Only the C interface is exported. The host device installs signal handlers, so the library must stay mapped.
 target_link_options(kiln_library PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
                                          LINKER:-z,nodelete,--as-needed)
-
-# These stay apart in a unity build: the first changes with every kernel, and the second is Beast, slow to compile.
-set_source_files_properties("${PROJECT_BINARY_DIR}/bundled_files.cpp" runtime/service/http/stream.cpp
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 include(cmake/Install.cmake)
 
@@ -110,5 +121,5 @@ if(KILN_BUILD_TESTS)
   add_subdirectory(tests)
   add_executable(kiln_latency tools/benchmarks/latency.cpp)
   target_include_directories(kiln_latency SYSTEM PRIVATE "${KILN_CUDA_INCLUDE}")
-  target_link_libraries(kiln_latency PRIVATE kiln_runtime kiln::kiln kiln_options ${program_libraries})
+  target_link_libraries(kiln_latency PRIVATE kiln_core kiln::kiln kiln_options ${program_libraries})
 endif()

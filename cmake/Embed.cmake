@@ -5,12 +5,12 @@ foreach(name IN LISTS FILES)
   string(APPEND entries "    {\"${name}\"sv, R\"kiln_embedded(${text})kiln_embedded\"sv},\n")
 endforeach()
 
-file(WRITE "${OUTPUT}" "#include \"base/bundled.hpp\"
+file(WRITE "${OUTPUT}" "#include \"os/embedded.hpp\"
 
 using namespace std::string_view_literals;
 
-std::span<const kiln::BundledFile> kiln::bundled_files() {
-  static constexpr BundledFile files[]{
+std::span<const kiln::EmbeddedFile> kiln::embedded_files() {
+  static constexpr EmbeddedFile files[]{
 ${entries}  };
   return files;
 }

@@ -39,6 +39,8 @@ class Error : public std::runtime_error {
   Error(Status kind, const std::string& message, Location place = {}, std::string more = {})
       : std::runtime_error(message), status(kind), where(std::move(place)), detail(std::move(more)) {}
 
+  [[nodiscard]] Error with_message(const std::string& message) const { return {status, message, where, detail}; }
+
   Status status;
   Location where;
   std::string detail;
@@ -58,7 +60,7 @@ template <class... Args>
 
 /// Runs `work`, giving `where` to an error that has no file of its own. It keeps its line if it has one.
 template <class Work>
-decltype(auto) located(const Location& where, const Work& work) {
+decltype(auto) with_location(const Location& where, const Work& work) {
   try {
     return work();
   } catch (Error& error) {
@@ -67,13 +69,23 @@ decltype(auto) located(const Location& where, const Work& work) {
   }
 }
 
-/// Runs `work`, putting words before and after the message of an error from it.
+/// Runs `work`, putting `prefix` before the message of an error from it.
 template <class Work>
-decltype(auto) framed(std::string_view before, std::string_view after, const Work& work) {
+decltype(auto) with_error_prefix(std::string_view prefix, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw Error(error.status, kiln::format("{}{}{}", before, error.what(), after), error.where, error.detail);
+    throw error.with_message(std::string(prefix) + error.what());
+  }
+}
+
+/// Runs `work`, putting `suffix` after the message of an error from it.
+template <class Work>
+decltype(auto) with_error_suffix(std::string_view suffix, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw error.with_message(std::string(error.what()).append(suffix));
   }
 }
 

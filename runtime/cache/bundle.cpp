@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/bundled.hpp"
 #include "base/hash.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
-#include "base/user_files.hpp"
+#include "os/embedded.hpp"
+#include "os/user_files.hpp"
 
 namespace kiln {
 namespace {
@@ -16,7 +16,7 @@ constexpr char bundle_version = 1;
 
 /// Kernels for the host call into the program, through an interface that may change between releases.
 std::string host_interface() {
-  return to_hex(bytes_of(sha256(read_text(bundled_path("runtime/compile/shims/host/kiln_abi.h"), {INT64_MAX}, {}))));
+  return to_hex(bytes_of(sha256(read_text(embedded_path("runtime/source/shims/host/kiln_abi.h"), {INT64_MAX}, {}))));
 }
 
 bool runs_on(const Target& built, const Target& device) {

@@ -8,8 +8,8 @@
 
 #include <map>
 
-#include "base/target.hpp"
 #include "spec/spec.hpp"
+#include "spec/target.hpp"
 
 namespace kiln {
 

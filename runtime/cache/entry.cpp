@@ -1,7 +1,7 @@
 #include "cache/entry.hpp"
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "os/files.hpp"
 
 namespace kiln {
 namespace {

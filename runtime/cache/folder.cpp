@@ -9,8 +9,8 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "base/file_lock.hpp"
 #include "cache/entry.hpp"
+#include "os/file_lock.hpp"
 
 namespace kiln {
 namespace {

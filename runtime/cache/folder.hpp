@@ -11,8 +11,8 @@
 #include <optional>
 
 #include "base/clock.hpp"
-#include "base/files.hpp"
 #include "base/hash.hpp"
+#include "os/files.hpp"
 
 namespace kiln {
 

@@ -4,7 +4,7 @@
 
 #include <initializer_list>
 
-#include "base/socket.hpp"
+#include "os/socket.hpp"
 
 struct redisReader;
 

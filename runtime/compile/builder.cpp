@@ -4,10 +4,10 @@
 
 #include "base/clock.hpp"
 #include "base/pack.hpp"
-#include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "compile/host_compiler.hpp"
 #include "compile/options.hpp"
+#include "os/parallel.hpp"
 
 namespace kiln {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compile/unit.hpp"
+#include "source/unit.hpp"
 
 namespace kiln {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/bundled.hpp"
-#include "base/elf.hpp"
-#include "base/process.hpp"
 #include "base/text.hpp"
+#include "os/elf.hpp"
+#include "os/embedded.hpp"
+#include "os/process.hpp"
 
 namespace kiln {
 namespace {
@@ -129,7 +129,7 @@ std::string find_host_compiler() {
 
 std::vector<SourceFile> host_shims() {
   std::vector<SourceFile> shims;
-  for (const auto& [name, text] : bundled_under("runtime/compile/shims/host")) {
+  for (const auto& [name, text] : embedded_under("runtime/source/shims/host")) {
     shims.push_back({std::string(name), std::string(text)});
   }
   for (const char* name :

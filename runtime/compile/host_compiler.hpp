@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/toolkit.hpp"
 #include "compile/compiler.hpp"
+#include "os/toolkit.hpp"
 
 namespace kiln {
 

@@ -2,12 +2,12 @@
 
 #include <set>
 
-#include "base/elf.hpp"
-#include "base/files.hpp"
 #include "base/pack.hpp"
 #include "compile/host_compiler.hpp"
-#include "compile/includes.hpp"
-#include "compile/shims.hpp"
+#include "os/elf.hpp"
+#include "os/files.hpp"
+#include "source/includes.hpp"
+#include "source/shims.hpp"
 
 namespace kiln {
 namespace {

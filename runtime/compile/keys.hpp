@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "base/hash.hpp"
-#include "base/toolkit.hpp"
 #include "compile/compiler.hpp"
+#include "os/toolkit.hpp"
 
 namespace kiln {
 

@@ -1,7 +1,7 @@
 #include "compile/local_compiler.hpp"
 
-#include "base/files.hpp"
 #include "compile/host_compiler.hpp"
+#include "os/files.hpp"
 
 namespace kiln {
 

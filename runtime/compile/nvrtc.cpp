@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "base/elf.hpp"
 #include "base/text.hpp"
 #include "compile/resources.hpp"
-#include "compile/shims.hpp"
+#include "os/elf.hpp"
+#include "source/shims.hpp"
 
 namespace kiln {
 

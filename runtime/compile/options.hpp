@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "compile/unit.hpp"
+#include "source/unit.hpp"
 
 namespace kiln {
 

@@ -7,18 +7,18 @@
 #include <future>
 #include <thread>
 
-#include "base/channel.hpp"
-#include "base/confine.hpp"
 #include "base/pack.hpp"
-#include "base/process.hpp"
 #include "base/text.hpp"
 #include "compile/host_compiler.hpp"
 #include "compile/nvrtc.hpp"
+#include "os/channel.hpp"
+#include "os/confine.hpp"
+#include "os/process.hpp"
 
 namespace kiln {
 namespace {
 
-struct Order {
+struct CompileMessage {
   CompileJob job;
   std::string folder;  ///< the pool's, so that a killed worker leaves nothing behind
   int64_t log_bytes = 0;
@@ -31,49 +31,49 @@ std::string memory_advice(int64_t bytes) {
   return kiln::format("it may use {} of memory (--compile-memory)", format_bytes(bytes));
 }
 
-Confinement confinement_of(const Order& order, const Toolkit& toolkit) {
+Confinement confinement_of(const CompileMessage& request, const Toolkit& toolkit) {
   Confinement confinement{toolkit.include_folders};
-  if (order.job.backend == Backend::nvrtc) return confinement;
+  if (request.job.backend == Backend::nvrtc) return confinement;
   const std::string prefix = folder_of(folder_of(real_path(find_host_compiler())));
   for (const std::string& root : {prefix, std::string("/usr"), std::string("/")}) {
     for (const char* part : {"bin", "include", "lib", "lib64", "libexec"})
       confinement.readable.push_back(path_in(root, part));
   }
   confinement.readable.emplace_back("/etc/ld.so.cache");
-  confinement.writable = {order.folder, "/dev/null"};
+  confinement.writable = {request.folder, "/dev/null"};
   return confinement;
 }
 
 /// The compilers that a worker keeps between its orders.
-struct Workshop {
+struct Compilers {
   bool confined;
   std::optional<Toolkit> toolkit;
   std::optional<NvrtcCompiler> nvrtc;
 
-  CompileOutcome compile(const Order& order, const Limits& limits) {
-    const bool is_for_host = order.job.backend == Backend::host;
+  CompileOutcome compile(const CompileMessage& request, const Limits& limits) {
+    const bool is_for_host = request.job.backend == Backend::host;
     if (!toolkit) toolkit = find_toolkit();
     if (!is_for_host && !nvrtc) nvrtc.emplace(*toolkit);
     const auto work = [&] {
-      if (confined) confine_this_thread(confinement_of(order, *toolkit));
-      return is_for_host ? compile_for_host(order.job, *toolkit, order.folder, limits)
-                         : nvrtc->compile(order.job, limits);
+      if (confined) confine_this_thread(confinement_of(request, *toolkit));
+      return is_for_host ? compile_for_host(request.job, *toolkit, request.folder, limits)
+                         : nvrtc->compile(request.job, limits);
     };
     // Confinement is for good, so each order has a thread of its own.
     return confined ? std::async(std::launch::async, work).get() : work();
   }
 };
 
-CompileOutcome fulfil(const Order& order, Workshop& workshop) {
+CompileOutcome answer(const CompileMessage& request, Compilers& compilers) {
   // The pool keeps the time.
-  const Limits limits{.log_bytes = order.log_bytes, .compile_seconds = HUGE_VAL};
+  const Limits limits{.log_bytes = request.log_bytes, .compile_seconds = HUGE_VAL};
   try {
-    return workshop.compile(order, limits);
+    return compilers.compile(request, limits);
   } catch (const Error& error) {
     if (!contains(error.what(), "failed to map segment")) return {error.status, error.what()};
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): reported below
   }
-  return {Status::compile_error, "the compiler ran out of memory; " + memory_advice(order.memory_bytes)};
+  return {Status::compile_error, "the compiler ran out of memory; " + memory_advice(request.memory_bytes)};
 }
 
 }  // namespace
@@ -110,8 +110,8 @@ CompileOutcome CompilerPool::compile(const CompileJob& job, const Limits& limits
   worker->child.limit_memory(limits.compile_bytes);
 
   const Deadline deadline(limits.compile_seconds);
-  const Order order{job, scratch ? scratch->path() : "", limits.log_bytes, limits.compile_bytes};
-  const auto reply = worker->channel.send(pack(order)) ? worker->channel.receive(deadline) : std::nullopt;
+  const CompileMessage request{job, scratch ? scratch->path() : "", limits.log_bytes, limits.compile_bytes};
+  const auto reply = worker->channel.send(pack(request)) ? worker->channel.receive(deadline) : std::nullopt;
   if (reply) {
     const std::scoped_lock lock(mutex_);
     idle_.push_back(std::move(worker));
@@ -132,9 +132,9 @@ void serve_compiles(bool confined) {
     if (channel.hangs_up(Deadline::never())) kill(-getpid(), SIGKILL);
   }).detach();
 
-  Workshop workshop{confined};
+  Compilers compilers{confined};
   while (const auto message = channel.receive(Deadline::never())) {
-    if (!channel.send(pack(fulfil(unpack<Order>(*message), workshop)))) break;
+    if (!channel.send(pack(answer(unpack<CompileMessage>(*message), compilers)))) break;
   }
   _exit(0);
 }

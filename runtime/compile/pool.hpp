@@ -7,13 +7,13 @@
 namespace kiln {
 
 /// Not a command for users: the program is started with it to be a worker.
-inline constexpr const char* worker_word = "compile-worker";
+inline constexpr const char* compile_worker_command = "compile-worker";
 /// After that word, for a worker whose compilers may read nothing but their own installation and their job.
-inline constexpr const char* confined_word = "--confined";
+inline constexpr const char* confined_flag = "--confined";
 
 inline std::vector<std::string> compiler_command(const std::string& program, bool confined) {
-  return confined ? std::vector<std::string>{program, worker_word, confined_word}
-                  : std::vector<std::string>{program, worker_word};
+  return confined ? std::vector<std::string>{program, compile_worker_command, confined_flag}
+                  : std::vector<std::string>{program, compile_worker_command};
 }
 
 /// Compiles in worker processes: only a process can be stopped mid-compile or held to a memory limit, and processes

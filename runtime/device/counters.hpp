@@ -1,9 +1,9 @@
 // What a GPU can say about itself, and about the kernels that it runs.
 #pragma once
 
-#include "base/target.hpp"
 #include "compile/compiler.hpp"
-#include "spec/plan.hpp"
+#include "plan/plan.hpp"
+#include "spec/target.hpp"
 
 namespace kiln {
 

@@ -9,20 +9,20 @@ namespace {
 
 class FunctionOperation final : public Operation {
  public:
-  FunctionOperation(std::function<void(const Queue&)> function, int64_t bytes)
+  FunctionOperation(std::function<void(const Stream&)> function, int64_t bytes)
       : function_(std::move(function)), bytes_(bytes) {}
 
-  void enqueue(const Queue& queue) override { function_(queue); }
+  void enqueue(const Stream& stream) override { function_(stream); }
   [[nodiscard]] int64_t workspace_bytes() const override { return bytes_; }
 
  private:
-  std::function<void(const Queue&)> function_;
+  std::function<void(const Stream&)> function_;
   int64_t bytes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Operation> make_operation(std::function<void(const Queue&)> enqueue, int64_t workspace_bytes) {
+std::unique_ptr<Operation> make_operation(std::function<void(const Stream&)> enqueue, int64_t workspace_bytes) {
   return std::make_unique<FunctionOperation>(std::move(enqueue), workspace_bytes);
 }
 
@@ -41,12 +41,12 @@ DeviceList list_devices() {
   return list;
 }
 
-std::unique_ptr<Device> open_device(const std::string& id, Tenure tenure) {
+std::unique_ptr<Device> open_device(const std::string& id, ContextUse use) {
   if (id == "host" || (id == "auto" && list_devices().devices.size() == 1)) return open_host_device();
-  if (id == "auto" || id == "cuda") return open_cuda_device(std::nullopt, tenure);
+  if (id == "auto" || id == "cuda") return open_cuda_device(std::nullopt, use);
   const auto ordinal = id.starts_with("cuda:") ? parse_integer(id.substr(5)) : std::nullopt;
   if (!ordinal || *ordinal < 0) reject({}, "'{}' is not a device; choose auto, host or cuda:N", id);
-  return open_cuda_device(ordinal, tenure);
+  return open_cuda_device(ordinal, use);
 }
 
 }  // namespace kiln

@@ -40,9 +40,9 @@ inline Address address_of(const Matrices& matrices, DType dtype, Regions regions
 /// The order in which an emulated block's threads get their turns.
 enum class ThreadOrder { ascending, descending, shuffled };
 
-/// Where and how operations run.
-struct Queue {
-  void* stream = nullptr;  ///< a CUstream; the device's own if null
+/// A CUDA stream, or its emulation, and the deadline for the work on it.
+struct Stream {
+  void* handle = nullptr;  ///< a CUstream; the device's own if null
   Deadline deadline = Deadline::never();
   ThreadOrder order = ThreadOrder::ascending;
 };
@@ -55,7 +55,7 @@ class Operation {
   Operation& operator=(const Operation&) = delete;
   virtual ~Operation() = default;
 
-  virtual void enqueue(const Queue& queue) = 0;
+  virtual void enqueue(const Stream& stream) = 0;
   /// For a kernel's launch: changes one argument, from the next enqueue on.
   virtual void set_argument(size_t /*index*/, uint64_t /*value*/) {}
   /// The device memory that it holds beyond the plan's tensors.
@@ -63,7 +63,7 @@ class Operation {
 };
 
 /// An operation that needs no state but what a function captures.
-std::unique_ptr<Operation> make_operation(std::function<void(const Queue&)> enqueue, int64_t workspace_bytes = 0);
+std::unique_ptr<Operation> make_operation(std::function<void(const Stream&)> enqueue, int64_t workspace_bytes = 0);
 
 /// For `Kernel::launch`.
 inline constexpr size_t most_direct_arguments = 128;
@@ -80,7 +80,7 @@ class Kernel {
   virtual std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values,
                                              Regions regions) = 0;
   /// The same at once, with nothing kept or allocated. The host device then cannot check accesses.
-  virtual void launch(const Geometry& geometry, std::span<uint64_t> values, const Queue& queue) = 0;
+  virtual void launch(const Geometry& geometry, std::span<uint64_t> values, const Stream& stream) = 0;
   /// The memory of one of the `__constant__` variables that the kernel was built with.
   virtual Region symbol(size_t index) = 0;
 };
@@ -94,7 +94,7 @@ class Timer {
   virtual ~Timer() = default;
 
   /// The microseconds that one launch takes, after what is already enqueued.
-  virtual double time_once(bool clear_l2, const Queue& queue) = 0;
+  virtual double time_once(bool clear_l2, const Stream& stream) = 0;
   /// The kernels and copies in the work, libraries' included. Unknown unless it runs as a graph.
   [[nodiscard]] virtual std::optional<int64_t> graph_nodes() const = 0;
 };
@@ -127,20 +127,20 @@ class Device {
   /// Aligned to at least 256 bytes.
   virtual Buffer allocate(int64_t bytes) = 0;
   /// Of at least this size; nothing on a device that cannot, or that checks every access anyway.
-  virtual std::optional<Mapping> allocate_fenced(int64_t /*bytes*/) { return std::nullopt; }
+  virtual std::optional<Mapping> allocate_with_guard_pages(int64_t /*bytes*/) { return std::nullopt; }
   /// These two have finished when they return.
   virtual void write(Address to, const void* from, int64_t bytes) = 0;
   virtual void read(void* to, Address from, int64_t bytes) = 0;
-  virtual void copy(Address to, Address from, int64_t bytes, const Queue& queue) = 0;
-  virtual void fill(Address to, uint8_t byte, int64_t bytes, const Queue& queue) = 0;
+  virtual void copy(Address to, Address from, int64_t bytes, const Stream& stream) = 0;
+  virtual void fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream) = 0;
 
   virtual std::unique_ptr<Kernel> load(const BuiltKernel& built) = 0;
   virtual std::unique_ptr<Operation> prepare(const Gemm& step, Regions regions) = 0;
   virtual std::unique_ptr<Operation> prepare(const Cholesky& step, Regions regions) = 0;
   virtual std::unique_ptr<Operation> prepare(const TriangularSolve& step, Regions regions) = 0;
 
-  /// Waits for all that is enqueued. Throws a kernel's fault, or `timeout` at the queue's deadline.
-  virtual void wait(const Queue& queue) = 0;
+  /// Waits for all that is enqueued. Throws a kernel's fault, or `timeout` at the stream's deadline.
+  virtual void wait(const Stream& stream) = 0;
 
   /// Whether a fault or a timeout has left it unusable for the rest of the process.
   [[nodiscard]] virtual bool is_lost() const = 0;
@@ -148,23 +148,25 @@ class Device {
   /// False for a device whose times say nothing about a GPU's.
   [[nodiscard]] virtual bool can_time() const = 0;
   /// `work` must have run once already.
-  virtual std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool as_graph) = 0;
+  virtual std::unique_ptr<Timer> make_timer(std::function<void(const Stream&)> work, bool as_graph) = 0;
   [[nodiscard]] virtual std::optional<Peaks> peaks() const { return std::nullopt; }
   /// The hardware counters for `work`, which is run several times, each after `before`. Both must wait for what they
-  /// enqueue. Its first `lead_in` kernels are left out. Fails with the reason if counters cannot be read.
-  virtual Counters count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in);
+  /// enqueue. Its first `skipped_kernels` kernels are left out. Fails with the reason if counters cannot be read.
+  virtual Counters count(const std::function<void()>& before, const std::function<void()>& work,
+                         size_t skipped_kernels);
   /// Loads now what would otherwise be loaded by the first step that needs it.
   virtual void warm_up() {}
 
   std::shared_ptr<Watchdog> watchdog = std::make_shared<Watchdog>();
 };
 
-/// As a guest, Kiln takes the calling thread's CUDA context if that is on the GPU that is asked for, and leaves every
-/// thread's current context as it found it.
-enum class Tenure { owner, guest };
+/// The program is the owner of its process's CUDA context, and libkiln is a guest in its caller's. As a guest, Kiln
+/// takes the calling thread's CUDA context if that is on the GPU that is asked for, and leaves every thread's current
+/// context as it found it.
+enum class ContextUse { owner, guest };
 
 /// Opens "host", "cuda", "cuda:N", or "auto", which is the first GPU if there is one and else the host.
-std::unique_ptr<Device> open_device(const std::string& id, Tenure tenure = Tenure::owner);
+std::unique_ptr<Device> open_device(const std::string& id, ContextUse use = ContextUse::owner);
 
 struct DeviceList {
   std::vector<DeviceInfo> devices;  ///< the GPUs, then the host

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/element.hpp"
 #include "base/text.hpp"
+#include "tensor/element.hpp"
 
 namespace kiln {
 namespace {
@@ -87,7 +87,7 @@ void check_launches(const Plan& plan, const std::function<const KernelInterface&
   for (const Step& step : plan.steps) {
     const auto* launch = std::get_if<Launch>(&step.action);
     if (launch == nullptr) continue;
-    located(step.where, [&] {
+    with_location(step.where, [&] {
       pack_arguments(*launch, kernel(launch->kernel), {});
       check_launch(launch->geometry, kernel(launch->kernel).resources, target);
     });

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compile/signature.hpp"
 #include "device/device.hpp"
+#include "source/signature.hpp"
 
 namespace kiln {
 

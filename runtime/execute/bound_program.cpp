@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/element.hpp"
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
+#include "tensor/element.hpp"
 
 namespace kiln {
 namespace {
@@ -25,7 +25,7 @@ std::vector<size_t> operands_of(const Step& step) {
 }  // namespace
 
 LoadedKernel::LoadedKernel(const BuiltKernel& built, Device& device)
-    : KernelInterface(built), kernel(located(built.map.step, [&] { return device.load(built); })) {}
+    : KernelInterface(built), kernel(with_location(built.map.step, [&] { return device.load(built); })) {}
 
 LoadedKernels load_kernels(std::span<const BuiltKernel> kernels, Device& device) {
   LoadedKernels loaded;
@@ -42,7 +42,7 @@ BoundProgram::BoundProgram(const Plan& plan, LoadedKernels kernels, Device& devi
       library_steps_(regions_.size()) {
   for (const Step& step : plan.steps) {
     for (const size_t tensor : operands_of(step)) library_steps_[tensor].push_back(steps_.size());
-    steps_.push_back(located(step.where, [&] { return prepare(step); }));
+    steps_.push_back(with_location(step.where, [&] { return prepare(step); }));
   }
 }
 
@@ -56,13 +56,13 @@ void BoundProgram::rebind(size_t tensor, Address address) {
 BoundProgram::Operations BoundProgram::prepare(const Step& step) {
   Operations operations;
   const auto copy = [&](const Copy& copied) {
-    operations.push_back(make_operation([this, &copied](const Queue& queue) {
-      device_.copy(address_of(copied.to, regions_), address_of(copied.from, regions_), bytes_in(copied.from), queue);
+    operations.push_back(make_operation([this, &copied](const Stream& stream) {
+      device_.copy(address_of(copied.to, regions_), address_of(copied.from, regions_), bytes_in(copied.from), stream);
     }));
   };
   const auto clear = [&](const Clear& zeroed) {
-    operations.push_back(make_operation([this, &view = zeroed.view](const Queue& queue) {
-      device_.fill(address_of(view, regions_), 0, bytes_in(view), queue);
+    operations.push_back(make_operation([this, &view = zeroed.view](const Stream& stream) {
+      device_.fill(address_of(view, regions_), 0, bytes_in(view), stream);
     }));
   };
   std::visit(Overloaded{[&](const Launch& launch) { operations = prepare_launch(launch); }, copy, clear,
@@ -81,8 +81,8 @@ BoundProgram::Operations BoundProgram::prepare_launch(const Launch& launch) {
       reject({}, "'{}' has {} bytes, and the symbol '{}' holds {}", regions_[from.tensor].name, bytes_in(from),
              plan_.kernels[launch.kernel].symbols[i], symbol.bytes);
     }
-    operations.push_back(make_operation([this, to = symbol.address, &from](const Queue& queue) {
-      device_.copy(to, address_of(from, regions_), bytes_in(from), queue);
+    operations.push_back(make_operation([this, to = symbol.address, &from](const Stream& stream) {
+      device_.copy(to, address_of(from, regions_), bytes_in(from), stream);
     }));
   }
   operations.push_back(loaded.kernel->prepare(launch.geometry, pack_arguments(launch, loaded, regions_), regions_));
@@ -93,27 +93,27 @@ BoundProgram::Operations BoundProgram::prepare_launch(const Launch& launch) {
   return operations;
 }
 
-void BoundProgram::enqueue(const Queue& queue) {
+void BoundProgram::enqueue(const Stream& stream) {
   for (const Operations& step : steps_) {
-    for (const auto& operation : step) operation->enqueue(queue);
+    for (const auto& operation : step) operation->enqueue(stream);
   }
 }
 
-void BoundProgram::enqueue_step(size_t step, const Queue& queue) {
-  for (const auto& operation : steps_[step]) operation->enqueue(queue);
+void BoundProgram::enqueue_step(size_t step, const Stream& stream) {
+  for (const auto& operation : steps_[step]) operation->enqueue(stream);
 }
 
-void BoundProgram::run_step(size_t step, const Queue& queue) {
-  located(plan_.steps[step].where, [&] {
-    if (queue.deadline.passed()) fail(Status::timeout, {}, "the plan had only come as far as this step");
-    enqueue_step(step, queue);
-    device_.wait(queue);
+void BoundProgram::run_step(size_t step, const Stream& stream) {
+  with_location(plan_.steps[step].where, [&] {
+    if (stream.deadline.passed()) fail(Status::timeout, {}, "the plan had only come as far as this step");
+    enqueue_step(step, stream);
+    device_.wait(stream);
   });
 }
 
-void BoundProgram::clear_errors(const Queue& queue) {
+void BoundProgram::clear_errors(const Stream& stream) {
   for (const ErrorFlags& error : plan_.errors) {
-    device_.fill(address_of(error.flags, regions_), 0, bytes_in(error.flags), queue);
+    device_.fill(address_of(error.flags, regions_), 0, bytes_in(error.flags), stream);
   }
 }
 

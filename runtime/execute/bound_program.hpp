@@ -29,14 +29,14 @@ class BoundProgram {
   void rebind(size_t tensor, Address address);
 
   /// Enqueues every step. It never compiles, allocates or waits.
-  void enqueue(const Queue& queue);
+  void enqueue(const Stream& stream);
 
-  void enqueue_step(size_t step, const Queue& queue);
+  void enqueue_step(size_t step, const Stream& stream);
   /// Runs one step and waits for it, so that a fault is laid at that step's door.
-  void run_step(size_t step, const Queue& queue);
+  void run_step(size_t step, const Stream& stream);
 
   /// Zeroes the plan's error flags, as it expects before a launch.
-  void clear_errors(const Queue& queue);
+  void clear_errors(const Stream& stream);
 
   /// Throws the first error that a finished launch has raised, with this status.
   void check_errors(Status status) const;

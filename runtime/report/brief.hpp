@@ -1,7 +1,7 @@
 // Results for a reader who pays by the word: what to fix comes first, and what went well is left out of a failure.
 #pragma once
 
-#include "evaluate/result.hpp"
+#include "commands/result.hpp"
 
 namespace kiln {
 

@@ -89,7 +89,7 @@ std::string bar_chart(const std::vector<Bar>& bars, double full_scale) {
   return svg(y, "A bar chart", shapes);
 }
 
-std::string roofline_chart(const Roof& roof, const std::vector<RoofPoint>& points) {
+std::string roofline_chart(const Roofline& roof, const std::vector<RoofPoint>& points) {
   std::vector<double> intensities{roof.ridge() / 3, roof.ridge() * 3};
   std::vector<double> rates{roof.gflop_per_s};
   for (const RoofPoint& point : points) {

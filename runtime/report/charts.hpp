@@ -1,7 +1,7 @@
 // Charts as inline SVG, with no script. The page's style sheet gives their classes colours.
 #pragma once
 
-#include "evaluate/result.hpp"
+#include "commands/result.hpp"
 
 namespace kiln {
 
@@ -28,7 +28,7 @@ struct RoofPoint {
 };
 
 /// On logarithmic axes, so every figure must be positive.
-std::string roofline_chart(const Roof& roof, const std::vector<RoofPoint>& points);
+std::string roofline_chart(const Roofline& roof, const std::vector<RoofPoint>& points);
 
 std::string error_map_chart(const ErrorMap& map);
 

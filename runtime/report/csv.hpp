@@ -1,6 +1,6 @@
 #pragma once
 
-#include "evaluate/result.hpp"
+#include "commands/result.hpp"
 
 namespace kiln {
 

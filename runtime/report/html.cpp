@@ -117,7 +117,7 @@ std::string step_charts(const Profile& profile) {
 
 /// One for each dtype, since each has its own roof.
 std::string rooflines(std::span<const Result> runs) {
-  std::map<DType, std::pair<Roof, std::vector<RoofPoint>>> charts;
+  std::map<DType, std::pair<Roofline, std::vector<RoofPoint>>> charts;
   std::vector<Bar> bandwidths;
   for (const Result& run : runs) {
     if (run.time() == nullptr || !run.roof || !run.dtype) continue;

@@ -1,7 +1,7 @@
 // Results as one page that needs nothing else: no script, no font and no image from elsewhere.
 #pragma once
 
-#include "evaluate/result.hpp"
+#include "commands/result.hpp"
 
 namespace kiln {
 

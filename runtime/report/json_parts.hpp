@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "evaluate/result.hpp"
+#include "commands/result.hpp"
 
 namespace kiln {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "evaluate/tuned.hpp"
+#include "select/tuning.hpp"
 
 namespace kiln {
 

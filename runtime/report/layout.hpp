@@ -1,7 +1,7 @@
 // The pieces that text reports are made of.
 #pragma once
 
-#include "evaluate/result.hpp"
+#include "commands/result.hpp"
 
 namespace kiln {
 

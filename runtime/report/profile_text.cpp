@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "evaluate/bottleneck.hpp"
+#include "measure/bottleneck.hpp"
 #include "report/layout.hpp"
 #include "report/text_parts.hpp"
 

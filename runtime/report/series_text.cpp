@@ -48,7 +48,7 @@ std::string search_text(const Search& search, const std::vector<Result>& runs) {
            {kiln::format("{} of {}{}", search.points - search.untried, count_of(search.points, "point"),
                          search.resumed > 0 ? kiln::format(", {} of them earlier", search.resumed) : "")});
   std::map<std::string, std::vector<std::string>> groups;
-  for (const Trial& trial : record.trials) {
+  for (const TuningTrial& trial : record.trials) {
     const bool untuned = trial.point == record.untuned;
     if (trial.status == Status::ok) {
       const std::string row = kiln::format("{}: {}", format_time(trial.median_us), to_string(trial.point));

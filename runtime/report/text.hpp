@@ -1,10 +1,10 @@
 // Results for people. Control characters from specs and logs never reach the terminal.
 #pragma once
 
-#include "evaluate/bundling.hpp"
-#include "evaluate/cache_care.hpp"
-#include "evaluate/doctor.hpp"
-#include "evaluate/draft.hpp"
+#include "commands/bundle.hpp"
+#include "commands/cache.hpp"
+#include "commands/doctor.hpp"
+#include "commands/new.hpp"
 
 namespace kiln {
 

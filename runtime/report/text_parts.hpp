@@ -1,7 +1,7 @@
 // The sections that the text of a result and that of a series share.
 #pragma once
 
-#include "evaluate/result.hpp"
+#include "commands/result.hpp"
 
 namespace kiln {
 

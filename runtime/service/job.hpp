@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "evaluate/outline.hpp"
+#include "commands/outline.hpp"
 
 namespace kiln {
 
@@ -61,7 +61,7 @@ class Executor {
 };
 
 /// An executor for a service: it has several devices, and is thread-safe.
-class Fleet : public Executor {
+class SharedExecutor : public Executor {
  public:
   [[nodiscard]] virtual DeviceList devices() = 0;
   /// How many of its own worker processes a fault, a hang, a kill or a cancellation has ended.

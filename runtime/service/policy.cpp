@@ -1,10 +1,10 @@
 #include "service/policy.hpp"
 
-#include "base/confine.hpp"
+#include "os/confine.hpp"
 
 namespace kiln {
 
-std::vector<std::string> impose(const Policy& policy, const Target& target, Request& request) {
+std::vector<std::string> apply_policy(const Policy& policy, const Target& target, Request& request) {
   std::vector<std::string> notes;
   const auto hold = [&](std::string_view name, auto asked, auto most) {
     if (asked > most) notes.push_back(kiln::format("the service holds --{} to {}", name, most));

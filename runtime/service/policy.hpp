@@ -1,7 +1,7 @@
 // What a service lets a request from elsewhere do.
 #pragma once
 
-#include "evaluate/request.hpp"
+#include "commands/request.hpp"
 
 namespace kiln {
 
@@ -34,7 +34,7 @@ void for_each_limit(const auto& visit) {
 
 /// Gives a request the service's trust, and its limits but for those that it lowers. The notes say which it tried to
 /// raise.
-std::vector<std::string> impose(const Policy& policy, const Target& target, Request& request);
+std::vector<std::string> apply_policy(const Policy& policy, const Target& target, Request& request);
 
 /// Fails if compilers cannot be confined here and the policy does not allow for that.
 void require_confinement(const Policy& policy);

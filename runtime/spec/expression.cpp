@@ -170,7 +170,7 @@ void collect_names(const Term& term, std::vector<std::string>& names) {
 
 Expression::Expression(std::string text, Location where, const Limits& limits)
     : text_(std::move(text)), where_(std::move(where)) {
-  explaining([&] {
+  with_context([&] {
     if (std::ssize(text_) > limits.expression_bytes) {
       reject({}, "it is longer than {} bytes (--max-expression-bytes)", limits.expression_bytes);
     }
@@ -189,15 +189,15 @@ std::vector<std::string> Expression::names() const {
 }
 
 Value Expression::value(const Scope& scope) const {
-  return explaining([&] { return evaluate(*root_, scope); });
+  return with_context([&] { return evaluate(*root_, scope); });
 }
 
 int64_t Expression::integer(const Scope& scope) const {
-  return explaining([&] { return to_integer(evaluate(*root_, scope)); });
+  return with_context([&] { return to_integer(evaluate(*root_, scope)); });
 }
 
 double Expression::number(const Scope& scope) const {
-  return explaining([&] { return to_number(evaluate(*root_, scope)); });
+  return with_context([&] { return to_number(evaluate(*root_, scope)); });
 }
 
 bool Expression::holds(const Scope& scope) const { return !root_ || number(scope) != 0; }

@@ -53,7 +53,7 @@ class Expression {
 
   /// Runs `work`, adding this expression's text and place to an error from it.
   template <class Work>
-  decltype(auto) explaining(const Work& work) const {
+  decltype(auto) with_context(const Work& work) const {
     try {
       return work();
     } catch (const Error& error) {

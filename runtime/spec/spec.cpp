@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/bundled.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "os/embedded.hpp"
+#include "os/files.hpp"
 #include "spec/reader.hpp"
 
 namespace kiln {
@@ -181,7 +181,7 @@ void check_version(const Node& root) {
 
 /// The path of a bundled spec, or of a file as seen from `folder`.
 std::string locate(const std::string& name, const std::string& folder, const Trust& trust) {
-  if (std::string bundled = bundled_path("specs/" + name + ".yaml"); text_exists(bundled, trust)) return bundled;
+  if (std::string bundled = embedded_path("specs/" + name + ".yaml"); text_exists(bundled, trust)) return bundled;
   std::string path = path_in(folder, name);
   if (is_identifier(name) && !text_exists(path, trust)) {
     reject({}, "'{}' is neither a file nor a bundled problem{}", name, suggestion(name, bundled_spec_names()));
@@ -211,7 +211,7 @@ Spec inherit(const Fields& fields, const Limits& limits, Chain chain) {
   }
   const Node& node = fields.at("problem");
   if (++chain.depth > 16) reject(node.where, "'problem' leads round in a circle, or through more than 16 files");
-  Spec spec = located(node.where, [&] {
+  Spec spec = with_location(node.where, [&] {
     if (chain.given) {
       if (chain.given->empty()) reject({}, "the problem that this names is not among the files");
       const auto& [path, text] = chain.given->back();
@@ -295,7 +295,8 @@ void check_candidate(const Spec& spec, const std::string& problem, const Limits&
 
 std::vector<std::string> bundled_spec_names() {
   std::vector<std::string> names;
-  for (const BundledFile& file : bundled_under("specs")) names.emplace_back(file.name.substr(0, file.name.rfind('.')));
+  for (const EmbeddedFile& file : embedded_under("specs"))
+    names.emplace_back(file.name.substr(0, file.name.rfind('.')));
   return names;
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <variant>
 
-#include "base/dtype.hpp"
-#include "base/shape.hpp"
+#include "tensor/dtype.hpp"
+#include "tensor/shape.hpp"
 
 namespace kiln {
 

@@ -1,7 +1,7 @@
 #include "cache/cache.hpp"
 
-#include "base/files.hpp"
 #include "cache/entry.hpp"
+#include "os/files.hpp"
 #include "support/checks.hpp"
 
 namespace kiln::test {

@@ -8,9 +8,9 @@
 #include <csignal>
 #include <thread>
 
-#include "base/process.hpp"
 #include "cache/cache.hpp"
 #include "cache/entry.hpp"
+#include "os/process.hpp"
 #include "support/sandbox.hpp"
 
 namespace kiln::test {

@@ -2,10 +2,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "fuzz/targets.hpp"
+#include "os/files.hpp"
 
 namespace {
 

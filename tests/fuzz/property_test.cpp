@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <sstream>
 
-#include "base/element.hpp"
 #include "fuzz/targets.hpp"
-#include "spec/instance.hpp"
+#include "plan/instance.hpp"
 #include "support/sandbox.hpp"
-#include "tensors/npy.hpp"
-#include "tensors/tensor_file.hpp"
+#include "tensor/element.hpp"
+#include "tensor/npy.hpp"
+#include "tensor/tensor_file.hpp"
 
 namespace kiln::test {
 namespace {

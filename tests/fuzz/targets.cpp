@@ -4,30 +4,30 @@
 #include <array>
 #include <cstdlib>
 
-#include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
 #include "cache/bundle.hpp"
 #include "cache/entry.hpp"
 #include "cache/redis.hpp"
-#include "cache/tuning_record.hpp"
-#include "compile/declarations.hpp"
 #include "compile/diagnostics.hpp"
 #include "compile/host_compiler.hpp"
-#include "compile/host_parts.hpp"
-#include "compile/includes.hpp"
 #include "compile/options.hpp"
 #include "compile/resources.hpp"
 #include "compile/sanitizer_log.hpp"
-#include "compile/shims.hpp"
-#include "compile/signature.hpp"
+#include "os/files.hpp"
+#include "plan/plan.hpp"
+#include "select/tuning_record.hpp"
 #include "service/api/base64.hpp"
-#include "service/api/order.hpp"
+#include "service/api/call.hpp"
 #include "service/api/schema.hpp"
 #include "service/wire.hpp"
-#include "spec/plan.hpp"
-#include "tensors/tensor_file.hpp"
+#include "source/declarations.hpp"
+#include "source/host_parts.hpp"
+#include "source/includes.hpp"
+#include "source/shims.hpp"
+#include "source/signature.hpp"
+#include "tensor/tensor_file.hpp"
 
 namespace kiln::test {
 namespace {
@@ -141,7 +141,7 @@ void parse_request(std::string_view bytes) {
   static const OrderedJson schema = request_schema("check");
   const OrderedJson json = parse_json(bytes);
   validate(json, schema);
-  read_order("check", json, catalog);
+  read_call("check", json, catalog);
 }
 
 void parse_wire(std::string_view bytes) {

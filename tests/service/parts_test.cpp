@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "report/json.hpp"
-#include "service/queue/spread.hpp"
+#include "service/queue/distribute.hpp"
 #include "service/wire.hpp"
-#include "service/workers/persist.hpp"
+#include "service/workers/recovery.hpp"
 #include "service/workers/worker.hpp"
 #include "support/clocked_engine.hpp"
 
@@ -25,7 +25,7 @@ class Restarting final : public Executor {
     control.throw_if_cancelled();
     ++jobs;
     last_budget = Deadline(job.request.budget_seconds);
-    const Reply reply = fulfil_job(**engine_, unpack_job(pack_job(job)));
+    const Reply reply = perform_job(**engine_, unpack_job(pack_job(job)));
     if (reply.lost_device) restart();
     return unpack_reply(pack_reply(reply), job.verb);
   }
@@ -46,12 +46,12 @@ class Restarting final : public Executor {
 };
 
 /// As a queue's worker does each job.
-class Persisting final : public Executor {
+class Recovering final : public Executor {
  public:
-  explicit Persisting(Executor& inner) : inner_(inner) {}
+  explicit Recovering(Executor& inner) : inner_(inner) {}
   Reply perform(const Job& job, const Control& control) override {
     const std::scoped_lock lock(mutex_);
-    return persist(job, inner_, control);
+    return perform_with_recovery(job, inner_, control);
   }
 
  private:
@@ -77,12 +77,13 @@ TEST_CASE("bench goes on without a variant that loses the device, be that the ba
   const Sandbox box;
   Restarting executor(box);
   box.write("spec.yaml", tunable_spec("32", "if (blockDim.x == 32) out[n] = 0;") + cases_a_and_b);
-  const Reply reply = persist(executor.job(Verb::bench), executor, {});
+  const Reply reply = perform_with_recovery(executor.job(Verb::bench), executor, {});
   CHECK(runs_in(reply) == "a tuned runtime_error; a plain timed; b tuned runtime_error; b plain timed");
   CHECK(reply.answer().status() == Status::runtime_error);
 
   box.write("spec.yaml", tunable_spec("32", "if (blockDim.x == 8) out[n] = 0;"));
-  CHECK(runs_in(persist(executor.job(Verb::bench), executor, {})) == " plain runtime_error;  tuned timed");
+  CHECK(runs_in(perform_with_recovery(executor.job(Verb::bench), executor, {})) ==
+        " plain runtime_error;  tuned timed");
 }
 
 TEST_CASE("tune goes on past points that lose the device, at once or only when timed") {
@@ -91,7 +92,7 @@ TEST_CASE("tune goes on past points that lose the device, at once or only when t
   box.write("spec.yaml", tunable_spec("32, 64, 96, 128",
                                       "static __device__ int launches; if (i == 0) ++launches; "
                                       "if (blockDim.x == 64 || (blockDim.x == 96 && launches > 1)) out[n] = 0;"));
-  const Outcome outcome = outcome_of(persist(executor.job(Verb::tune), executor, {}));
+  const Outcome outcome = outcome_of(perform_with_recovery(executor.job(Verb::tune), executor, {}));
   CHECK(outcome.verdict() == "ok");
   CHECK(outcome["searches/0/trials/0/settings/BLOCK"] == "128");
   CHECK(outcome["searches/0/trials/3/status"] == "runtime_error");
@@ -116,7 +117,7 @@ TEST_CASE("a wait for the GPU's lock costs tune none of its budget, in later cas
     other.emplace(box.path("kiln-gpu-card.lock"), FileLock::Mode::shared, [] { FAIL("held"); });
     const Job job = executor.job(Verb::tune);
     const Deadline by_the_wall(job.request.budget_seconds);
-    CHECK(outcome_of(persist(job, executor, {})).verdict() == "ok");
+    CHECK(outcome_of(perform_with_recovery(job, executor, {})).verdict() == "ok");
     CHECK(executor.last_budget.seconds_left() - by_the_wall.seconds_left() > 0.9 * wait);
   }
 }
@@ -131,7 +132,7 @@ TEST_CASE("a check that is spread out gives the answer of one that is not") {
     job.request.trials = 20;
     const Outcome whole = outcome_of(executor.perform(job, {}));
     const int before = executor.jobs;
-    const Outcome parts = outcome_of(spread(job, executor, {}, {}));
+    const Outcome parts = outcome_of(distribute(job, executor, {}, {}));
     CHECK(executor.jobs - before > 2);
     CHECK((whole.verdict() == "ok") == (*mistake == '\0'));
     CHECK(parts.verdict() == whole.verdict());
@@ -145,10 +146,10 @@ TEST_CASE("a check that is spread out gives the answer of one that is not") {
 TEST_CASE("a search that is spread out keeps its record with its client, who sends it with later jobs") {
   const Sandbox box;
   Restarting inner(box);
-  Persisting executor(inner);
+  Recovering executor(inner);
   const TuningStore store(box.path("client"));
   box.write("spec.yaml", tunable_spec("16, 32, 64, 96, 128, 256", "if (blockDim.x == 96) out[n] = 0;") + cases_a_and_b);
-  const Outcome first = outcome_of(spread(inner.job(Verb::tune), executor, store, {}));
+  const Outcome first = outcome_of(distribute(inner.job(Verb::tune), executor, store, {}));
   CHECK(first.verdict() == "ok");
   CHECK(first["searches/1/trials/0/settings/BLOCK"] == "128");
   CHECK(first["searches/1/trials/6/status"] == "runtime_error");
@@ -158,8 +159,8 @@ TEST_CASE("a search that is spread out keeps its record with its client, who sen
   CHECK(store.count() == 2);
   CHECK(TuningStore(box.path("cache")).count() == 0);
 
-  CHECK(outcome_of(spread(inner.job(Verb::tune), executor, store, {}))["searches/0/resumed"] == "7");
-  const Reply bench = spread(inner.job(Verb::bench), executor, store, {});
+  CHECK(outcome_of(distribute(inner.job(Verb::tune), executor, store, {}))["searches/0/resumed"] == "7");
+  const Reply bench = distribute(inner.job(Verb::bench), executor, store, {});
   CHECK(runs_in(bench) == "a tuned timed; a plain timed; b tuned timed; b plain timed");
   CHECK(outcome_of(bench)["runs/0/params/BLOCK"] == "128");
 }

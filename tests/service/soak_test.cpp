@@ -2,7 +2,7 @@
 #include <fstream>
 #include <numeric>
 
-#include "base/parallel.hpp"
+#include "os/parallel.hpp"
 #include "support/daemons.hpp"
 
 namespace kiln::test {

@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "base/process.hpp"
-#include "base/toolkit.hpp"
 #include "device/device.hpp"
+#include "os/process.hpp"
+#include "os/toolkit.hpp"
 
 namespace kiln::test {
 

@@ -9,9 +9,9 @@ struct Readings {
   bool lost = false;
 
   std::unique_ptr<Operation> charge(std::shared_ptr<Operation> operation, double microseconds) {
-    return make_operation([this, operation = std::move(operation), microseconds](const Queue& queue) {
+    return make_operation([this, operation = std::move(operation), microseconds](const Stream& stream) {
       now_us += microseconds;
-      const auto failure = attempt([&] { operation->enqueue(queue); });
+      const auto failure = attempt([&] { operation->enqueue(stream); });
       if (!failure) return;
       lost = clock.faults_are_fatal;
       throw Error(*failure);
@@ -27,8 +27,8 @@ class ClockedKernel final : public Kernel {
     const int excess = std::abs(static_cast<int>(geometry.block.x) - readings_.clock.best_block);
     return readings_.charge(inner_->prepare(geometry, std::move(values), regions), 10 + excess);
   }
-  void launch(const Geometry& geometry, std::span<uint64_t> values, const Queue& queue) override {
-    inner_->launch(geometry, values, queue);
+  void launch(const Geometry& geometry, std::span<uint64_t> values, const Stream& stream) override {
+    inner_->launch(geometry, values, stream);
   }
   Region symbol(size_t index) override { return inner_->symbol(index); }
 
@@ -39,18 +39,18 @@ class ClockedKernel final : public Kernel {
 
 class ClockedTimer final : public Timer {
  public:
-  ClockedTimer(std::function<void(const Queue&)> work, Readings& readings)
+  ClockedTimer(std::function<void(const Stream&)> work, Readings& readings)
       : work_(std::move(work)), readings_(readings) {}
 
-  double time_once(bool clear_l2, const Queue& queue) override {
+  double time_once(bool clear_l2, const Stream& stream) override {
     readings_.now_us = clear_l2 ? 100 : 0;
-    work_(queue);
+    work_(stream);
     return readings_.now_us;
   }
   [[nodiscard]] std::optional<int64_t> graph_nodes() const override { return std::nullopt; }
 
  private:
-  std::function<void(const Queue&)> work_;
+  std::function<void(const Stream&)> work_;
   Readings& readings_;
 };
 
@@ -69,12 +69,12 @@ class ClockedDevice final : public Device {
   Buffer allocate(int64_t bytes) override { return host_->allocate(bytes); }
   void write(Address to, const void* from, int64_t bytes) override { host_->write(to, from, bytes); }
   void read(void* to, Address from, int64_t bytes) override { host_->read(to, from, bytes); }
-  void copy(Address to, Address from, int64_t bytes, const Queue& queue) override {
+  void copy(Address to, Address from, int64_t bytes, const Stream& stream) override {
     readings_.now_us += 4;
-    host_->copy(to, from, bytes, queue);
+    host_->copy(to, from, bytes, stream);
   }
-  void fill(Address to, uint8_t byte, int64_t bytes, const Queue& queue) override {
-    host_->fill(to, byte, bytes, queue);
+  void fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream) override {
+    host_->fill(to, byte, bytes, stream);
   }
   std::unique_ptr<Kernel> load(const BuiltKernel& built) override {
     return std::make_unique<ClockedKernel>(host_->load(built), readings_);
@@ -88,11 +88,11 @@ class ClockedDevice final : public Device {
   std::unique_ptr<Operation> prepare(const TriangularSolve& step, Regions regions) override {
     return host_->prepare(step, regions);
   }
-  void wait(const Queue& queue) override { host_->wait(queue); }
+  void wait(const Stream& stream) override { host_->wait(stream); }
   [[nodiscard]] bool is_lost() const override { return readings_.lost; }
   [[nodiscard]] bool can_time() const override { return true; }
   [[nodiscard]] std::optional<Peaks> peaks() const override { return readings_.clock.peaks; }
-  std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool) override {
+  std::unique_ptr<Timer> make_timer(std::function<void(const Stream&)> work, bool) override {
     return std::make_unique<ClockedTimer>(std::move(work), readings_);
   }
 
@@ -106,7 +106,7 @@ class ClockedDevice final : public Device {
 
 ClockedEngine::ClockedEngine(const Sandbox& box, const Clock& clock, const Progress& progress)
     : spec_(box.path("spec.yaml")),
-      pool_({built_path("kiln"), worker_word}),
+      pool_({built_path("kiln"), compile_worker_command}),
       engine_(pool_, {box.path("cache")}, progress ? progress : [](const std::string&, std::optional<double>) {}) {
   engine_.add_device(std::make_unique<ClockedDevice>(clock));
 }

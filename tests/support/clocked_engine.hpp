@@ -1,8 +1,8 @@
 // An engine on the host device with a made-up clock, so that what `bench` and `tune` decide can be tested with no GPU.
 #pragma once
 
+#include "commands/engine.hpp"
 #include "compile/pool.hpp"
-#include "evaluate/engine.hpp"
 #include "support/sandbox.hpp"
 
 namespace kiln::test {

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/element.hpp"
-#include "tensors/npy.hpp"
+#include "tensor/element.hpp"
+#include "tensor/npy.hpp"
 
 namespace kiln::test {
 

@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "base/process.hpp"
+#include "os/process.hpp"
 #include "support/checks.hpp"
-#include "tensors/array.hpp"
+#include "tensor/array.hpp"
 
 namespace kiln::test {
 

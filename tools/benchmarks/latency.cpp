@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/files.hpp"
-#include "base/toolkit.hpp"
 #include "device/cuda/context.hpp"
 #include "kiln/kiln.h"
+#include "os/files.hpp"
+#include "os/toolkit.hpp"
 
 namespace kiln {
 namespace {
@@ -179,7 +179,7 @@ void time_launching(Context& context, Bare& bare, Figures& figures) {
 }
 
 void measure_all(bool only_start) {
-  Context context(0, Tenure::owner);
+  Context context(0, ContextUse::owner);
   if (only_start) return;
   Bare bare{context};
   Figures figures;

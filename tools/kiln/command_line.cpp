@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
 #include "flags.hpp"
+#include "os/files.hpp"
 
 namespace kiln {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "evaluate/cache_care.hpp"
-#include "evaluate/draft.hpp"
+#include "commands/cache.hpp"
+#include "commands/new.hpp"
 #include "service/http/settings.hpp"
 #include "service/policy.hpp"
 #include "service/queue/consumer.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/files.hpp"
 #include "command_line.hpp"
-#include "evaluate/engine.hpp"
+#include "commands/engine.hpp"
+#include "os/files.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
 
@@ -50,7 +50,7 @@ int bundle_command(const Request& request, Engine& engine, const Console& consol
 int list_command(const Request& request, const Console& console);
 int devices_command(const Console& console);
 
-std::unique_ptr<Fleet> open_queue(const Invocation& invocation);
+std::unique_ptr<SharedExecutor> open_queue(const Invocation& invocation);
 
 /// What --emit gave: moved to files in --output-dir, whose paths it gives, or else printed.
 std::vector<std::string> write_emitted(std::vector<KernelReport>& kernels, const Request& request);

@@ -3,13 +3,13 @@
 
 #include <cstdio>
 
-#include "base/process.hpp"
 #include "commands.hpp"
-#include "evaluate/sources.hpp"
+#include "commands/request_files.hpp"
+#include "os/process.hpp"
 #include "report/csv.hpp"
 #include "report/html.hpp"
 #include "report/layout.hpp"
-#include "service/workers/persist.hpp"
+#include "service/workers/recovery.hpp"
 #include "service/workers/supervisor.hpp"
 
 namespace kiln {
@@ -40,7 +40,7 @@ Job job_of(const Invocation& invocation) { return {parse_verb(invocation.command
 }  // namespace
 
 int evaluate_command(const Invocation& invocation, Engine& engine, const Console& console) {
-  return report_reply(fulfil_job(engine, job_of(invocation)), invocation, console);
+  return report_reply(perform_job(engine, job_of(invocation)), invocation, console);
 }
 
 int supervised_command(const Invocation& invocation, const Console& console) {
@@ -52,7 +52,7 @@ int supervised_command(const Invocation& invocation, const Console& console) {
     return report_reply(open_queue(invocation)->perform(job, control), invocation, console);
   }
   Supervisor supervisor(this_program(), {.cache_bytes = invocation.cache_bytes});
-  return report_reply(persist(job, supervisor, control), invocation, console);
+  return report_reply(perform_with_recovery(job, supervisor, control), invocation, console);
 }
 
 }  // namespace kiln

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/confine.hpp"
-#include "base/process.hpp"
 #include "command_line.hpp"
 #include "commands.hpp"
 #include "compile/pool.hpp"
+#include "os/confine.hpp"
+#include "os/process.hpp"
 #include "service/workers/worker.hpp"
 
 namespace kiln {
@@ -44,8 +44,8 @@ int dispatch(const std::vector<std::string>& words, const Console& console) {
 }
 
 int run_program(const std::vector<std::string>& words) {
-  if (!words.empty() && words[0] == worker_word) serve_compiles(words.back() == confined_word);
-  if (!words.empty() && words[0] == evaluator_word) serve_evaluations();
+  if (!words.empty() && words[0] == compile_worker_command) serve_compiles(words.back() == confined_flag);
+  if (!words.empty() && words[0] == evaluation_worker_command) serve_evaluations();
   // Found by hand, so that an error in the other flags is JSON too.
   const Console console(std::ranges::count(words, "--json") > 0);
   try {

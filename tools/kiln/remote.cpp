@@ -2,7 +2,7 @@
 #include <cstdio>
 
 #include "commands.hpp"
-#include "evaluate/sources.hpp"
+#include "commands/request_files.hpp"
 #include "report/layout.hpp"
 #include "service/http/client.hpp"
 

@@ -5,15 +5,15 @@
 #include <csignal>
 #include <thread>
 
-#include "base/confine.hpp"
-#include "base/parallel.hpp"
-#include "base/process.hpp"
 #include "base/text.hpp"
 #include "commands.hpp"
+#include "os/confine.hpp"
+#include "os/parallel.hpp"
+#include "os/process.hpp"
 #include "service/api/mcp.hpp"
 #include "service/http/server.hpp"
-#include "service/queue/spread.hpp"
-#include "service/workers/farm.hpp"
+#include "service/queue/distribute.hpp"
+#include "service/workers/worker_pool.hpp"
 
 namespace kiln {
 namespace {
@@ -44,7 +44,7 @@ class StopSignal {
   std::shared_ptr<std::atomic<bool>> is_raised_ = std::make_shared<std::atomic<bool>>(false);
 };
 
-void prepare_to_stay() {
+void prepare_daemon() {
   // Whoever reads the log may go first.
   std::signal(SIGPIPE, SIG_IGN);
   rlimit files{};
@@ -72,7 +72,7 @@ std::string token_of(const ServiceOptions& options) {
 
 int serve_command(const Invocation& invocation, const Console& console) {
   const StopSignal should_stop;
-  prepare_to_stay();
+  prepare_daemon();
   const Policy policy = policy_of(invocation);
   HttpSettings settings = invocation.service.http;
   settings.token = token_of(invocation.service);
@@ -80,54 +80,54 @@ int serve_command(const Invocation& invocation, const Console& console) {
   const Catalog catalog(invocation.service.problems, policy.limits);
   const Socket listener = listen_for_http(settings);
 
-  std::unique_ptr<Fleet> fleet;
+  std::unique_ptr<SharedExecutor> executor;
   if (invocation.queue.empty()) {
-    fleet = std::make_unique<Farm>(this_program(), policy);
+    executor = std::make_unique<WorkerPool>(this_program(), policy);
   } else {
-    fleet = open_queue(invocation);
+    executor = open_queue(invocation);
   }
-  HttpServer server(settings, *fleet, catalog);
+  HttpServer server(settings, *executor, catalog);
   const std::string url = "http://" + to_string(listener.local_endpoint());
   console.write(console.json ? kiln::format("{{\"version\": 1, \"status\": \"ok\", \"url\": \"{}\"}}\n", url)
-                             : kiln::format("listening on {}\n{}", url, to_text(fleet->devices())));
+                             : kiln::format("listening on {}\n{}", url, to_text(executor->devices())));
   server.serve(listener, should_stop);
   return 0;
 }
 
 int mcp_command(const Invocation& invocation, const Console& console) {
-  prepare_to_stay();
+  prepare_daemon();
   const Policy policy = policy_of(invocation);
   if (const std::string reason = why_no_confinement(); !reason.empty()) {
     show_progress(reason + ", so a kernel's source can make a compiler read any of this user's files", {});
   }
   const Catalog catalog(invocation.service.problems, policy.limits);
-  Farm farm(this_program(), policy);
-  serve_mcp(farm, catalog, STDIN_FILENO, console.descriptor());
+  WorkerPool pool(this_program(), policy);
+  serve_mcp(pool, catalog, STDIN_FILENO, console.descriptor());
   return 0;
 }
 
 int worker_command(const Invocation& invocation, const Console& console) {
   const StopSignal should_stop;
-  prepare_to_stay();
+  prepare_daemon();
   const Policy policy = policy_of(invocation);
   require_confinement(policy);
   const RedisAddress address = parse_queue_address(invocation.queue);
-  Farm farm(this_program(), policy);
-  const std::vector<DeviceInfo> lanes = farm.automatic_lanes();
-  console.write(console.json ? to_json(DeviceList{lanes})
+  WorkerPool pool(this_program(), policy);
+  const std::vector<DeviceInfo> slots = pool.automatic_devices();
+  console.write(console.json ? to_json(DeviceList{slots})
                              : kiln::format("taking jobs from {}\n{}", to_string(address.url.endpoint),
-                                            to_text(DeviceList{lanes})));
+                                            to_text(DeviceList{slots})));
   const auto consume = [&](int64_t i) {
     const Handle<int> stopping(0, [&](int) { should_stop.raise(); });
-    consume_jobs({address, lanes[i], invocation.service.lease_seconds}, farm, should_stop, show_progress);
+    consume_jobs({address, slots[i], invocation.service.lease_seconds}, pool, should_stop, show_progress);
   };
-  parallel_for(std::ssize(lanes), consume, static_cast<int>(lanes.size()));
+  parallel_for(std::ssize(slots), consume, static_cast<int>(slots.size()));
   return 0;
 }
 
-std::unique_ptr<Fleet> open_queue(const Invocation& invocation) {
-  return std::make_unique<QueueFleet>(parse_queue_address(invocation.queue), invocation.queue_arch,
-                                      TuningStore(default_cache_settings().folder));
+std::unique_ptr<SharedExecutor> open_queue(const Invocation& invocation) {
+  return std::make_unique<QueueExecutor>(parse_queue_address(invocation.queue), invocation.queue_arch,
+                                         TuningStore(default_cache_settings().folder));
 }
 
 }  // namespace kiln

@@ -4,9 +4,9 @@
 
 #include <thread>
 
-#include "base/process.hpp"
 #include "commands.hpp"
-#include "evaluate/sources.hpp"
+#include "commands/request_files.hpp"
+#include "os/process.hpp"
 
 namespace kiln {
 namespace {

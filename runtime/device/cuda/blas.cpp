@@ -6,8 +6,8 @@
 
 #include <cublas_v2.h>
 
-#include "base/toolkit.hpp"
 #include "device/cuda/batches.hpp"
+#include "os/toolkit.hpp"
 
 namespace kiln {
 
@@ -38,17 +38,17 @@ struct Blas::Api {
   // Its own, so that no call allocates while a graph is being captured.
   Buffer workspace = context.allocate(workspace_bytes);
   Handle<cublasHandle_t> handle;
-  CUstream stream = nullptr;
+  CUstream current_stream = nullptr;
 
   void check(cublasStatus_t status) const {
     if (status != CUBLAS_STATUS_SUCCESS)
       fail(Status::runtime_error, {}, "cuBLAS failed: {}", cublasGetStatusString(status));
   }
 
-  cublasHandle_t on(const Queue& queue) {
-    if (stream != context.stream(queue)) {
-      stream = context.stream(queue);
-      check(cublasSetStream(handle.get(), stream));
+  cublasHandle_t on(const Stream& stream) {
+    if (current_stream != context.cu_stream(stream)) {
+      current_stream = context.cu_stream(stream);
+      check(cublasSetStream(handle.get(), current_stream));
       check(cublasSetWorkspace(handle.get(), as_pointer(workspace.get()), workspace_bytes));
     }
     return handle.get();
@@ -80,16 +80,16 @@ std::unique_ptr<Operation> prepare_product(Blas::Api& api, const Gemm& step, Reg
 
   // syrk does half the work, but has no batched form.
   if (step.lower && size_of(step.dtype) > 2 && (step.batch == 1 || n >= 1024)) {
-    return make_operation([=, &api](const Queue& queue) {
+    return make_operation([=, &api](const Stream& stream) {
       for (int64_t i = 0; i < step.batch; ++i) {
-        api.check(syrk(api.on(queue), CUBLAS_FILL_MODE_UPPER, operation(!step.transpose_a), n, k, &alpha, at(step.a, i),
-                       lda, &beta, at(step.c, i), ldc));
+        api.check(syrk(api.on(stream), CUBLAS_FILL_MODE_UPPER, operation(!step.transpose_a), n, k, &alpha,
+                       at(step.a, i), lda, &beta, at(step.c, i), ldc));
       }
     });
   }
-  return make_operation([=, &api](const Queue& queue) {
-    api.check(api.gemm_batched(api.on(queue), operation(step.transpose_b), operation(step.transpose_a), m, n, k, &alpha,
-                               at(step.b, 0), type, ldb, step.b.batch_stride, at(step.a, 0), type, lda,
+  return make_operation([=, &api](const Stream& stream) {
+    api.check(api.gemm_batched(api.on(stream), operation(step.transpose_b), operation(step.transpose_a), m, n, k,
+                               &alpha, at(step.b, 0), type, ldb, step.b.batch_stride, at(step.a, 0), type, lda,
                                step.a.batch_stride, &beta, at(step.c, 0), type, ldc, step.c.batch_stride,
                                narrow(step.batch), sizeof(T) == 8 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
                                CUBLAS_GEMM_DEFAULT));
@@ -99,26 +99,26 @@ std::unique_ptr<Operation> prepare_product(Blas::Api& api, const Gemm& step, Reg
 template <class T, class Trsm, class TrsmBatched>
 std::unique_ptr<Operation> prepare_solve(Blas::Api& api, const TriangularSolve& step, Regions regions, Trsm trsm,
                                          TrsmBatched trsm_batched) {
-  const auto call = [&api, step](auto routine, const Queue& queue, auto l, auto b, auto... count) {
+  const auto call = [&api, step](auto routine, const Stream& stream, auto l, auto b, auto... count) {
     const T one = 1;
-    api.check(routine(api.on(queue), step.right_side ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT,
+    api.check(routine(api.on(stream), step.right_side ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT,
                       step.upper ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER, operation(step.transpose),
                       CUBLAS_DIAG_NON_UNIT, narrow(step.b.columns), narrow(step.b.rows), &one, l,
                       narrow(step.l.row_stride), b, narrow(step.b.row_stride), count...));
   };
   if (!solves_batched(step)) {
-    return make_operation([=](const Queue& queue) {
+    return make_operation([=](const Stream& stream) {
       for (int64_t i = 0; i < step.batch; ++i) {
-        call(trsm, queue, as_pointer<T>(address_of(step.l, step.dtype, regions, i)),
+        call(trsm, stream, as_pointer<T>(address_of(step.l, step.dtype, regions, i)),
              as_pointer<T>(address_of(step.b, step.dtype, regions, i)));
       }
     });
   }
   const auto ls = pointer_table(api.context, step.l, step.dtype, step.batch, regions);
   const auto bs = pointer_table(api.context, step.b, step.dtype, step.batch, regions);
-  const auto enqueue = [=](const Queue& queue) {
+  const auto enqueue = [=](const Stream& stream) {
     for (int64_t i = 0; i < step.batch; i += max_batch) {
-      call(trsm_batched, queue, as_pointer<T*>(ls->get()) + i, as_pointer<T*>(bs->get()) + i,
+      call(trsm_batched, stream, as_pointer<T*>(ls->get()) + i, as_pointer<T*>(bs->get()) + i,
            narrow(std::min(max_batch, step.batch - i)));
     }
   };

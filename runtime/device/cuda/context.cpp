@@ -49,12 +49,12 @@ DeviceInfo describe_gpu(const Driver& driver, int64_t ordinal) {
           .uuid = to_hex({uuid.bytes, sizeof uuid.bytes})};
 }
 
-Context::Context(std::optional<int64_t> ordinal, Tenure tenure)
-    : device(device_at(driver, ordinal.value_or(tenure == Tenure::guest ? current_device(driver).value_or(0) : 0))),
+Context::Context(std::optional<int64_t> ordinal, ContextUse use)
+    : device(device_at(driver, ordinal.value_or(use == ContextUse::guest ? current_device(driver).value_or(0) : 0))),
       info(describe_gpu(driver, device)),
-      tenure_(tenure) {
+      use_(use) {
   const auto check = [&](CUresult result) { driver.check(result, "opening the GPU", Status::environment_error); };
-  if (tenure == Tenure::guest && current_device(driver) == device) {
+  if (use == ContextUse::guest && current_device(driver) == device) {
     check(driver.cuCtxGetCurrent(&context_));
   } else {
     check(driver.cuDevicePrimaryCtxRetain(&context_, device));
@@ -62,7 +62,7 @@ Context::Context(std::optional<int64_t> ordinal, Tenure tenure)
                   if (!lost_) driver.cuDevicePrimaryCtxRelease(retained);
                 }};
   }
-  if (tenure == Tenure::owner) check(driver.cuCtxSetCurrent(context_));
+  if (use == ContextUse::owner) check(driver.cuCtxSetCurrent(context_));
   const auto entered = enter();
   CUstream stream = nullptr;
   check(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
@@ -89,17 +89,18 @@ Buffer Context::allocate(int64_t bytes) const {
 
 void Context::write(Address to, const void* from, int64_t bytes) const {
   if (bytes == 0) return;
-  driver.check(driver.cuMemcpyHtoDAsync(to, from, bytes, stream()), "copying to the GPU");
-  driver.check(driver.cuStreamSynchronize(stream()), "copying to the GPU");
+  driver.check(driver.cuMemcpyHtoDAsync(to, from, bytes, cu_stream()), "copying to the GPU");
+  driver.check(driver.cuStreamSynchronize(cu_stream()), "copying to the GPU");
 }
 
-void Context::wait(const Queue& queue) {
+void Context::wait(const Stream& stream) {
   // A guest has no time limit, and its program decides what becomes of a context that has faulted.
-  if (tenure_ == Tenure::guest) return driver.check(driver.cuStreamSynchronize(stream(queue)), "waiting for the GPU");
+  if (use_ == ContextUse::guest)
+    return driver.check(driver.cuStreamSynchronize(cu_stream(stream)), "waiting for the GPU");
   const Stopwatch watch;
   CUresult result = CUDA_SUCCESS;
-  while ((result = driver.cuStreamQuery(stream(queue))) == CUDA_ERROR_NOT_READY) {
-    if (queue.deadline.passed()) {
+  while ((result = driver.cuStreamQuery(cu_stream(stream))) == CUDA_ERROR_NOT_READY) {
+    if (stream.deadline.passed()) {
       lost_ = true;
       fail(Status::timeout, {}, "the GPU was still busy");
     }
@@ -110,13 +111,13 @@ void Context::wait(const Queue& queue) {
     fail(Status::runtime_error, {}, "the GPU reported: {}", driver.describe(result));
   }
   // The query says that the work is done, but only this prints what its kernels wrote.
-  driver.check(driver.cuStreamSynchronize(stream(queue)), "waiting for the GPU");
+  driver.check(driver.cuStreamSynchronize(cu_stream(stream)), "waiting for the GPU");
 }
 
 bool Context::is_lost() const {
   if (lost_) return true;
   // A fault may have come to light in some other call. Every later one repeats it.
-  const CUresult result = driver.cuStreamQuery(stream());
+  const CUresult result = driver.cuStreamQuery(cu_stream());
   return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
 }
 

@@ -10,7 +10,7 @@ namespace kiln {
 /// A GPU's primary context, or a guest's own, and a stream in it.
 class Context {
  public:
-  Context(std::optional<int64_t> ordinal, Tenure tenure);
+  Context(std::optional<int64_t> ordinal, ContextUse use);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context() = default;
@@ -30,13 +30,13 @@ class Context {
   [[nodiscard]] Handle<const void*> enter() const;
 
   [[nodiscard]] CUcontext raw() const { return context_; }
-  [[nodiscard]] CUstream stream(const Queue& queue = {}) const {
-    return queue.stream != nullptr ? static_cast<CUstream>(queue.stream) : stream_.get();
+  [[nodiscard]] CUstream cu_stream(const Stream& stream = {}) const {
+    return stream.handle != nullptr ? static_cast<CUstream>(stream.handle) : stream_.get();
   }
 
   [[nodiscard]] Buffer allocate(int64_t bytes) const;
   void write(Address to, const void* from, int64_t bytes) const;
-  void wait(const Queue& queue);
+  void wait(const Stream& stream);
   [[nodiscard]] bool is_lost() const;
 
   const Driver driver;
@@ -45,7 +45,7 @@ class Context {
 
  private:
   std::atomic<bool> lost_ = false;
-  Tenure tenure_;
+  ContextUse use_;
   CUcontext context_ = nullptr;
   Handle<CUdevice> primary_;
   Handle<CUstream> stream_;

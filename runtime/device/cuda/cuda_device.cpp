@@ -3,7 +3,7 @@
 #include "device/cuda/blas.hpp"
 #include "device/cuda/cuda_kernel.hpp"
 #include "device/cuda/cuda_timer.hpp"
-#include "device/cuda/fenced.hpp"
+#include "device/cuda/guard_pages.hpp"
 #include "device/cuda/profiler.hpp"
 #include "device/cuda/solver.hpp"
 
@@ -27,22 +27,24 @@ class CudaDevice final : public Device {
   [[nodiscard]] Handle<const void*> enter() const override { return context_.enter(); }
 
   Buffer allocate(int64_t bytes) override { return context_.allocate(bytes); }
-  std::optional<Mapping> allocate_fenced(int64_t bytes) override { return map_fenced(context_, bytes); }
+  std::optional<Mapping> allocate_with_guard_pages(int64_t bytes) override {
+    return map_with_guard_pages(context_, bytes);
+  }
 
   void write(Address to, const void* from, int64_t bytes) override { context_.write(to, from, bytes); }
 
   void read(void* to, Address from, int64_t bytes) override {
     if (bytes == 0) return;
-    driver_.check(driver_.cuMemcpyDtoHAsync(to, from, bytes, context_.stream()), "copying from the GPU");
-    driver_.check(driver_.cuStreamSynchronize(context_.stream()), "copying from the GPU");
+    driver_.check(driver_.cuMemcpyDtoHAsync(to, from, bytes, context_.cu_stream()), "copying from the GPU");
+    driver_.check(driver_.cuStreamSynchronize(context_.cu_stream()), "copying from the GPU");
   }
 
-  void copy(Address to, Address from, int64_t bytes, const Queue& queue) override {
-    if (bytes > 0) driver_.check(driver_.cuMemcpyDtoDAsync(to, from, bytes, context_.stream(queue)), "copying");
+  void copy(Address to, Address from, int64_t bytes, const Stream& stream) override {
+    if (bytes > 0) driver_.check(driver_.cuMemcpyDtoDAsync(to, from, bytes, context_.cu_stream(stream)), "copying");
   }
 
-  void fill(Address to, uint8_t byte, int64_t bytes, const Queue& queue) override {
-    if (bytes > 0) driver_.check(driver_.cuMemsetD8Async(to, byte, bytes, context_.stream(queue)), "filling");
+  void fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream) override {
+    if (bytes > 0) driver_.check(driver_.cuMemsetD8Async(to, byte, bytes, context_.cu_stream(stream)), "filling");
   }
 
   std::unique_ptr<Kernel> load(const BuiltKernel& built) override { return load_cuda_kernel(context_, built.binary); }
@@ -59,11 +61,11 @@ class CudaDevice final : public Device {
     return opened(solver_).prepare(step, regions);
   }
 
-  void wait(const Queue& queue) override { context_.wait(queue); }
+  void wait(const Stream& stream) override { context_.wait(stream); }
   [[nodiscard]] bool is_lost() const override { return context_.is_lost(); }
   [[nodiscard]] bool can_time() const override { return true; }
 
-  std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)> work, bool as_graph) override {
+  std::unique_ptr<Timer> make_timer(std::function<void(const Stream&)> work, bool as_graph) override {
     const int64_t bytes = 2 * int64_t{driver_.attribute(context_.device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};
     if (!flush_) flush_ = context_.allocate(bytes);
     return make_cuda_timer(context_, {.address = flush_.get(), .bytes = bytes}, std::move(work), as_graph);
@@ -84,8 +86,9 @@ class CudaDevice final : public Device {
     return peaks.dram_bytes_per_s > 0 && peaks.flop_per_s > 0 ? std::optional(peaks) : std::nullopt;
   }
 
-  Counters count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in) override {
-    return opened(profiler_).count(before, work, lead_in);
+  Counters count(const std::function<void()>& before, const std::function<void()>& work,
+                 size_t skipped_kernels) override {
+    return opened(profiler_).count(before, work, skipped_kernels);
   }
 
   void warm_up() override {
@@ -120,8 +123,8 @@ std::vector<DeviceInfo> list_cuda_devices() {
   return devices;
 }
 
-std::unique_ptr<Device> open_cuda_device(std::optional<int64_t> ordinal, Tenure tenure) {
-  return std::make_unique<CudaDevice>(std::make_shared<Context>(ordinal, tenure));
+std::unique_ptr<Device> open_cuda_device(std::optional<int64_t> ordinal, ContextUse use) {
+  return std::make_unique<CudaDevice>(std::make_shared<Context>(ordinal, use));
 }
 
 void* default_stream() { return CU_STREAM_LEGACY; }

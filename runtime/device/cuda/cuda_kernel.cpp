@@ -8,10 +8,10 @@ namespace {
 
 /// The call with no attributes is the cheaper one.
 void launch_plain(const Context& context, CUfunction function, const Geometry& geometry, void** arguments,
-                  const Queue& queue) {
+                  const Stream& stream) {
   const auto& [grid, block, cluster, shared_bytes, cooperative] = geometry;
   context.driver.check(context.driver.cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                                                     shared_bytes, context.stream(queue), arguments, nullptr),
+                                                     shared_bytes, context.cu_stream(stream), arguments, nullptr),
                        "launching");
 }
 
@@ -39,10 +39,10 @@ class CudaLaunch final : public Operation {
                .numAttrs = static_cast<unsigned>(attributes_.size())};
   }
 
-  void enqueue(const Queue& queue) override {
-    if (attributes_.empty()) return launch_plain(context_, function_, geometry_, pointers_.data(), queue);
+  void enqueue(const Stream& stream) override {
+    if (attributes_.empty()) return launch_plain(context_, function_, geometry_, pointers_.data(), stream);
     CUlaunchConfig config = config_;
-    config.hStream = context_.stream(queue);
+    config.hStream = context_.cu_stream(stream);
     context_.driver.check(context_.driver.cuLaunchKernelEx(&config, function_, pointers_.data(), nullptr), "launching");
   }
 
@@ -76,11 +76,11 @@ class CudaKernel final : public Kernel {
     return std::make_unique<CudaLaunch>(context_, function_, geometry, std::move(values));
   }
 
-  void launch(const Geometry& geometry, std::span<uint64_t> values, const Queue& queue) override {
+  void launch(const Geometry& geometry, std::span<uint64_t> values, const Stream& stream) override {
     allow_shared(geometry.shared_bytes);
     std::array<void*, most_direct_arguments> pointers;
     for (size_t i = 0; i < values.size(); ++i) pointers.at(i) = &values[i];
-    launch_plain(context_, function_, geometry, pointers.data(), queue);
+    launch_plain(context_, function_, geometry, pointers.data(), stream);
   }
 
   Region symbol(size_t index) override {

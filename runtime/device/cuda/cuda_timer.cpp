@@ -9,16 +9,16 @@ namespace {
 
 /// Holds a stream back while it is alive, so that all of the work is queued before any of it starts and the host's cost
 /// of launching stays out of the time. The hold gives up by itself, in case a library call waits on the stream.
-class Hold {
+class StreamBlocker {
  public:
-  Hold(const Driver& driver, CUstream stream) {
+  StreamBlocker(const Driver& driver, CUstream cu_stream) {
     auto shared = std::make_unique<Flag>(released_);
-    driver.check(driver.cuLaunchHostFunc(stream, wait_for_release, shared.get()), "holding the stream");
+    driver.check(driver.cuLaunchHostFunc(cu_stream, wait_for_release, shared.get()), "holding the stream");
     std::ignore = shared.release();  // the callback owns it now
   }
-  Hold(const Hold&) = delete;
-  Hold& operator=(const Hold&) = delete;
-  ~Hold() { *released_ = true; }
+  StreamBlocker(const StreamBlocker&) = delete;
+  StreamBlocker& operator=(const StreamBlocker&) = delete;
+  ~StreamBlocker() { *released_ = true; }
 
  private:
   using Flag = std::shared_ptr<std::atomic<bool>>;
@@ -33,25 +33,25 @@ class Hold {
 
 class CudaTimer final : public Timer {
  public:
-  CudaTimer(Context& context, Region flush, std::function<void(const Queue&)> work, bool as_graph)
+  CudaTimer(Context& context, Region flush, std::function<void(const Stream&)> work, bool as_graph)
       : context_(context), driver_(context.driver), flush_(std::move(flush)), work_(std::move(work)) {
     if (as_graph) capture();
   }
 
-  double time_once(bool clear_l2, const Queue& queue) override {
-    CUstream stream = context_.stream(queue);
+  double time_once(bool clear_l2, const Stream& stream) override {
+    CUstream cu_stream = context_.cu_stream(stream);
     {
-      const Hold hold(driver_, stream);
-      if (clear_l2) driver_.check(driver_.cuMemsetD8Async(flush_.address, 0, flush_.bytes, stream), "clearing L2");
-      driver_.check(driver_.cuEventRecord(start_.get(), stream), "timing");
+      const StreamBlocker hold(driver_, cu_stream);
+      if (clear_l2) driver_.check(driver_.cuMemsetD8Async(flush_.address, 0, flush_.bytes, cu_stream), "clearing L2");
+      driver_.check(driver_.cuEventRecord(start_.get(), cu_stream), "timing");
       if (graph_) {
-        driver_.check(driver_.cuGraphLaunch(graph_.get(), stream), "launching a graph");
+        driver_.check(driver_.cuGraphLaunch(graph_.get(), cu_stream), "launching a graph");
       } else {
-        work_(queue);
+        work_(stream);
       }
-      driver_.check(driver_.cuEventRecord(stop_.get(), stream), "timing");
+      driver_.check(driver_.cuEventRecord(stop_.get(), cu_stream), "timing");
     }
-    context_.wait(queue);
+    context_.wait(stream);
     float milliseconds = 0;
     driver_.check(driver_.cuEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "timing");
     return milliseconds * 1e3;
@@ -68,7 +68,8 @@ class CudaTimer final : public Timer {
 
   /// Leaves no graph if some step cannot be captured; the steps are then enqueued one by one.
   void capture() {
-    driver_.check(driver_.cuStreamBeginCapture(context_.stream(), CU_STREAM_CAPTURE_MODE_RELAXED), "capturing a graph");
+    driver_.check(driver_.cuStreamBeginCapture(context_.cu_stream(), CU_STREAM_CAPTURE_MODE_RELAXED),
+                  "capturing a graph");
     bool whole = true;
     try {
       work_({});
@@ -76,7 +77,7 @@ class CudaTimer final : public Timer {
       whole = false;
     }
     CUgraph graph = nullptr;
-    if (driver_.cuStreamEndCapture(context_.stream(), &graph) != CUDA_SUCCESS) return;
+    if (driver_.cuStreamEndCapture(context_.cu_stream(), &graph) != CUDA_SUCCESS) return;
     const Handle<CUgraph> owner = context_.own(graph, driver_.cuGraphDestroy);
     CUgraphExec executable = nullptr;
     if (!whole || driver_.cuGraphInstantiateWithFlags(&executable, graph, 0) != CUDA_SUCCESS) return;
@@ -89,7 +90,7 @@ class CudaTimer final : public Timer {
   Context& context_;
   const Driver& driver_;
   Region flush_;
-  std::function<void(const Queue&)> work_;
+  std::function<void(const Stream&)> work_;
   Handle<CUevent> start_ = make_event();
   Handle<CUevent> stop_ = make_event();
   Handle<CUgraphExec> graph_;
@@ -98,7 +99,7 @@ class CudaTimer final : public Timer {
 
 }  // namespace
 
-std::unique_ptr<Timer> make_cuda_timer(Context& context, const Region& flush, std::function<void(const Queue&)> work,
+std::unique_ptr<Timer> make_cuda_timer(Context& context, const Region& flush, std::function<void(const Stream&)> work,
                                        bool as_graph) {
   return std::make_unique<CudaTimer>(context, flush, std::move(work), as_graph);
 }

@@ -3,7 +3,7 @@
 #include <cuda.h>
 
 #include "base/error.hpp"
-#include "base/shared_library.hpp"
+#include "os/shared_library.hpp"
 
 namespace kiln {
 

@@ -8,9 +8,9 @@
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
 
-#include "base/files.hpp"
-#include "base/toolkit.hpp"
 #include "device/cuda/metrics.hpp"
+#include "os/files.hpp"
+#include "os/toolkit.hpp"
 
 /// Calls a function of CUPTI's with a struct of these fields, and gives that struct back. `P` names its type.
 #define KILN_CUPTI(function, P, ...) \
@@ -180,12 +180,13 @@ std::vector<std::string> Profiler::metrics_on(const std::string& chip) {
 
 Profiler::Profiler(Context& context) : context_(context), api_(std::make_unique<Api>()) { api_->open(context); }
 
-Counters Profiler::count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in) {
+Counters Profiler::count(const std::function<void()>& before, const std::function<void()>& work,
+                         size_t skipped_kernels) {
   const auto session = api_->enable(context_);
   const Deadline deadline(reading_seconds);
   std::vector<std::vector<MetricValues>> readings;
   while (readings.empty() || (readings.size() <= most_readings && !deadline.passed())) {
-    readings.push_back(api_->decode(api_->collect(session.get(), before, work), lead_in));
+    readings.push_back(api_->decode(api_->collect(session.get(), before, work), skipped_kernels));
   }
   // A session's first pass finds the TLBs empty, which adds a tenth to a 3 us kernel. So the readings share a session,
   // and the first counts only if there was no time for another.

@@ -24,7 +24,7 @@ class Profiler {
   ~Profiler();
 
   /// As `Device::count`.
-  Counters count(const std::function<void()>& before, const std::function<void()>& work, size_t lead_in);
+  Counters count(const std::function<void()>& before, const std::function<void()>& work, size_t skipped_kernels);
 
  private:
   struct Api;

@@ -4,8 +4,8 @@
 
 #include <cusolverDn.h>
 
-#include "base/toolkit.hpp"
 #include "device/cuda/batches.hpp"
+#include "os/toolkit.hpp"
 
 namespace kiln {
 
@@ -21,17 +21,17 @@ struct Solver::Api {
   KILN_IMPORT(cusolverDnDpotrfBatched);
 
   Handle<cusolverDnHandle_t> handle;
-  CUstream stream = nullptr;
+  CUstream current_stream = nullptr;
 
   static void check(cusolverStatus_t status) {
     if (status == CUSOLVER_STATUS_SUCCESS) return;
     fail(Status::runtime_error, {}, "cuSOLVER failed with status {}", static_cast<int>(status));
   }
 
-  cusolverDnHandle_t on(const Queue& queue) {
-    if (stream != context.stream(queue)) {
-      stream = context.stream(queue);
-      check(cusolverDnSetStream(handle.get(), stream));
+  cusolverDnHandle_t on(const Stream& stream) {
+    if (current_stream != context.cu_stream(stream)) {
+      current_stream = context.cu_stream(stream);
+      check(cusolverDnSetStream(handle.get(), current_stream));
     }
     return handle.get();
   }
@@ -53,9 +53,9 @@ template <class T, class Routine>
 std::unique_ptr<Operation> prepare_batched(Solver::Api& api, const Cholesky& step, Regions regions, Routine potrf) {
   const auto table = pointer_table(api.context, step.a, step.dtype, step.batch, regions);
   int* info = as_pointer<int>(address_of(step.info, regions));
-  const auto enqueue = [=, &api](const Queue& queue) {
+  const auto enqueue = [=, &api](const Stream& stream) {
     for (int64_t i = 0; i < step.batch; i += max_batch) {
-      Solver::Api::check(potrf(api.on(queue), triangle(step), narrow(step.a.rows), as_pointer<T*>(table->get()) + i,
+      Solver::Api::check(potrf(api.on(stream), triangle(step), narrow(step.a.rows), as_pointer<T*>(table->get()) + i,
                                narrow(step.a.row_stride), info + i, narrow(std::min(max_batch, step.batch - i))));
     }
   };
@@ -72,9 +72,9 @@ std::unique_ptr<Operation> prepare_looped(Solver::Api& api, const Cholesky& step
   const auto on_device = std::make_shared<Buffer>(api.context.allocate(static_cast<int64_t>(device_bytes)));
   const auto on_host = std::make_shared<std::vector<std::byte>>(host_bytes);
   int* info = as_pointer<int>(address_of(step.info, regions));
-  const auto enqueue = [=, &api](const Queue& queue) {
+  const auto enqueue = [=, &api](const Stream& stream) {
     for (int64_t i = 0; i < step.batch; ++i) {
-      Solver::Api::check(api.cusolverDnXpotrf(api.on(queue), nullptr, triangle(step), step.a.rows, type, matrix(i),
+      Solver::Api::check(api.cusolverDnXpotrf(api.on(stream), nullptr, triangle(step), step.a.rows, type, matrix(i),
                                               step.a.row_stride, type, as_pointer(on_device->get()), device_bytes,
                                               on_host->data(), host_bytes, info + i));
     }

@@ -55,7 +55,7 @@ BlockRunner::BlockRunner(const HostLaunch& launch, ThreadOrder order, Stacks& st
 
   constexpr uint64_t spacing = kiln_host::stack_bytes;
   if (const auto needed = static_cast<int64_t>(spacing * (fibres_.size() + 1)); stacks.bytes < needed) {
-    stacks = {map_pages(needed, tensor_moat_bytes), needed};
+    stacks = {map_pages(needed, tensor_guard_bytes), needed};
     madvise(stacks.pages.get(), needed, MADV_NOHUGEPAGE);
   }
   for (size_t i = 0; i < fibres_.size(); ++i) {
@@ -190,7 +190,7 @@ void BlockRunner::interrupt(int signal, Address address, Address code) {
     default: break;
   }
   const Address lowest = fibres_.front().stack.start;
-  if (address < lowest && lowest - address < tensor_moat_bytes)
+  if (address < lowest && lowest - address < tensor_guard_bytes)
     return abandon({.what = "stack overflow", .code = code});
   abandon(
       {.what = "invalid memory access", .address = address != 0 ? std::optional(address) : std::nullopt, .code = code});

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <csignal>
 
-#include "base/memory.hpp"
 #include "device/host/fibre.hpp"
 #include "device/host/module.hpp"
+#include "os/memory.hpp"
 
 namespace kiln {
 

@@ -2,8 +2,8 @@
 
 #include <boost/context/detail/fcontext.hpp>
 
-#include "compile/shims/host/kiln_abi.h"
 #include "device/host/host_memory.hpp"
+#include "source/shims/host/kiln_abi.h"
 
 namespace kiln {
 

@@ -12,17 +12,18 @@ namespace {
 
 class GridRun {
  public:
-  GridRun(const HostLaunch& launch, const Queue& queue) : launch_(launch), queue_(queue) {}
+  GridRun(const HostLaunch& launch, const Stream& stream) : launch_(launch), stream_(stream) {}
 
-  void run(Crew& crew) {
+  void run(HostThreads& host_threads) {
     std::vector<std::jthread> threads;
     std::unique_lock lock(mutex_);
-    running_ = std::min<uint64_t>(blocks_, crew.stacks.size());
-    for (size_t i = 0; i < running_; ++i) threads.emplace_back([this, &stacks = crew.stacks[i]] { work(stacks); });
+    running_ = std::min<uint64_t>(blocks_, host_threads.stacks.size());
+    for (size_t i = 0; i < running_; ++i)
+      threads.emplace_back([this, &stacks = host_threads.stacks[i]] { work(stacks); });
 
     while (!finished_.wait_for(lock, std::chrono::milliseconds(1), [&] { return running_ == 0; })) {
       // After a fault the blocks under way get a moment to finish, so that the same block is blamed every time.
-      signals_.stop = queue_.deadline.passed() || grace_.passed();
+      signals_.stop = stream_.deadline.passed() || grace_.passed();
       for (std::jthread& thread : threads) pthread_kill(thread.native_handle(), tick_signal);
     }
     if (failure_) throw Error(*failure_);
@@ -33,7 +34,7 @@ class GridRun {
     uint64_t block = 0;
     std::optional<Error> failure;
     try {
-      BlockRunner runner(launch_, queue_.order, stacks, signals_);
+      BlockRunner runner(launch_, stream_.order, stacks, signals_);
       const Traps traps(runner);
       while ((block = next_block_++) < blocks_) runner.run(block);
     } catch (const Error& error) {
@@ -55,7 +56,7 @@ class GridRun {
   }
 
   const HostLaunch& launch_;
-  const Queue& queue_;
+  const Stream& stream_;
   const uint64_t blocks_ = launch_.geometry.grid.volume();
   std::atomic<uint64_t> next_block_ = 0;
   Signals signals_;
@@ -70,10 +71,10 @@ class GridRun {
 
 }  // namespace
 
-void run_grid(const HostLaunch& launch, const Queue& queue, Crew& crew) {
-  const std::scoped_lock lock(crew.in_use);
+void run_grid(const HostLaunch& launch, const Stream& stream, HostThreads& host_threads) {
+  const std::scoped_lock lock(host_threads.in_use);
   Traps::install();
-  GridRun(launch, queue).run(crew);
+  GridRun(launch, stream).run(host_threads);
 }
 
 }  // namespace kiln

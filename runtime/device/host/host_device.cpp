@@ -4,37 +4,38 @@
 
 #include <cstring>
 
-#include "base/memory.hpp"
 #include "device/host/grid.hpp"
 #include "device/host/linear_algebra.hpp"
+#include "os/memory.hpp"
 
 namespace kiln {
 namespace {
 
 class HostOperation final : public Operation {
  public:
-  HostOperation(HostLaunch launch, Crew& crew) : launch_(std::move(launch)), crew_(crew) {}
+  HostOperation(HostLaunch launch, HostThreads& host_threads)
+      : launch_(std::move(launch)), host_threads_(host_threads) {}
 
-  void enqueue(const Queue& queue) override { run_grid(launch_, queue, crew_); }
+  void enqueue(const Stream& stream) override { run_grid(launch_, stream, host_threads_); }
   void set_argument(size_t index, uint64_t value) override { launch_.values[index] = value; }
 
  private:
   HostLaunch launch_;
-  Crew& crew_;
+  HostThreads& host_threads_;
 };
 
 class HostKernel final : public Kernel {
  public:
-  HostKernel(const BuiltKernel& built, Crew& crew) : module_(built), crew_(crew) {}
+  HostKernel(const BuiltKernel& built, HostThreads& host_threads) : module_(built), host_threads_(host_threads) {}
 
   std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values, Regions regions) override {
-    return std::make_unique<HostOperation>(HostLaunch{module_, geometry, std::move(values), regions}, crew_);
+    return std::make_unique<HostOperation>(HostLaunch{module_, geometry, std::move(values), regions}, host_threads_);
   }
 
-  void launch(const Geometry& geometry, std::span<uint64_t> values, const Queue& queue) override {
+  void launch(const Geometry& geometry, std::span<uint64_t> values, const Stream& stream) override {
     constexpr Address first_page_end = 4096;
     const Region everything{"memory", first_page_end, INT64_MAX};
-    run_grid({module_, geometry, {values.begin(), values.end()}, {&everything, 1}}, queue, crew_);
+    run_grid({module_, geometry, {values.begin(), values.end()}, {&everything, 1}}, stream, host_threads_);
   }
 
   Region symbol(size_t index) override {
@@ -44,7 +45,7 @@ class HostKernel final : public Kernel {
 
  private:
   HostModule module_;
-  Crew& crew_;
+  HostThreads& host_threads_;
 };
 
 /// Everything has finished by the time that it has been enqueued.
@@ -56,19 +57,21 @@ class HostDevice final : public Device {
   [[nodiscard]] std::unique_ptr<Device> sibling() const override { return open_host_device(); }
 
   Buffer allocate(int64_t bytes) override {
-    const auto pages = std::make_shared<Pages>(map_pages(bytes, tensor_moat_bytes));
+    const auto pages = std::make_shared<Pages>(map_pages(bytes, tensor_guard_bytes));
     return {reinterpret_cast<Address>(pages->get()), [pages](Address) { *pages = {}; }};
   }
 
   void write(Address to, const void* from, int64_t bytes) override { std::memcpy(host_pointer(to), from, bytes); }
   void read(void* to, Address from, int64_t bytes) override { std::memcpy(to, host_pointer(from), bytes); }
 
-  void copy(Address to, Address from, int64_t bytes, const Queue&) override { write(to, host_pointer(from), bytes); }
-  void fill(Address to, uint8_t byte, int64_t bytes, const Queue&) override {
+  void copy(Address to, Address from, int64_t bytes, const Stream&) override { write(to, host_pointer(from), bytes); }
+  void fill(Address to, uint8_t byte, int64_t bytes, const Stream&) override {
     std::memset(host_pointer(to), byte, bytes);
   }
 
-  std::unique_ptr<Kernel> load(const BuiltKernel& built) override { return std::make_unique<HostKernel>(built, crew_); }
+  std::unique_ptr<Kernel> load(const BuiltKernel& built) override {
+    return std::make_unique<HostKernel>(built, host_threads_);
+  }
 
   std::unique_ptr<Operation> prepare(const Gemm& step, Regions regions) override { return on_eigen(step, regions); }
   std::unique_ptr<Operation> prepare(const Cholesky& step, Regions regions) override { return on_eigen(step, regions); }
@@ -76,20 +79,20 @@ class HostDevice final : public Device {
     return on_eigen(step, regions);
   }
 
-  void wait(const Queue&) override {}
+  void wait(const Stream&) override {}
   [[nodiscard]] bool is_lost() const override { return false; }
 
   [[nodiscard]] bool can_time() const override { return false; }
-  std::unique_ptr<Timer> make_timer(std::function<void(const Queue&)>, bool) override { return nullptr; }
+  std::unique_ptr<Timer> make_timer(std::function<void(const Stream&)>, bool) override { return nullptr; }
 
  private:
   template <class Step>
   static std::unique_ptr<Operation> on_eigen(const Step& step, Regions regions) {
-    return make_operation([=](const Queue& queue) { compute(step, regions, queue.deadline); });
+    return make_operation([=](const Stream& stream) { compute(step, regions, stream.deadline); });
   }
 
   DeviceInfo info_ = host_device_info();
-  Crew crew_;
+  HostThreads host_threads_;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ std::optional<Extent> MemoryMap::find(Address address, uint64_t bytes) const {
 std::string MemoryMap::describe(Address address) const {
   if (address < 4096) return "through a null pointer";
   const Region* in_shared = nearest(shared, address, 256 << 10);
-  const Region* region = in_shared != nullptr ? in_shared : nearest(tensors, address, tensor_moat_bytes);
+  const Region* region = in_shared != nullptr ? in_shared : nearest(tensors, address, tensor_guard_bytes);
   if (region == nullptr) return kiln::format("at address {:#x}, which is near no tensor", address);
   return kiln::format("at byte {} of {}, which has {} bytes", static_cast<int64_t>(address - region->address),
                       in_shared != nullptr ? region->name : "'" + region->name + "'", region->bytes);

@@ -6,7 +6,7 @@
 namespace kiln {
 
 /// Unmapped space on either side of each allocation, so that a stray address near a tensor is not inside another.
-inline constexpr int64_t tensor_moat_bytes = 16 << 20;
+inline constexpr int64_t tensor_guard_bytes = 16 << 20;
 
 template <class T = void>
 T* host_pointer(Address address) {

@@ -5,9 +5,9 @@
 
 #include <Eigen/Core>
 
-#include "base/element.hpp"
-#include "base/parallel.hpp"
 #include "device/host/host_memory.hpp"
+#include "os/parallel.hpp"
+#include "tensor/element.hpp"
 
 namespace kiln {
 namespace {

@@ -4,8 +4,8 @@
 #include <link.h>
 #include <unistd.h>
 
-#include "base/process.hpp"
 #include "base/text.hpp"
+#include "os/process.hpp"
 
 namespace kiln {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/elf.hpp"
-#include "base/files.hpp"
-#include "compile/shims/host/kiln_abi.h"
 #include "device/host/host_memory.hpp"
+#include "os/elf.hpp"
+#include "os/files.hpp"
+#include "source/shims/host/kiln_abi.h"
 
 namespace kiln {
 

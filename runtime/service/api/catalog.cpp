@@ -1,9 +1,9 @@
 #include "service/api/catalog.hpp"
 
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "evaluate/draft.hpp"
-#include "evaluate/sources.hpp"
+#include "commands/new.hpp"
+#include "commands/request_files.hpp"
+#include "os/files.hpp"
 
 namespace kiln {
 

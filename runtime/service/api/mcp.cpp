@@ -6,11 +6,11 @@
 #include <array>
 #include <set>
 
-#include "base/process.hpp"
 #include "base/text.hpp"
+#include "os/process.hpp"
+#include "os/thread_group.hpp"
+#include "service/api/mcp_tools.hpp"
 #include "service/api/schema.hpp"
-#include "service/api/tools.hpp"
-#include "service/threads.hpp"
 
 namespace kiln {
 namespace {
@@ -29,7 +29,8 @@ OrderedJson member_of(const OrderedJson& json, const char* name) {
 
 class McpSession {
  public:
-  McpSession(Fleet& fleet, const Catalog& catalog, int output) : toolbox_(fleet, catalog), output_(output) {}
+  McpSession(SharedExecutor& executor, const Catalog& catalog, int output)
+      : tools_(executor, catalog), output_(output) {}
 
   void take(std::string_view line) {
     OrderedJson message;
@@ -46,7 +47,7 @@ class McpSession {
     if (id.is_null()) return;
     if (method == "initialize") return answer(id, greeting(member_of(params, "protocolVersion")));
     if (method == "ping") return answer(id, OrderedJson::object());
-    if (method == "tools/list") return answer(id, {{"tools", toolbox_.listing()}});
+    if (method == "tools/list") return answer(id, {{"tools", tools_.listing()}});
     if (method == "tools/call") return start_call(id, params);
     refuse(id, RpcCode::method, "there is no method " + dump_line(method));
   }
@@ -100,7 +101,7 @@ class McpSession {
 
   void start_call(const OrderedJson& id, const OrderedJson& params) {
     const OrderedJson name = member_of(params, "name");
-    if (!name.is_string() || !toolbox_.has(name))
+    if (!name.is_string() || !tools_.has(name))
       return refuse(id, RpcCode::params, "there is no tool " + dump_line(name));
     if (calls_.size() >= most_calls)
       return refuse(id, RpcCode::busy, kiln::format("{} calls are under way", most_calls));
@@ -111,8 +112,7 @@ class McpSession {
       const OrderedJson arguments = member_of(params, "arguments");
       const Control control = control_for(id, member_of(member_of(params, "_meta"), "progressToken"));
       try {
-        const OrderedJson result =
-            toolbox_.call(name, arguments.is_null() ? OrderedJson::object() : arguments, control);
+        const OrderedJson result = tools_.call(name, arguments.is_null() ? OrderedJson::object() : arguments, control);
         if (forget(id)) answer(id, result);
       } catch (const Cancelled&) {
         forget(id);
@@ -120,7 +120,7 @@ class McpSession {
     });
   }
 
-  Toolbox toolbox_;
+  McpTools tools_;
   int output_;
   std::mutex writing_;
   std::mutex mutex_;
@@ -130,8 +130,8 @@ class McpSession {
 
 }  // namespace
 
-void serve_mcp(Fleet& fleet, const Catalog& catalog, int input, int output) {
-  McpSession session(fleet, catalog, output);
+void serve_mcp(SharedExecutor& executor, const Catalog& catalog, int input, int output) {
+  McpSession session(executor, catalog, output);
   std::string line;
   const auto end_line = [&] {
     if (line.size() > most_message_bytes) {

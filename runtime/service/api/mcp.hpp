@@ -6,6 +6,6 @@
 namespace kiln {
 
 /// Speaks the Model Context Protocol, one JSON-RPC message to a line, until the input ends and every call is answered.
-void serve_mcp(Fleet& fleet, const Catalog& catalog, int input, int output);
+void serve_mcp(SharedExecutor& executor, const Catalog& catalog, int input, int output);
 
 }  // namespace kiln

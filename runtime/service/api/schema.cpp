@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "base/bundled.hpp"
 #include "base/text.hpp"
+#include "os/embedded.hpp"
 #include "service/policy.hpp"
 
 namespace kiln {
@@ -61,13 +61,13 @@ std::vector<std::string> operation_names() {
   return {"run", "compile", "disassemble", "check", "profile", "submit", "bench", "tune"};
 }
 
-OrderedJson bundled_json(std::string_view name) {
-  return OrderedJson::parse(read_text(bundled_path("runtime/service/api/").append(name), {INT64_MAX}, {}));
+OrderedJson embedded_json(std::string_view name) {
+  return OrderedJson::parse(read_text(embedded_path("runtime/service/api/").append(name), {INT64_MAX}, {}));
 }
 
 OrderedJson request_schema(std::string_view operation) {
   OrderedJson schema{{"type", "object"}, {"additionalProperties", false}};
-  OrderedJson fields = bundled_json("fields.json");
+  OrderedJson fields = embedded_json("fields.json");
   for_each_limit([&](const char* name, auto member) {
     const bool is_whole = std::is_integral_v<std::remove_reference_t<decltype(Limits{}.*member)>>;
     fields["limits"]["properties"][name] = {

@@ -22,6 +22,6 @@ OrderedJson parse_json(std::string_view text);
 std::string dump_line(const OrderedJson& json);
 
 /// One of the JSON files beside this one.
-OrderedJson bundled_json(std::string_view name);
+OrderedJson embedded_json(std::string_view name);
 
 }  // namespace kiln

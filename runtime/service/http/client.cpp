@@ -1,10 +1,10 @@
 #include "service/http/client.hpp"
 
 #include "base/text.hpp"
-#include "evaluate/sources.hpp"
+#include "commands/request_files.hpp"
 #include "report/layout.hpp"
 #include "service/api/base64.hpp"
-#include "service/api/order.hpp"
+#include "service/api/call.hpp"
 #include "service/api/schema.hpp"
 #include "service/http/stream.hpp"
 
@@ -55,7 +55,7 @@ RemoteAnswer ask_service(const std::string& url, const std::string& operation, R
   HttpRequest post{"POST",
                    kiln::format("{}/v1/{}", service.path, operation),
                    {{"host", name}, {"content-type", "application/json"}},
-                   dump_line(write_order(operation, request, renderings))};
+                   dump_line(write_call(operation, request, renderings))};
   if (const auto token = environment("KILN_TOKEN"))
     post.headers["authorization"] = "Bearer " + std::string(trim(*token));
 

@@ -1,8 +1,8 @@
 // A command that a service does on this machine's behalf.
 #pragma once
 
-#include "evaluate/request.hpp"
-#include "evaluate/result.hpp"
+#include "commands/request.hpp"
+#include "commands/result.hpp"
 
 namespace kiln {
 

@@ -11,13 +11,13 @@ void guard_request(const HttpRequest& request, const std::string& token) {
   const std::string host = header("host");
   if (request.headers.contains("origin") && header("origin") != "http://" + host &&
       header("origin") != "https://" + host) {
-    throw Refusal{403, "a page from another origin may not use this service"};
+    throw HttpError{403, "a page from another origin may not use this service"};
   }
   if (token.empty()) {
     Endpoint named;
     if (host.find_first_of("@/") == std::string::npos)
       attempt([&] { named = parse_url("http://" + host, "http", 80, "Host").endpoint; });
-    if (!is_loopback(named.host)) throw Refusal{403, "without a token, Host must be localhost or a loopback address"};
+    if (!is_loopback(named.host)) throw HttpError{403, "without a token, Host must be localhost or a loopback address"};
     return;
   }
   const std::string given = header("authorization");
@@ -25,9 +25,9 @@ void guard_request(const HttpRequest& request, const std::string& token) {
   const bool has_token =
       (given.starts_with("Bearer ") || given.starts_with("bearer ")) && sha256(trim(given.substr(7))) == sha256(token);
   if (!has_token && request.target != "/healthz") {
-    throw Refusal{401,
-                  "this service needs its token, as KILN_TOKEN or in 'Authorization: Bearer'",
-                  {{"www-authenticate", "Bearer"}}};
+    throw HttpError{401,
+                    "this service needs its token, as KILN_TOKEN or in 'Authorization: Bearer'",
+                    {{"www-authenticate", "Bearer"}}};
   }
 }
 

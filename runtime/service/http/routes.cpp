@@ -16,7 +16,7 @@ OrderedJson reference_to(std::string_view kind, std::string_view name) {
 }
 
 std::string openapi_document(const std::map<std::string, OrderedJson>& schemas, bool needs_token) {
-  OrderedJson document = bundled_json("openapi.json");
+  OrderedJson document = embedded_json("openapi.json");
   document["info"]["version"] = KILN_VERSION;
   if (needs_token) document["security"].push_back({{"token", OrderedJson::array()}});
   for (const std::string& operation : operation_names()) {
@@ -40,7 +40,7 @@ void require_method(const HttpRequest& request, std::string_view allowed) {
   for (const std::string_view method : split(allowed, ',')) {
     if (request.method == trim(method)) return;
   }
-  throw Refusal{405, kiln::format("this path takes only {}", allowed), {{"allow", std::string(allowed)}}};
+  throw HttpError{405, kiln::format("this path takes only {}", allowed), {{"allow", std::string(allowed)}}};
 }
 
 double wait_seconds(std::string_view query) {
@@ -52,16 +52,16 @@ double wait_seconds(std::string_view query) {
     const bool is_number =
         std::from_chars(text.data(), text.data() + text.size(), value).ptr == text.data() + text.size();
     if (seconds || !is_number || !(value >= 0 && value <= most_wait_seconds)) {
-      throw Refusal{400, kiln::format("'wait' takes one number of seconds, from 0 to {}", most_wait_seconds)};
+      throw HttpError{400, kiln::format("'wait' takes one number of seconds, from 0 to {}", most_wait_seconds)};
     }
     seconds = value;
   }
   return seconds.value_or(0);
 }
 
-HttpResponse job_response(int code, const std::string& id, const std::optional<JobBoard::View>& view) {
+HttpResponse job_response(int code, const std::string& id, const std::optional<JobTable::View>& view) {
   constexpr std::array<std::string_view, 4> states{"queued", "running", "done", "cancelled"};
-  if (!view) throw Refusal{404, "there is no such job: it may have been cancelled, or have made room for later ones"};
+  if (!view) throw HttpError{404, "there is no such job: it may have been cancelled, or have made room for later ones"};
   return {code,
           kiln::format("{{\"id\": \"{}\", \"state\": \"{}\"{}}}\n", id, states.at(static_cast<size_t>(view->state)),
                        view->result ? ", \"result\": " + *view->result : "")};
@@ -69,7 +69,7 @@ HttpResponse job_response(int code, const std::string& id, const std::optional<J
 
 }  // namespace
 
-HttpResponse response_to(const Refusal& refusal) {
+HttpResponse response_to(const HttpError& refusal) {
   const bool may_pass = refusal.code == 429 || refusal.code >= 500;
   const Answer answer{Error(may_pass ? Status::environment_error : Status::invalid_input, refusal.message)};
   HttpResponse response{refusal.code, dump_report(answer.status(), answer_json(answer))};
@@ -78,13 +78,14 @@ HttpResponse response_to(const Refusal& refusal) {
   return response;
 }
 
-Routes::Routes(Fleet& fleet, const Catalog& catalog, JobBoard& board, const Metrics& metrics, bool needs_token)
-    : fleet_(fleet), catalog_(catalog), board_(board), metrics_(metrics) {
+Routes::Routes(SharedExecutor& executor, const Catalog& catalog, JobTable& jobs, const Metrics& metrics,
+               bool needs_token)
+    : executor_(executor), catalog_(catalog), jobs_(jobs), metrics_(metrics) {
   for (const std::string& operation : operation_names()) schemas_[operation] = request_schema(operation);
   openapi_ = openapi_document(schemas_, needs_token);
 }
 
-JobOrder Routes::order_from(std::string operation, std::string& body) const {
+ApiCall Routes::call_from(std::string operation, std::string& body) const {
   OrderedJson json;
   const auto failure = attempt([&] {
     json = parse_json(std::exchange(body, {}));
@@ -96,20 +97,20 @@ JobOrder Routes::order_from(std::string operation, std::string& body) const {
     }
     validate(json, schemas_.at(operation));
   });
-  if (failure) throw Refusal{400, failure->what()};
-  return read_order(operation, std::move(json), catalog_);
+  if (failure) throw HttpError{400, failure->what()};
+  return read_call(operation, std::move(json), catalog_);
 }
 
 HttpResponse Routes::start_job(std::string& body) const {
-  const std::string id = board_.start(order_from("", body));
-  HttpResponse response = job_response(202, id, JobBoard::View{JobBoard::State::queued});
+  const std::string id = jobs_.start(call_from("", body));
+  HttpResponse response = job_response(202, id, JobTable::View{JobTable::State::queued});
   response.headers["location"] = "/v1/jobs/" + id;
   return response;
 }
 
 HttpResponse Routes::describe(const std::string& name) const {
   const Catalog::Entry* entry = nullptr;
-  if (const auto failure = attempt([&] { entry = &catalog_.at(name); })) throw Refusal{404, failure->what()};
+  if (const auto failure = attempt([&] { entry = &catalog_.at(name); })) throw HttpError{404, failure->what()};
   const OrderedJson candidate{{"problem", name}, {"spec", entry->starter_spec}, {"source", entry->starter_source}};
   return {200, dump_report(Status::ok,
                            {{"name", name}, {"spec", entry->spec.files.front().value}, {"candidate", candidate}})};
@@ -117,14 +118,14 @@ HttpResponse Routes::describe(const std::string& name) const {
 
 std::optional<HttpResponse> Routes::inform(const std::string& path) const {
   if (path == "/healthz")
-    return board_.is_closed() ? response_to({503, "the service is stopping"})
-                              : HttpResponse{200, dump_report(Status::ok, OrderedJson::object())};
+    return jobs_.is_closed() ? response_to({503, "the service is stopping"})
+                             : HttpResponse{200, dump_report(Status::ok, OrderedJson::object())};
   if (path == "/metrics") {
     return HttpResponse{
-        200, metrics_.text(board_.load(), fleet_.workers_lost()), {{"content-type", "text/plain; version=0.0.4"}}};
+        200, metrics_.text(jobs_.load(), executor_.workers_lost()), {{"content-type", "text/plain; version=0.0.4"}}};
   }
   if (path == "/v1/openapi.json") return HttpResponse{200, openapi_};
-  if (path == "/v1/devices") return HttpResponse{200, to_json(fleet_.devices())};
+  if (path == "/v1/devices") return HttpResponse{200, to_json(executor_.devices())};
   if (path == "/v1/problems") return HttpResponse{200, to_json(catalog_.specs())};
   return std::nullopt;
 }
@@ -138,19 +139,19 @@ HttpResponse Routes::answer(HttpRequest& request, const std::function<bool()>& i
   if (const std::string operation = under("/v1/"); schemas_.contains(operation) || operation == "jobs") {
     require_method(request, "POST");
     if (operation == "jobs") return start_job(request.body);
-    return {200, board_.perform(order_from(operation, request.body), is_abandoned)};
+    return {200, jobs_.perform(call_from(operation, request.body), is_abandoned)};
   }
   if (const std::string id = under("/v1/jobs/"); !id.empty()) {
     require_method(request, "GET, DELETE");
-    if (request.method == "DELETE") return job_response(200, id, board_.cancel(id));
-    return job_response(200, id, board_.look(id, Deadline(wait_seconds(query)), is_abandoned));
+    if (request.method == "DELETE") return job_response(200, id, jobs_.cancel(id));
+    return job_response(200, id, jobs_.look(id, Deadline(wait_seconds(query)), is_abandoned));
   }
   if (const std::string name = under("/v1/problems/"); !name.empty()) {
     require_method(request, "GET");
     return describe(name);
   }
   std::optional<HttpResponse> response = inform(path);
-  if (!response) throw Refusal{404, "there is nothing at this path; see /v1/openapi.json"};
+  if (!response) throw HttpError{404, "there is nothing at this path; see /v1/openapi.json"};
   require_method(request, "GET");
   return std::move(*response);
 }

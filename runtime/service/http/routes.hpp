@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/http/board.hpp"
+#include "service/http/job_table.hpp"
 #include "service/http/stream.hpp"
 
 namespace kiln {
@@ -8,26 +8,26 @@ namespace kiln {
 /// What each path does. Thread-safe.
 class Routes {
  public:
-  Routes(Fleet& fleet, const Catalog& catalog, JobBoard& board, const Metrics& metrics, bool needs_token);
+  Routes(SharedExecutor& executor, const Catalog& catalog, JobTable& jobs, const Metrics& metrics, bool needs_token);
 
-  /// Throws a `Refusal`. `is_abandoned` says whether the client has gone.
+  /// Throws a `HttpError`. `is_abandoned` says whether the client has gone.
   HttpResponse answer(HttpRequest& request, const std::function<bool()>& is_abandoned) const;
 
  private:
-  [[nodiscard]] JobOrder order_from(std::string operation, std::string& body) const;
+  [[nodiscard]] ApiCall call_from(std::string operation, std::string& body) const;
   [[nodiscard]] HttpResponse start_job(std::string& body) const;
   [[nodiscard]] HttpResponse describe(const std::string& name) const;
   /// Nothing for a path that is not one of those which only give information.
   [[nodiscard]] std::optional<HttpResponse> inform(const std::string& path) const;
 
-  Fleet& fleet_;
+  SharedExecutor& executor_;
   const Catalog& catalog_;
-  JobBoard& board_;
+  JobTable& jobs_;
   const Metrics& metrics_;
   std::map<std::string, OrderedJson> schemas_;  ///< by operation
   std::string openapi_;
 };
 
-HttpResponse response_to(const Refusal& refusal);
+HttpResponse response_to(const HttpError& refusal);
 
 }  // namespace kiln

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/process.hpp"
+#include "os/process.hpp"
 #include "service/http/guard.hpp"
 
 namespace kiln {
@@ -33,15 +33,15 @@ Socket listen_for_http(const HttpSettings& settings) {
   return Socket::listen(settings.endpoint);
 }
 
-HttpServer::HttpServer(HttpSettings settings, Fleet& fleet, const Catalog& catalog)
+HttpServer::HttpServer(HttpSettings settings, SharedExecutor& executor, const Catalog& catalog)
     : settings_(std::move(settings)),
-      board_(fleet, settings_.queued_jobs, metrics_),
-      routes_(fleet, catalog, board_, metrics_, !settings_.token.empty()) {}
+      jobs_(executor, settings_.queued_jobs, metrics_),
+      routes_(executor, catalog, jobs_, metrics_, !settings_.token.empty()) {}
 
 void HttpServer::serve(const Socket& listener, const std::function<bool()>& should_stop) {
-  while (!board_.is_closed() || !board_.is_idle()) {
-    if (should_stop()) board_.close();
-    std::erase_if(turned_away_, [](const auto& entry) { return entry.second.passed(); });
+  while (!jobs_.is_closed() || !jobs_.is_idle()) {
+    if (should_stop()) jobs_.close();
+    std::erase_if(refused_, [](const auto& entry) { return entry.second.passed(); });
     if (!wait_readable({listener.fd()}, Deadline(poll_seconds))) continue;
     std::optional<Socket> socket = listener.accept();
     if (!socket) {
@@ -51,27 +51,26 @@ void HttpServer::serve(const Socket& listener, const std::function<bool()>& shou
     }
     const auto stream = std::make_shared<HttpStream>(std::move(*socket));
     if (connections_.size() >= settings_.connections) {
-      turn_away(stream,
-                kiln::format("{} connections are open (the service's --max-connections)", settings_.connections));
-    } else if (const auto failure =
-                   attempt([&] { connections_.start([this, stream] { attempt([&] { converse(*stream); }); }); })) {
-      turn_away(stream, failure->what());
+      refuse(stream, kiln::format("{} connections are open (the service's --max-connections)", settings_.connections));
+    } else if (const auto failure = attempt(
+                   [&] { connections_.start([this, stream] { attempt([&] { serve_connection(*stream); }); }); })) {
+      refuse(stream, failure->what());
     }
   }
   is_over_ = true;
 }
 
-void HttpServer::turn_away(const std::shared_ptr<HttpStream>& stream, const std::string& reason) {
+void HttpServer::refuse(const std::shared_ptr<HttpStream>& stream, const std::string& reason) {
   metrics_.count_response(503);
   stream->write(response_to({503, reason}), {}, 0);
   stream->socket().stop_sending();
-  turned_away_.emplace_back(stream, linger_seconds);
-  if (turned_away_.size() > most_lingering) turned_away_.pop_front();
+  refused_.emplace_back(stream, linger_seconds);
+  if (refused_.size() > most_lingering) refused_.pop_front();
 }
 
-void HttpServer::converse(HttpStream& stream) {
+void HttpServer::serve_connection(HttpStream& stream) {
   do {
-    for (const Deadline idle(settings_.read_seconds); !stream.stirs(Deadline(poll_seconds));) {
+    for (const Deadline idle(settings_.read_seconds); !stream.has_input(Deadline(poll_seconds));) {
       if (is_over_ || idle.passed()) return;
     }
   } while (answer_one(stream));
@@ -90,8 +89,8 @@ bool HttpServer::answer_one(HttpStream& stream) {
     is_read = true;
     const auto is_abandoned = [&] { return stream.socket().hangs_up(Deadline(0)); };
     if (const auto failure = attempt([&] { response = routes_.answer(request, is_abandoned); }))
-      throw Refusal{500, failure->what()};
-  } catch (const Refusal& refusal) {
+      throw HttpError{500, failure->what()};
+  } catch (const HttpError& refusal) {
     response = response_to(refusal);
   }
   metrics_.count_response(response.code);

@@ -13,22 +13,22 @@ Socket listen_for_http(const HttpSettings& settings);
 /// A thread for each connection.
 class HttpServer {
  public:
-  HttpServer(HttpSettings settings, Fleet& fleet, const Catalog& catalog);
+  HttpServer(HttpSettings settings, SharedExecutor& executor, const Catalog& catalog);
 
   /// Once `should_stop`, it takes no more jobs, and returns when those that it has are answered.
   void serve(const Socket& listener, const std::function<bool()>& should_stop);
 
  private:
-  void converse(HttpStream& stream);
+  void serve_connection(HttpStream& stream);
   /// Gives whether the connection goes on.
   bool answer_one(HttpStream& stream);
-  void turn_away(const std::shared_ptr<HttpStream>& stream, const std::string& reason);
+  void refuse(const std::shared_ptr<HttpStream>& stream, const std::string& reason);
 
   HttpSettings settings_;
   Metrics metrics_;
-  JobBoard board_;
+  JobTable jobs_;
   Routes routes_;
-  std::deque<std::pair<std::shared_ptr<HttpStream>, Deadline>> turned_away_;
+  std::deque<std::pair<std::shared_ptr<HttpStream>, Deadline>> refused_;
   std::atomic<bool> is_over_ = false;
   ThreadGroup connections_;
 };

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/url.hpp"
+#include "os/url.hpp"
 
 namespace kiln {
 

@@ -9,8 +9,8 @@
 #include <boost/beast/http/string_body.hpp>
 
 #include "base/error.hpp"
-#include "base/process.hpp"
 #include "base/text.hpp"
+#include "os/process.hpp"
 
 namespace kiln {
 namespace {
@@ -85,20 +85,21 @@ struct HttpStream::Parser {
 
   void refuse_on(const ErrorCode& error) const {
     if (error == http::error::body_limit) {
-      throw Refusal{
+      throw HttpError{
           413, kiln::format("the body is over {} (the service's --max-body-bytes)", format_bytes(most_body_bytes))};
     }
-    if (error == http::error::header_limit) throw Refusal{431, "the headers are over " + format_bytes(most_head_bytes)};
+    if (error == http::error::header_limit)
+      throw HttpError{431, "the headers are over " + format_bytes(most_head_bytes)};
     if (error == boost::beast::error::timeout)
-      throw Refusal{408, "the request came too slowly (the service's --read-timeout)"};
-    if (error) throw Refusal{400, "this is not an HTTP request: " + error.message()};
+      throw HttpError{408, "the request came too slowly (the service's --read-timeout)"};
+    if (error) throw HttpError{400, "this is not an HTTP request: " + error.message()};
   }
 };
 
 HttpStream::HttpStream(Socket socket) : socket_(std::move(socket)) {}
 HttpStream::~HttpStream() = default;
 
-bool HttpStream::stirs(const Deadline& deadline) const {
+bool HttpStream::has_input(const Deadline& deadline) const {
   return !unread_.empty() || wait_readable({socket_.fd()}, deadline);
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "base/socket.hpp"
+#include "os/socket.hpp"
 
 namespace kiln {
 
@@ -26,7 +26,7 @@ struct HttpResponse {
 };
 
 /// Thrown for a request that gets no further.
-struct Refusal {
+struct HttpError {
   int code;
   std::string message;
   HttpHeaders headers;
@@ -41,9 +41,9 @@ class HttpStream {
 
   [[nodiscard]] const Socket& socket() const { return socket_; }
   /// Whether a request has begun by the deadline, or the other end has gone.
-  [[nodiscard]] bool stirs(const Deadline& deadline) const;
+  [[nodiscard]] bool has_input(const Deadline& deadline) const;
 
-  /// All but the body; nothing if the other end has gone. These two throw a `Refusal`.
+  /// All but the body; nothing if the other end has gone. These two throw a `HttpError`.
   std::optional<HttpRequest> read_head(int64_t most_body_bytes, double seconds);
   /// It may take `seconds`, and longer while it keeps up a modest rate.
   std::string read_body(double seconds);

@@ -27,14 +27,14 @@ class Consumer {
   void run() {
     while (!should_stop_()) {
       std::optional<QueueStore::Delivery> delivery;
-      if (reaches([&] { delivery = next_delivery(); }) && delivery) see_through(*delivery);
+      if (try_request([&] { delivery = next_delivery(); }) && delivery) run_job(*delivery);
     }
     attempt([&] { store_.withdraw(self_, announcement_); });
   }
 
  private:
   /// Gives whether `work` got through to the server.
-  bool reaches(const std::function<void()>& work) {
+  bool try_request(const std::function<void()>& work) {
     const auto failure = attempt(work);
     if (failure && failure->status != Status::timeout) throw Error(*failure);
     if (std::exchange(is_cut_off_, failure.has_value()) != failure.has_value()) {
@@ -42,23 +42,23 @@ class Consumer {
     }
     if (!failure) return true;
     // Leases ran on while the server was away, and their holders have yet to renew them.
-    truce_ = Deadline(self_.lease_seconds);
-    beat_ = Deadline(0);
+    next_claim_ = Deadline(self_.lease_seconds);
+    next_heartbeat_ = Deadline(0);
     std::this_thread::sleep_for(reconnect_pause);
     return false;
   }
 
-  bool is_time_to_beat() {
-    if (!beat_.passed()) return false;
-    beat_ = Deadline(std::min(1.0, self_.lease_seconds / 4));
+  bool is_heartbeat_due() {
+    if (!next_heartbeat_.passed()) return false;
+    next_heartbeat_ = Deadline(std::min(1.0, self_.lease_seconds / 4));
     return true;
   }
 
   std::optional<QueueStore::Delivery> next_delivery() {
-    if (is_time_to_beat()) store_.announce(self_, announcement_);
-    if (truce_.passed()) {
+    if (is_heartbeat_due()) store_.announce(self_, announcement_);
+    if (next_claim_.passed()) {
       if (auto delivery = store_.take_abandoned(self_)) return delivery;
-      truce_ = Deadline(std::min(1.0, self_.lease_seconds / 4));
+      next_claim_ = Deadline(std::min(1.0, self_.lease_seconds / 4));
     }
     return store_.take_new(self_);
   }
@@ -76,7 +76,7 @@ class Consumer {
     job.request.device = settings_.device.id;
     const auto is_cancelled = [&] {
       bool is_wanted = true;
-      if (!is_time_to_beat()) return false;
+      if (!is_heartbeat_due()) return false;
       attempt([&] {
         is_wanted = store_.renew(self_, delivery);
         store_.announce(self_, announcement_);
@@ -91,17 +91,17 @@ class Consumer {
   }
 
   /// A delivery that is dropped here stays pending, and is claimed in time.
-  void see_through(const QueueStore::Delivery& delivery) {
+  void run_job(const QueueStore::Delivery& delivery) {
     std::optional<std::pair<int64_t, std::string>> begun;
-    const auto insist = [&](const std::function<void()>& work) {
-      while (!reaches(work)) {
+    const auto retry = [&](const std::function<void()>& work) {
+      while (!try_request(work)) {
         if (should_stop_()) return false;
       }
       return true;
     };
-    if (!insist([&] { begun = store_.begin(delivery); })) return;
+    if (!retry([&] { begun = store_.begin(delivery); })) return;
     const std::string result = begun ? result_of(delivery, begun->first, begun->second) : "";
-    insist([&] { store_.finish(self_, delivery, result); });
+    retry([&] { store_.finish(self_, delivery, result); });
   }
 
   const ConsumerSettings& settings_;
@@ -112,8 +112,8 @@ class Consumer {
   const Progress& news_;
   QueueStore store_;
   bool is_cut_off_ = false;
-  Deadline beat_{0};
-  Deadline truce_{0};  ///< before which it claims no other's job
+  Deadline next_heartbeat_{0};
+  Deadline next_claim_{0};  ///< before which it claims no other's job
 };
 
 }  // namespace

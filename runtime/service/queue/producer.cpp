@@ -13,10 +13,10 @@ namespace {
 
 constexpr double outage_seconds = 60;
 /// Workers announce themselves each second.
-constexpr double roll_call_seconds = 3;
+constexpr double announcement_seconds = 3;
 
 /// Repeats `work` while the server is away, for as long as a restart may take.
-void despite_outage(const Control& control, const std::function<void()>& work) {
+void retry_during_outage(const Control& control, const std::function<void()>& work) {
   const Deadline patience(outage_seconds);
   while (const auto failure = attempt(work)) {
     if (failure->status != Status::timeout || patience.passed())
@@ -53,11 +53,11 @@ std::vector<DeviceInfo> Producer::devices() {
 
 void Producer::forget(const std::string& id, QueueStore& store) {
   std::unique_lock lock(mutex_);
-  std::vector<std::string> ids = std::exchange(unforgotten_, {});
+  std::vector<std::string> ids = std::exchange(left_on_server_, {});
   lock.unlock();
   for (ids.push_back(id); !ids.empty() && !attempt([&] { store.forget(ids.back()); });) ids.pop_back();
   lock.lock();
-  unforgotten_.insert(unforgotten_.end(), ids.begin(), ids.end());
+  left_on_server_.insert(left_on_server_.end(), ids.begin(), ids.end());
 }
 
 std::string Producer::arch_for(const Job& job, const Control& control) {
@@ -66,8 +66,8 @@ std::string Producer::arch_for(const Job& job, const Control& control) {
   if (const std::scoped_lock lock(mutex_); !found_until_.passed()) return found_arch_;
 
   std::set<std::string> archs;
-  for (const Stopwatch watch; archs.empty() && watch.seconds() < roll_call_seconds;) {
-    despite_outage(control, [&] {
+  for (const Stopwatch watch; archs.empty() && watch.seconds() < announcement_seconds;) {
+    retry_during_outage(control, [&] {
       for (const DeviceInfo& device : devices()) archs.insert(queue_arch(device.target));
     });
     if (archs.empty()) std::this_thread::sleep_for(std::chrono::duration<double>(poll_seconds));
@@ -80,23 +80,23 @@ std::string Producer::arch_for(const Job& job, const Control& control) {
   if (!archs.empty()) found_arch_ = *archs.begin();
   if (found_arch_.empty())
     fail(Status::environment_error, {}, "no worker is on the queue; start one, or give --arch to wait for one");
-  found_until_ = Deadline(roll_call_seconds);
+  found_until_ = Deadline(announcement_seconds);
   return found_arch_;
 }
 
 std::string Producer::result_of(const Job& job, const std::string& id, QueueStore& store, const Control& control) {
   const std::string arch = arch_for(job, control);
   const std::string packed = pack_job(job);
-  Deadline quiet(roll_call_seconds);
-  for (QueueStore::Standing standing;; control.throw_if_cancelled()) {
-    despite_outage(control, [&] {
+  Deadline quiet(announcement_seconds);
+  for (QueueStore::JobState state;; control.throw_if_cancelled()) {
+    retry_during_outage(control, [&] {
       // Again, if a server that keeps nothing on disk has been restarted.
-      if (!standing.exists) store.submit(arch, id, packed);
-      standing = store.await(id);
+      if (!state.exists) store.submit(arch, id, packed);
+      state = store.await(id);
     });
-    if (standing.result) return std::move(*standing.result);
-    if (standing.attempts > 0) control.started();
-    if (standing.attempts == 0 && job.verb == Verb::outline && quiet.passed()) {
+    if (state.result) return std::move(*state.result);
+    if (state.attempts > 0) control.started();
+    if (state.attempts == 0 && job.verb == Verb::outline && quiet.passed()) {
       control.progress(kiln::format("waiting for a worker for {}", arch), {});
       quiet = Deadline::never();
     }

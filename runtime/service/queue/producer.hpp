@@ -30,7 +30,7 @@ class Producer final : public Executor {
   std::string arch_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<QueueStore>> idle_;
-  std::vector<std::string> unforgotten_;
+  std::vector<std::string> left_on_server_;
   std::string found_arch_;
   Deadline found_until_{0};
 };

@@ -97,7 +97,7 @@ void QueueStore::submit(const std::string& arch, const std::string& id, std::str
   run(submit_script, {queue_key("job:", id), queue_key("jobs:", arch)}, {id, job});
 }
 
-QueueStore::Standing QueueStore::await(const std::string& id) {
+QueueStore::JobState QueueStore::await(const std::string& id) {
   redis_.call({"BLPOP", queue_key("done:", id), "0.25"}, Deadline(call_seconds));
   std::vector<RedisValue> fields =
       redis_.call({"HMGET", queue_key("job:", id), "attempts", "result"}, Deadline(fetch_seconds)).items;

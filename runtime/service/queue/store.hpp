@@ -20,7 +20,7 @@ class QueueStore {
  public:
   explicit QueueStore(const RedisAddress& address) : redis_(address) {}
 
-  struct Standing {
+  struct JobState {
     bool exists = false;
     int64_t attempts = 0;
     std::optional<std::string> result;
@@ -29,7 +29,7 @@ class QueueStore {
   /// Does nothing if the job is there already.
   void submit(const std::string& arch, const std::string& id, std::string_view job);
   /// Waits a short while for the result.
-  Standing await(const std::string& id);
+  JobState await(const std::string& id);
   void forget(const std::string& id);
   /// What each worker that is alive has announced.
   std::vector<std::string> workers();

@@ -1,8 +1,8 @@
 #include "service/workers/supervisor.hpp"
 
-#include "base/channel.hpp"
 #include "base/pack.hpp"
-#include "base/process.hpp"
+#include "os/channel.hpp"
+#include "os/process.hpp"
 #include "service/wire.hpp"
 
 namespace kiln {
@@ -61,7 +61,7 @@ class Supervisor::Process {
 
  private:
   [[nodiscard]] Command command(const std::string& program) const {
-    Command command{{program, evaluator_word}, {"KILN_TOKEN=", "KILN_QUEUE_PASSWORD="}};
+    Command command{{program, evaluation_worker_command}, {"KILN_TOKEN=", "KILN_QUEUE_PASSWORD="}};
     if (scratch_) command.variables.push_back("TMPDIR=" + scratch_->path());
     return command;
   }
@@ -154,10 +154,10 @@ Reply Supervisor::perform(const Job& job, const Control& control) {
   }
   // On the host, a kernel that went astray did so in the worker's own memory.
   const Answer& answer = reply.answer();
-  const bool went_astray = answer.device && answer.device->target.on_host && job.verb != Verb::compile &&
+  const bool has_faulted = answer.device && answer.device->target.on_host && job.verb != Verb::compile &&
                            (answer.status() == Status::runtime_error || answer.status() == Status::timeout);
-  if (reply.lost_device || went_astray) ++workers_lost_;
-  if (reply.lost_device || went_astray || (worker_ && worker_->jobs >= most_jobs_for_a_worker)) retire_worker();
+  if (reply.lost_device || has_faulted) ++workers_lost_;
+  if (reply.lost_device || has_faulted || (worker_ && worker_->jobs >= most_jobs_for_a_worker)) retire_worker();
   return reply;
 }
 

@@ -8,16 +8,16 @@
 #include <filesystem>
 #include <thread>
 
-#include "base/channel.hpp"
 #include "base/pack.hpp"
-#include "base/process.hpp"
 #include "compile/pool.hpp"
+#include "os/channel.hpp"
+#include "os/process.hpp"
 #include "service/wire.hpp"
 
 namespace kiln {
 namespace {
 
-constexpr double beat_seconds = 0.25;
+constexpr double heartbeat_seconds = 0.25;
 /// How long a launch has, beyond its limit, to stop itself and say where it was.
 constexpr double grace_seconds = 3;
 
@@ -51,9 +51,9 @@ Reply with_outputs_returned(Engine& engine, const Job& job) {
   return reply;
 }
 
-class Evaluator {
+class Worker {
  public:
-  Evaluator(const Channel& channel, WorkerSetup setup)
+  Worker(const Channel& channel, WorkerSetup setup)
       : channel_(channel),
         setup_(std::move(setup)),
         pool_(compiler_command(this_program(), setup_.confines_compilers)),
@@ -63,7 +63,7 @@ class Evaluator {
   }
 
   [[noreturn]] void serve() {
-    std::thread([this] { keep_watch(); }).detach();
+    std::thread([this] { send_heartbeats(); }).detach();
     if (setup_.warms_up) warm_up();
     while (true) {
       is_busy_ = false;
@@ -71,7 +71,7 @@ class Evaluator {
       if (!message) die();
       is_busy_ = true;
       say({Kind::accepted});
-      const Reply reply = fulfil_job(engine_, unpack_job(*message));
+      const Reply reply = perform_job(engine_, unpack_job(*message));
       std::fflush(nullptr);
       say({Kind::reply, pack_reply(reply)});
     }
@@ -93,8 +93,8 @@ class Evaluator {
     _exit(1);
   }
 
-  void keep_watch() {
-    while (!channel_.hangs_up(Deadline(beat_seconds))) {
+  void send_heartbeats() {
+    while (!channel_.hangs_up(Deadline(heartbeat_seconds))) {
       if (const auto limit = engine_.watchdog().overdue_by(grace_seconds)) {
         say({Kind::overdue, kiln::format("timed out after {} s ({})", limit->seconds, limit->flag)});
       } else if (is_busy_) {
@@ -128,7 +128,7 @@ class Evaluator {
 
 }  // namespace
 
-Reply fulfil_job(Engine& engine, const Job& job) {
+Reply perform_job(Engine& engine, const Job& job) {
   const bool returns_outputs = job.request.limits.trust.files && !job.request.output_dir.empty();
   Reply reply;
   const auto failure = attempt(
@@ -145,7 +145,7 @@ void serve_evaluations() {
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   const auto setup = channel.receive(Deadline::never());
   if (!setup) _exit(1);
-  Evaluator(channel, unpack<WorkerSetup>(*setup)).serve();
+  Worker(channel, unpack<WorkerSetup>(*setup)).serve();
 }
 
 }  // namespace kiln

@@ -2,13 +2,13 @@
 // their own, so nothing that a kernel prints, and no exit code, can pass for a verdict.
 #pragma once
 
-#include "evaluate/engine.hpp"
+#include "commands/engine.hpp"
 #include "service/job.hpp"
 
 namespace kiln {
 
 /// Not a command for users: the program is started with it to be a worker.
-inline constexpr const char* evaluator_word = "evaluation-worker";
+inline constexpr const char* evaluation_worker_command = "evaluation-worker";
 
 /// The first message to a worker. Each later one is a job.
 struct WorkerSetup {
@@ -40,7 +40,7 @@ struct WorkerMessage {
 };
 
 /// Does a job in this process.
-Reply fulfil_job(Engine& engine, const Job& job);
+Reply perform_job(Engine& engine, const Job& job);
 
 /// A worker's life: answers the jobs that arrive on standard input, and dies with its supervisor.
 [[noreturn]] void serve_evaluations();

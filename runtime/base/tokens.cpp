@@ -1,0 +1,90 @@
+#include "base/tokens.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+size_t length_through(std::string_view text, std::string_view ending, size_t from) {
+  const size_t at = text.find(ending, from);
+  return at == std::string_view::npos ? text.size() : at + ending.size();
+}
+
+size_t comment_length(std::string_view text) {
+  if (text.starts_with("/*")) return length_through(text, "*/", 2);
+  if (!text.starts_with("//")) return 0;
+  size_t end = text.find('\n');
+  while (end != std::string_view::npos && text[end - 1] == '\\') end = text.find('\n', end + 1);
+  return std::min(end, text.size());
+}
+
+size_t quoted_length(std::string_view text) {
+  size_t end = 1;
+  while (end < text.size() && text[end] != text[0] && text[end] != '\n') end += text[end] == '\\' ? 2 : 1;
+  return end < text.size() && text[end] == text[0] ? end + 1 : std::min(end, text.size());
+}
+
+size_t directive_length(std::string_view text) {
+  size_t end = 1;
+  while (end < text.size() && text[end] != '\n') {
+    const std::string_view rest = text.substr(end);
+    end += rest[0] == '"' ? quoted_length(rest) : rest[0] == '\\' ? 2 : std::max<size_t>(comment_length(rest), 1);
+  }
+  return std::min(end, text.size());
+}
+
+size_t token_length(std::string_view text) {
+  if (text.starts_with("R\"")) {
+    const size_t open = text.substr(0, 20).find('(');
+    if (open != std::string_view::npos)
+      return length_through(text, ")" + std::string(text.substr(2, open - 2)) + "\"", open);
+  }
+  if (text[0] == '"' || text[0] == '\'') return quoted_length(text);
+  if (!is_word_character(text[0])) return text.starts_with("<<<") ? 3 : text.starts_with("::") ? 2 : 1;
+  const bool is_number = !is_identifier(text.substr(0, 1));
+  const auto continues = [&](char c) { return is_word_character(c) || (is_number && (c == '.' || c == '\'')); };
+  return std::ranges::find_if_not(text, continues) - text.begin();
+}
+
+}  // namespace
+
+std::vector<std::string_view> tokenise(std::string_view text) {
+  std::vector<std::string_view> tokens;
+  for (bool starts_line = true; !text.empty();) {
+    size_t length = comment_length(text);
+    if (length == 0 && contains(" \t\n\f\v\\", text.substr(0, 1))) {
+      starts_line = starts_line || text[0] == '\n';
+      length = text.starts_with("\\\n") ? 2 : 1;
+    } else if (length == 0) {
+      length = starts_line && text[0] == '#' ? directive_length(text) : token_length(text);
+      tokens.push_back(text.substr(0, length));
+      starts_line = false;
+    }
+    text.remove_prefix(length);
+  }
+  return tokens;
+}
+
+size_t skip_brackets(Tokens tokens, size_t open) {
+  const bool angled = tokens[open] == "<";
+  int depth = 0;
+  int angles = 0;
+  for (size_t at = open; at < tokens.size(); ++at) {
+    const std::string_view token = tokens[at];
+    depth += int{token == "(" || token == "[" || token == "{"} - int{token == ")" || token == "]" || token == "}"};
+    if (angled && depth == 0) angles += int{token == "<"} - int{token == ">"};
+    if (depth == 0 && angles == 0) return at + 1;
+    if (depth < 0 || (depth == 0 && token == ";")) break;
+  }
+  return tokens.size() + 1;
+}
+
+int lines_before(std::string_view token, std::string_view text) {
+  return static_cast<int>(std::count(text.begin(), token.begin(), '\n'));
+}
+
+bool has_token(Tokens tokens, std::string_view token) { return std::ranges::find(tokens, token) != tokens.end(); }
+
+}  // namespace kiln

@@ -1,0 +1,59 @@
+#include "capi/dlpack.hpp"
+
+#include <dlpack/dlpack.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+/// kDLBool, which came after DLPack 0.6.
+constexpr uint8_t boolean_code = 6;
+
+uint8_t code_of(DType dtype) {
+  switch (dtype) {
+    case DType::bf16: return kDLBfloat;
+    case DType::u8:
+    case DType::u32: return kDLUInt;
+    case DType::boolean: return boolean_code;
+    default: return is_floating(dtype) ? kDLFloat : kDLInt;
+  }
+}
+
+bool is_on(const DLDevice& place, const DeviceInfo& device) {
+  // Pinned and managed memory can be reached from either side.
+  if (place.device_type == kDLCUDAHost || place.device_type == kDLCUDAManaged) return true;
+  if (device.target.on_host) return place.device_type == kDLCPU;
+  return place.device_type == kDLCUDA && parse_integer(std::string_view(device.id).substr(5)) == place.device_id;
+}
+
+}  // namespace
+
+Memory memory_of_dlpack(const void* given, const Tensor& wanted, const DeviceInfo& device) {
+  const auto& tensor = *static_cast<const DLTensor*>(given);
+  if (!is_on(tensor.device, device)) {
+    reject({}, "'{}' is given a tensor that is not on {} (its DLPack device is type {}, number {})", wanted.name,
+           device.id, static_cast<int>(tensor.device.device_type), tensor.device.device_id);
+  }
+  const DLDataType& type = tensor.dtype;
+  if (type.code != code_of(wanted.dtype) || type.bits != 8 * size_of(wanted.dtype) || type.lanes != 1) {
+    reject({}, "'{}' is {}, and is given DLPack's type {} with {} bits and {}", wanted.name, name_of(wanted.dtype),
+           type.code, type.bits, count_of(type.lanes, "lane"));
+  }
+  const std::span<const int64_t> shape(tensor.shape, tensor.shape != nullptr ? std::max(tensor.ndim, 0) : 0);
+  if (!std::ranges::equal(shape, wanted.shape)) {
+    reject({}, "'{}' is {}, and is given {}; set the dims first", wanted.name, to_string(wanted.shape),
+           to_string(Shape(shape.begin(), shape.end())));
+  }
+  int64_t dense = 1;
+  for (size_t axis = shape.size(); tensor.strides != nullptr && axis-- > 0; dense *= shape[axis]) {
+    if (shape[axis] == 1 || tensor.strides[axis] == dense || wanted.count() == 0) continue;
+    reject({}, "'{}' must be dense and row-major, and axis {} has a stride of {}, not {}", wanted.name, axis,
+           tensor.strides[axis], dense);
+  }
+  return {reinterpret_cast<Address>(tensor.data) + tensor.byte_offset, wanted.bytes()};
+}
+
+}  // namespace kiln

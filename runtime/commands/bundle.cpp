@@ -1,0 +1,135 @@
+#include "commands/bundle.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "select/selection.hpp"
+#include "spec/reader.hpp"
+#include "verify/verifier.hpp"
+
+namespace kiln {
+namespace {
+
+Target target_named(std::string_view arch, const Request& request) {
+  Target target = nominal_target(arch == "host" ? default_arch : arch);
+  target.on_host = arch == "host";
+  target.sm_count = request.sm_count.value_or(target.sm_count);
+  return target;
+}
+
+std::vector<std::string> cases_to_bundle(const Workload& workload) {
+  if (workload.request.cases.empty() && !workload.request.ranges.empty()) return {""};
+  std::vector<std::string> cases = chosen_cases(workload);
+  // The defaults go along with all the cases, so that the bundle runs with no flags.
+  if (workload.request.cases.empty() && !cases.front().empty()) cases.emplace_back();
+  return cases;
+}
+
+/// Gathers the kernels for one target.
+class Collector {
+ public:
+  Collector(Workload workload, const Target& target, Builder& builder)
+      : workload_(std::move(workload)), builder_(builder) {
+    workload_.target = target;
+  }
+
+  BundleTarget collect(BundleReport& report) {
+    // First everything that is likely to be wanted, so that it all compiles at once. A failure comes again below, where
+    // another variant may take over.
+    std::map<std::string, KernelSource> likely;
+    for_each_plan(report, [&](const Plan& plan) {
+      for (const KernelSource& source : plan.kernels) likely.emplace(identity_of(source), source);
+    });
+    std::vector<KernelSource> sources;
+    for (auto& entry : likely) sources.push_back(std::move(entry.second));
+    attempt([&] { builder_.build(sources, workload_.build_options()); });
+
+    const int64_t shapes = for_each_plan(report, [&](const Plan& plan) { add(plan); });
+    report.parts.push_back({BundleTarget{workload_.target}.name(), shapes, std::ssize(kernels_)});
+    return {workload_.target, std::move(kernels_)};
+  }
+
+ private:
+  void add(const Plan& plan) {
+    std::vector<const KernelInterface*> interfaces;
+    for (const KernelSource& source : plan.kernels) {
+      const std::string identity = identity_of(source);
+      if (!kernels_.contains(identity)) {
+        const BuiltKernel built = builder_.build({&source, 1}, workload_.build_options()).front();
+        kernels_.emplace(identity, to_bundled(built));
+        interfaces_.emplace(identity, built);
+      }
+      interfaces.push_back(&interfaces_.at(identity));
+    }
+    check_launches(plan, [&](size_t i) -> auto& { return *interfaces[i]; }, workload_.target);
+  }
+
+  /// Gives the number of shapes.
+  int64_t for_each_plan(Answer& answer, const std::function<void(const Plan&)>& take) {
+    const Request& request = workload_.request;
+    int64_t shapes = 0;
+    for (const std::string& case_name : cases_to_bundle(workload_)) {
+      for (const std::string& dtype : request.dtypes.empty() ? std::vector<std::string>{""} : request.dtypes) {
+        InstanceOptions choices = workload_.choices;
+        choices.case_name = case_name;
+        if (!dtype.empty()) choices.dtype = read_dtype(dtype, {});
+        for_each_shape(workload_.spec, choices, workload_.target, request.ranges, request.limits.shapes,
+                       [&](auto& instance) {
+                         workload_.instance = instance;
+                         with_error_suffix(kiln::format(" (for {})", describe_dims(instance.dims)),
+                                           [&] { take_plans(answer, take); });
+                         ++shapes;
+                       });
+      }
+    }
+    return shapes;
+  }
+
+  void take_plans(Answer& answer, const std::function<void(const Plan&)>& take) const {
+    const auto take_variant = [&](const Configuration& choice) {
+      take(build_plan(choice.variant->plan, workload_.instance, {.params = choice.params}, workload_.request.limits));
+    };
+    std::vector<Named<std::string>> skipped;
+    choose({workload_.spec, workload_.instance, requested_variants(workload_)}, skipped, take_variant);
+    const VerificationPlans exam(workload_);
+    std::ranges::for_each(exam.all, take);
+    // `run` gets by without this one, as it does when the reference fails at that precision.
+    if (exam.reference && workload_.instance.dtype != DType::f64)
+      attempt([&] { take(plan_at_working_precision(workload_)); });
+    if (const auto baseline = baseline_of(workload_, answer); baseline && !workload_.target.on_host)
+      take_variant(*baseline);
+  }
+
+  Workload workload_;
+  Builder& builder_;
+  std::map<std::string, BundledKernel> kernels_;
+  std::map<std::string, KernelInterface> interfaces_;
+};
+
+}  // namespace
+
+void make_bundle(const Workload& workload, Builder& builder, const Progress& progress, BundleReport& report) {
+  const Request& request = workload.request;
+  if (workload.bundle) reject({request.spec}, "this is a bundle already; give the spec that it was made from");
+  check_ranges(workload.spec, request.ranges);
+  if (const int64_t count = count_shapes(request.ranges); count > request.limits.shapes) {
+    reject({}, "the ranges make {} shapes, more than {} (--max-shapes); a dim that is passed at launch needs no range",
+           count, request.limits.shapes);
+  }
+  const std::string path = request.output.empty() ? base_name(workload.spec.name) + ".bundle" : request.output;
+  if (file_exists(path) && !is_bundle(path)) reject({path}, "this file is not a bundle, so it is not written over");
+
+  Bundle bundle{workload.spec.files};
+  const std::vector<std::string_view> archs = split(request.arch.empty() ? default_arch : request.arch, ',');
+  std::vector<Target> targets;
+  for (const std::string_view arch : archs) targets.push_back(target_named(trim(arch), request));
+  for (const Target& target : targets) {
+    progress(BundleTarget{target}.name(),
+             static_cast<double>(bundle.targets.size()) / static_cast<double>(targets.size()));
+    bundle.targets.push_back(Collector(workload, target, builder).collect(report));
+  }
+  report.bytes = write_bundle(path, bundle);
+  report.path = path;
+}
+
+}  // namespace kiln

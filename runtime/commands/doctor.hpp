@@ -1,0 +1,21 @@
+#pragma once
+
+#include "commands/result.hpp"
+
+namespace kiln {
+
+struct Checkup : Answer {
+  struct Finding {
+    std::string name;
+    bool ok = false;
+    std::string detail;  ///< what was found, or what is wrong
+    std::string remedy;  ///< what is lost without it, and how to get it
+  };
+
+  std::vector<Finding> findings;
+};
+
+/// Tries each thing that Kiln relies on. It is an `environment_error` only if no kernel could be compiled and run.
+Checkup examine_machine(Compiler& compiler, const CacheSettings& cache);
+
+}  // namespace kiln

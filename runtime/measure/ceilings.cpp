@@ -1,0 +1,74 @@
+#include "measure/ceilings.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "verify/generate.hpp"
+
+namespace kiln {
+namespace {
+
+Program copy_program(double bytes, int64_t free_bytes) {
+  const double most = std::min(0x1p31, static_cast<double>(free_bytes) / 16);
+  const auto length = static_cast<int64_t>(std::max(1.0, std::min(bytes / 2, most)));
+  const Scope scope{.tensors = {{"from", DType::u8, {length}}, {"to", DType::u8, {length}}}};
+  return {{.tensors = scope.tensors, .steps = {{.action = Copy{whole_view(0, scope), whole_view(1, scope)}}}}};
+}
+
+}  // namespace
+
+CopyCeiling::CopyCeiling(double bytes, Device& device, TimeLimit limit)
+    : program_(copy_program(bytes, device.free_bytes())),
+      scale_(std::max(1.0, bytes / 2 / static_cast<double>(program_.plan.tensors[0].bytes()))),
+      guarded_(program_, device, limit) {
+  guarded_.run({});
+}
+
+double time_copy(double bytes, const Sampling& sampling, Device& device, TimeLimit limit) {
+  CopyCeiling copy(bytes, device, limit);
+  Lineup lineup;
+  copy.join(lineup);
+  measure(lineup, sampling);
+  return copy.microseconds();
+}
+
+double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit) {
+  // Enough tiles for several on every SM: 4096 on an H100.
+  const auto side = static_cast<int64_t>(std::bit_floor(32U * device.info().target.sm_count));
+  const auto matrix = [&](size_t tensor) {
+    return Matrices{.tensor = tensor, .rows = side, .columns = side, .row_stride = side};
+  };
+  const Shape shape{side, side};
+  const Program program{
+      {.tensors = {{"a", dtype, shape, Role::input}, {"b", dtype, shape, Role::input}, {"c", dtype, shape}},
+       .steps = {{.action = Gemm{.dtype = dtype, .a = matrix(0), .b = matrix(1), .c = matrix(2)}}}}};
+
+  // Zeros would draw less power, and so run faster than any real data.
+  const Array values = generate(program.plan.tensors[0], {}, {}, 0);
+  GuardedProgram guarded(program, device, limit);
+  guarded.load({{"a", values}, {"b", values}});
+  guarded.run({});
+  Cost cost;
+  measure({{&guarded, &cost}}, {.seconds = 0.05});
+  return 2 * static_cast<double>(side * side * side) / cost.time->median_us / 1e3;
+}
+
+void measure_roofs(std::span<Result> results, Device& device, TimeLimit limit) {
+  const auto measure_bandwidth = [&] {
+    // Far beyond L2: 2 GiB on an H100.
+    const double bytes = 0x1p24 * device.info().target.sm_count;
+    return bytes / time_copy(bytes, {.seconds = 0.02}, device, limit) / 1e3;
+  };
+  std::map<DType, Roofline> roofs;
+  for (Result& result : results) {
+    if (result.time() == nullptr || device.is_lost()) continue;
+    if (!roofs.contains(*result.dtype)) {
+      const double known = result.ceilings.value_or(Ceilings{}).gflop_per_s.value_or(0);
+      roofs.emplace(*result.dtype, Roofline{roofs.empty() ? measure_bandwidth() : roofs.begin()->second.gb_per_s,
+                                            known > 0 ? known : measure_flop_ceiling(*result.dtype, device, limit)});
+    }
+    result.roof = roofs.at(*result.dtype);
+  }
+}
+
+}  // namespace kiln

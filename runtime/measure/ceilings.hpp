@@ -1,0 +1,32 @@
+// The device's own limits, measured by the same method as the variants that are held up to them.
+#pragma once
+
+#include "measure/timing.hpp"
+
+namespace kiln {
+
+/// A device-to-device copy that reads and writes this many bytes in all, ready to be timed in a lineup.
+class CopyCeiling {
+ public:
+  CopyCeiling(double bytes, Device& device, TimeLimit limit);
+
+  void join(Lineup& lineup) { lineup.emplace_back(&guarded_, &cost_); }
+  [[nodiscard]] double microseconds() const { return cost_.time->median_us * scale_; }
+
+ private:
+  Program program_;
+  double scale_;  ///< above 1 where so large a copy is not worth its memory
+  GuardedProgram guarded_;
+  Cost cost_;
+};
+
+/// The microseconds of such a copy, timed alone.
+double time_copy(double bytes, const Sampling& sampling, Device& device, TimeLimit limit);
+
+/// The GFLOP/s of cuBLAS on a large square product of random matrices.
+double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit);
+
+/// Gives each timed result the roof for its dtype.
+void measure_roofs(std::span<Result> results, Device& device, TimeLimit limit);
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "os/socket.hpp"
+
+namespace kiln {
+
+/// One end of a socket that carries whole messages between a process and its worker.
+class Channel {
+ public:
+  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+  static std::pair<Channel, Channel> pair();
+
+  [[nodiscard]] int fd() const { return socket_.fd(); }
+
+  /// False if the other end has gone or the deadline passes.
+  [[nodiscard]] bool send(std::string_view message, const Deadline& deadline = Deadline::never()) const;
+
+  /// Nothing if the other end has gone or the deadline passes.
+  [[nodiscard]] std::optional<std::string> receive(const Deadline& deadline) const;
+
+  /// Whether the other end has gone by the deadline. It takes none of its messages.
+  [[nodiscard]] bool hangs_up(const Deadline& deadline) const { return socket_.hangs_up(deadline); }
+
+ private:
+  Socket socket_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,63 @@
+#include "os/elf.hpp"
+
+#include <cxxabi.h>
+#include <elf.h>
+
+#include "base/hash.hpp"
+#include "os/files.hpp"
+
+namespace kiln {
+namespace {
+
+template <class Record>
+std::vector<Record> read_records(const InputFile& file, uint64_t offset, uint64_t count) {
+  std::vector<Record> records(count);
+  file.read(static_cast<int64_t>(offset), static_cast<int64_t>(count * sizeof(Record)), records.data());
+  return records;
+}
+
+std::string read_section(const InputFile& file, const Elf64_Shdr& section) {
+  return file.read(static_cast<int64_t>(section.sh_offset), static_cast<int64_t>(section.sh_size));
+}
+
+std::vector<Elf64_Shdr> read_sections(const InputFile& file) {
+  if (file.size() < SELFMAG || file.read(0, SELFMAG) != ELFMAG) return {};
+  const Elf64_Ehdr header = read_records<Elf64_Ehdr>(file, 0, 1)[0];
+  return read_records<Elf64_Shdr>(file, header.e_shoff, header.e_shnum);
+}
+
+}  // namespace
+
+std::string build_id(const std::string& path) {
+  const InputFile file(path);
+  for (const Elf64_Shdr& section : read_sections(file)) {
+    if (section.sh_type != SHT_NOTE || section.sh_size < sizeof(Elf64_Nhdr)) continue;
+    const Elf64_Nhdr note = read_records<Elf64_Nhdr>(file, section.sh_offset, 1)[0];
+    const std::string body = read_section(file, section).substr(sizeof note);
+    if (note.n_type == NT_GNU_BUILD_ID && body.starts_with("GNU")) return to_hex(body.substr(4, note.n_descsz));
+  }
+  return to_hex(bytes_of(sha256(file.read(0, file.size()))));
+}
+
+std::vector<ThreadLocal> thread_locals(const std::string& path) {
+  const InputFile file(path);
+  const std::vector<Elf64_Shdr> sections = read_sections(file);
+  std::vector<ThreadLocal> found;
+  for (const Elf64_Shdr& section : sections) {
+    if (section.sh_type != SHT_SYMTAB) continue;
+    const std::string names = read_section(file, sections.at(section.sh_link));
+    for (const auto& symbol : read_records<Elf64_Sym>(file, section.sh_offset, section.sh_size / sizeof(Elf64_Sym))) {
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_TLS) continue;
+      found.push_back({&names.at(symbol.st_name), symbol.st_shndx != SHN_UNDEF, symbol.st_value, symbol.st_size});
+    }
+  }
+  return found;
+}
+
+std::string demangle(const std::string& name) {
+  if (!name.starts_with("_Z")) return name;
+  const Handle<char*> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
+  return text.get() != nullptr ? text.get() : name;
+}
+
+}  // namespace kiln

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/handle.hpp"
+
+namespace kiln {
+
+using Pages = Handle<std::byte*>;
+
+/// Zeroed memory straight from the system, with `guard_bytes` bytes on either side that fault when touched.
+Pages map_pages(int64_t bytes, int64_t guard_bytes = 0);
+
+/// The main memory that can be taken without swapping.
+int64_t available_memory();
+
+}  // namespace kiln

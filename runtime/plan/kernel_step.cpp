@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "plan/planner.hpp"
+
+namespace kiln {
+namespace {
+
+/// The text's value if it is an expression whose names are all known.
+std::optional<Value> try_evaluate(const std::string& text, const Location& where, const Scope& scope,
+                                  const Limits& limits) {
+  Expression expression;
+  try {
+    expression = Expression(text, where, limits);
+  } catch (const Error&) {
+    if (std::ssize(text) > limits.expression_bytes) throw;
+    return std::nullopt;
+  }
+  // A literal keeps its spelling, which C++ gives a type to: 0xffffffff, true, half.
+  const Term& root = expression.root();
+  if (root.kind == Term::Kind::constant && !contains(text, "_")) return std::nullopt;
+  if (root.kind == Term::Kind::name && !scope.values.contains(root.text)) {
+    const auto dtype = parse_dtype(root.text);
+    return dtype && name_of(*dtype) == root.text ? std::optional<Value>(*dtype) : std::nullopt;
+  }
+  for (const std::string& name : expression.names()) {
+    const bool constant = parse_dtype(name) || name == "true" || name == "false";
+    if (!constant && !scope.values.contains(name) && find_named(scope.tensors, name) == nullptr) return std::nullopt;
+  }
+  return expression.value(scope);
+}
+
+/// `name<A, B>` with each template argument specialised.
+std::string specialise_name(const Snippet& name, const Scope& scope, const Limits& limits) {
+  const std::string_view text = trim(name.text);
+  const size_t open = text.find('<');
+  const std::string_view base = trim(text.substr(0, open));
+  if (!is_identifier(replace_all(std::string(base), "::", "_")) || (base != text && !text.ends_with('>'))) {
+    reject(name.where, "'{}' is not a kernel's name; write name or name<T, N>", text);
+  }
+  if (open == std::string_view::npos) return std::string(base);
+  std::vector<std::string> arguments;
+  for (const std::string_view argument : split_arguments(text.substr(open + 1, text.size() - open - 2))) {
+    arguments.push_back(specialise(std::string(argument), name.where, scope, limits));
+  }
+  return kiln::format("{}<{}>", base, join(arguments));
+}
+
+Dim3 evaluate_extent(const std::vector<Expression>& extents, std::string_view what, int64_t least, const Scope& scope) {
+  std::array<uint32_t, 3> values{1, 1, 1};
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    const int64_t value = extents[axis].integer(scope);
+    if (value < least || value > INT32_MAX) {
+      reject(extents[axis].where(), "{} {} is {}, and must be from {} to {}", what, "xyz"[axis], value, least,
+             INT32_MAX);
+    }
+    values.at(axis) = static_cast<uint32_t>(value);
+  }
+  return {values[0], values[1], values[2]};
+}
+
+Argument evaluate_argument(const Expression& expression, const Scope& scope) {
+  return expression.with_context([&] {
+    const Term& root = expression.root();
+    Argument argument{.text = expression.text(),
+                      .reinterpret = root.kind == Term::Kind::call && root.text == "reinterpret"};
+    if (argument.reinterpret) {
+      argument.value = evaluate_view(root.operands[0], scope);
+    } else if (is_view(root, scope)) {
+      argument.value = evaluate_view(root, scope);
+    } else if (root.text != "null") {
+      argument.value = evaluate(root, scope);
+    }
+    return argument;
+  });
+}
+
+}  // namespace
+
+std::string specialise(const std::string& text, const Location& where, const Scope& scope, const Limits& limits) {
+  if (const auto value = try_evaluate(text, where, scope, limits)) return to_source(*value);
+  std::string result;
+  size_t done = 0;
+  for (const std::string_view word : identifiers(text)) {
+    const auto found = scope.values.find(word);
+    if (found == scope.values.end()) continue;
+    const size_t at = word.data() - text.data();
+    result.append(text, done, at - done).append(to_source(found->second));
+    done = at + word.size();
+  }
+  return result.append(text, done);
+}
+
+KernelSource source_of(const KernelSpec& kernel) {
+  KernelSource source{.where = kernel.name.where, .options = kernel.options, .include_dirs = kernel.include_dirs};
+  if (kernel.code) source.fragments = {{Fragment::Kind::inline_code, kernel.code->text, kernel.code->where}};
+  if (kernel.source) source.fragments = {{Fragment::Kind::file, kernel.source->text, kernel.source->where}};
+  return source;
+}
+
+void Planner::add(const KernelSpec& kernel) {
+  Launch launch{
+      .geometry = {.grid = evaluate_extent(kernel.grid, "grid", 0, scope_), .cooperative = kernel.cooperative}};
+  Geometry& geometry = launch.geometry;
+  if (geometry.grid.x == 0 || geometry.grid.y == 0 || geometry.grid.z == 0) return;
+  geometry.block = evaluate_extent(kernel.block, "block", 1, scope_);
+  if (!kernel.cluster.empty()) geometry.cluster = evaluate_extent(kernel.cluster, "cluster", 1, scope_);
+  if (kernel.shared) geometry.shared_bytes = kernel.shared.integer(scope_);
+  if (geometry.shared_bytes < 0) reject(kernel.shared.where(), "'shared' is {} bytes", geometry.shared_bytes);
+  for (const Expression& argument : kernel.args) launch.arguments.push_back(evaluate_argument(argument, scope_));
+
+  const std::string specialised = specialise_name(kernel.name, scope_, limits_);
+  KernelSource source = source_of(kernel);
+  source.label = source.name = specialised;
+  for (const auto& [name, value] : kernel.defines) {
+    source.defines.push_back({name, specialise(value.text, value.where, scope_, limits_)});
+  }
+  for (const auto& [symbol, tensor] : kernel.constants) {
+    source.symbols.push_back(symbol);
+    if (!launch.constants.emplace_back(view_of(tensor)).is_dense()) {
+      reject(tensor.where(), "'{}' has gaps, and a __constant__ symbol is filled from dense memory", tensor.text());
+    }
+  }
+  launch.kernel = intern(std::move(source));
+  emit(std::move(launch));
+}
+
+}  // namespace kiln

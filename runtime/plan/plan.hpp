@@ -1,0 +1,160 @@
+// A plan ready to compile and bind: loops unrolled, expressions evaluated, maps turned into kernels.
+#pragma once
+
+#include "plan/instance.hpp"
+#include "spec/view.hpp"
+
+namespace kiln {
+
+/// A piece of a kernel's source.
+struct Fragment {
+  enum class Kind { generated, inline_code, file };
+
+  Kind kind = Kind::generated;
+  std::string text;  ///< for a file, its path as the spec has it
+  Location where;    ///< the place in the spec that it comes from
+};
+
+/// Everything that decides a kernel's binary, but for the compiler and the architecture.
+struct KernelSource {
+  std::string name;   ///< a C++ name expression: saxpy<float>
+  std::string label;  ///< what reports call it
+  Location where;
+  std::vector<Fragment> fragments;
+  std::vector<Named<std::string>> defines;
+  std::vector<std::string> options;
+  std::vector<std::string> include_dirs;
+  std::vector<std::string> symbols;  ///< __constant__ variables that steps fill
+};
+
+struct Argument {
+  struct Null {};
+
+  std::string text;  ///< as written, for messages
+  std::variant<Null, Value, View> value;
+  bool reinterpret = false;
+};
+
+struct Geometry {
+  Dim3 grid;
+  Dim3 block;
+  std::optional<Dim3> cluster;
+  int64_t shared_bytes = 0;
+  bool cooperative = false;
+};
+
+struct Launch {
+  size_t kernel = 0;  ///< its index in the plan
+  Geometry geometry;
+  std::vector<Argument> arguments;
+  std::vector<View> constants;  ///< one for each of the kernel's symbols
+};
+
+/// Equally spaced row-major matrices. The offset and strides count elements; a batch stride of 0 shares one matrix.
+struct Matrices {
+  size_t tensor = 0;
+  int64_t offset = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t row_stride = 0;
+  int64_t batch_stride = 0;
+};
+
+/// C = alpha op(A) op(B) + beta C.
+struct Gemm {
+  DType dtype = DType::f32;
+  int64_t batch = 1;
+  Matrices a, b, c;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  double alpha = 1;
+  double beta = 0;
+  bool lower = false;  ///< the product is symmetric, and only the lower triangle of C is wanted
+
+  [[nodiscard]] int64_t depth() const { return transpose_a ? a.rows : a.columns; }
+};
+
+/// A = L L^T in place, or U^T U. `info` gets, for each matrix, 0 or the order of its first minor that is not positive.
+struct Cholesky {
+  DType dtype = DType::f32;
+  int64_t batch = 1;
+  Matrices a;
+  bool upper = false;
+  View info;
+};
+
+/// B = op(L)^-1 B, or from the right B op(L)^-1.
+struct TriangularSolve {
+  DType dtype = DType::f32;
+  int64_t batch = 1;
+  Matrices l, b;
+  bool upper = false;
+  bool transpose = false;
+  bool right_side = false;
+};
+
+/// Between dense views of one dtype. Other copies and fills become kernels.
+struct Copy {
+  View from;
+  View to;
+};
+
+/// Zeroes a dense view.
+struct Clear {
+  View view;
+};
+
+struct Step {
+  Location where;
+  std::variant<Launch, Gemm, Cholesky, TriangularSolve, Copy, Clear> action;
+};
+
+inline bool is_library_call(const Step& step) {
+  const auto& action = step.action;
+  return !std::holds_alternative<Launch>(action) && !std::holds_alternative<Copy>(action) &&
+         !std::holds_alternative<Clear>(action);
+}
+
+/// A dense integer view that starts as zeros, and whose first nonzero entry after a launch is an error.
+struct ErrorFlags {
+  View flags;
+  std::string message;  ///< "{index}" and "{value}" stand for that entry's
+  Location where;
+};
+
+struct Plan {
+  std::vector<Tensor> tensors;  ///< the inputs, the outputs, then the temps
+  std::vector<KernelSource> kernels;
+  std::vector<Step> steps;
+  std::vector<ErrorFlags> errors;
+};
+
+struct PlanOptions {
+  /// T, and the least precision of any floating tensor. Unset, the plan runs as the instance declares.
+  std::optional<DType> widen_to;
+  bool writable_inputs = false;
+  std::vector<Named<Value>> params;
+};
+
+Plan build_plan(const PlanSpec& spec, const Instance& instance, const PlanOptions& options, const Limits& limits);
+
+/// What tells a kernel from the others of its spec, on any machine and with no file read. Bundles are indexed by it.
+std::string identity_of(const KernelSource& source);
+
+/// The source that a kernel step names, before anything in it is specialised.
+KernelSource source_of(const KernelSpec& kernel);
+
+/// The instance's scope, with the params in it.
+Scope scope_with(const Instance& instance, const std::vector<Named<Value>>& params);
+
+/// The values of a variant's params, after the settings that name them.
+std::vector<Named<Value>> resolve_params(const VariantSpec& variant, const Instance& instance,
+                                         const std::vector<Named<Expression>>& settings);
+
+/// Whether a variant's `when` holds with these params.
+bool applies(const VariantSpec& variant, const Instance& instance, const std::vector<Named<Value>>& params);
+
+/// Whether its `prefer` does.
+bool is_preferred(const VariantSpec& variant, const Instance& instance, const std::vector<Named<Value>>& params);
+
+}  // namespace kiln

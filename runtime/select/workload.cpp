@@ -1,0 +1,150 @@
+#include "select/workload.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "spec/reader.hpp"
+#include "tensor/element.hpp"
+#include "tensor/tensor_file.hpp"
+
+namespace kiln {
+namespace {
+
+/// Reads the files for one of a task's two sets of arrays.
+struct FileReader {
+  Workload& workload;
+  Answer& answer;
+  std::vector<TensorSpec> tensors;
+  bool is_expected;
+  Arrays& arrays = is_expected ? workload.expected : workload.supplied;
+
+  void read(const std::string& name, const Snippet& reference) const {
+    if (arrays.contains(name)) return;
+    const WantedTensor wanted{name, find_named(tensors, name)->shape.size()};
+    const TensorFile file = with_location(
+        reference.where, [&] { return read_tensor_file(reference.text, wanted, workload.request.limits); });
+    arrays.emplace(name, file.array);
+    for (const std::string& note : file.notes) answer.note(kiln::format("{}: {}", file.path, note));
+    // Expected values are often kept in more precision than T.
+    const bool tells_dtype = file.is_typed && !is_expected;
+    workload.choices.files.push_back(
+        {name, file.path, tells_dtype ? std::optional(file.array.dtype) : std::nullopt, file.array.shape});
+  }
+
+  /// A file that is given no name stands for each tensor that it holds.
+  void read_requested(const std::vector<Named<std::string>>& files) const {
+    const char* role = is_expected ? "output" : "input";
+    for (const auto& [name, path] : files) {
+      if (name.empty()) continue;
+      if (find_named(tensors, name) == nullptr) {
+        reject({}, "{} has no {} '{}'{}", workload.spec.name, role, name, suggestion(name, names_of(tensors)));
+      }
+      if (arrays.contains(name)) reject({}, "'{}' is given two files", name);
+      read(name, {path});
+    }
+    for (const auto& [name, path] : files) {
+      if (!name.empty()) continue;
+      std::vector<std::string> members = list_tensor_file(path, workload.request.limits.trust);
+      std::erase_if(members, [&](const std::string& member) { return find_named(tensors, member) == nullptr; });
+      if (members.empty()) {
+        reject({path}, "no tensor in the file has the name of an {} ({}); write NAME=FILE", role,
+               join(names_of(tensors)));
+      }
+      for (const std::string& member : members) read(member, {path});
+      answer.note(kiln::format("{} gave {}", path, join(members)));
+    }
+  }
+};
+
+/// Files from the request, then those from the spec that the request has not replaced.
+void read_files(Workload& workload, Answer& answer) {
+  const Problem& problem = workload.spec.problem;
+  FileReader inputs{workload, answer, problem.inputs, false};
+  std::ranges::copy_if(problem.outputs, std::back_inserter(inputs.tensors),
+                       [](auto& output) { return output.init.has_value(); });
+  const FileReader expected{workload, answer, problem.outputs, true};
+  inputs.read_requested(workload.request.inputs);
+  expected.read_requested(workload.request.expected);
+
+  for (const TensorSpec& tensor : inputs.tensors) {
+    if (tensor.init && tensor.init->kind == InitSpec::Kind::file) {
+      inputs.read(tensor.name, {tensor.init->path, tensor.init->where});
+    }
+  }
+  for (const auto& [name, path] : problem.expect) expected.read(name, path);
+}
+
+/// Rounding to another float width is allowed, with a note. A value that would become a different one is not.
+Array convert_file(const Array& array, const Tensor& tensor, const FileShape& file, Result& result) {
+  if (array.dtype == tensor.dtype) return array;
+  for_each_chunk(array.count(), [&](int64_t position, int64_t length) {
+    for (const double value : array.values(position, length)) {
+      if (!holds(tensor.dtype, value)) {
+        reject({file.path}, "'{}' is {}, which cannot hold the file's {} at {}", tensor.name, name_of(tensor.dtype),
+               value, to_string(unravel(position, array.shape)));
+      }
+      ++position;
+    }
+  });
+  if (file.dtype) {
+    result.note(
+        kiln::format("'{}' was converted from {} to {}", tensor.name, name_of(array.dtype), name_of(tensor.dtype)));
+  }
+  return array.as(tensor.dtype);
+}
+
+}  // namespace
+
+Workload read_task(const Request& request, Answer& answer) {
+  auto [spec, bundle] = open_spec(request.spec, request.limits);
+  if (!request.problem.empty()) check_candidate(spec, request.problem, request.limits);
+  Workload workload{request, std::move(spec), std::move(bundle), {.case_name = request.case_name}};
+  answer.spec = workload.spec.name;
+  if (!request.dtype.empty()) workload.choices.dtype = read_dtype(request.dtype, {});
+  // Backwards, so that the last setting of a name is the one that is found.
+  for (auto setting = request.settings.rbegin(); setting != request.settings.rend(); ++setting) {
+    workload.choices.settings.push_back({setting->name, {setting->value, {"-D " + setting->name}, request.limits}});
+  }
+  read_files(workload, answer);
+  return workload;
+}
+
+void aim(Workload& workload, const Target& target) {
+  workload.target = workload.bundle ? workload.bundle->target_for(target).target : target;
+}
+
+void specialise(Workload& workload, const Target& target, Result& result) {
+  aim(workload, target);
+  workload.instance = instantiate(workload.spec, workload.choices, workload.target);
+  for (auto& [name, array] : workload.supplied) {
+    array = convert_file(array, *find_named(workload.instance.scope.tensors, name),
+                         *find_named(workload.choices.files, name), result);
+  }
+  result.case_name = workload.choices.case_name;
+  result.arch = workload.target.arch_name;
+  result.dtype = workload.instance.dtype;
+  result.dims = workload.instance.dims;
+  result.scalars = workload.instance.scalars;
+}
+
+std::vector<std::string> chosen_cases(const Workload& workload) {
+  const std::vector<std::string> known = names_of(workload.spec.cases);
+  for (const std::string& name : workload.request.cases) {
+    if (std::ranges::count(known, name) > 0) continue;
+    reject({workload.spec.path}, "unknown case '{}'{}", name, suggestion(name, known));
+  }
+  if (!workload.request.cases.empty()) return workload.request.cases;
+  const bool has_shape =
+      !workload.choices.files.empty() || std::ranges::any_of(workload.request.settings, [&](auto& setting) {
+        return find_named(workload.spec.problem.dims, setting.name) != nullptr;
+      });
+  return has_shape || known.empty() ? std::vector<std::string>{""} : known;
+}
+
+void report_kernels(const Program& program, std::vector<KernelReport>& reports) {
+  for (const BuiltKernel& kernel : program.kernels) {
+    reports.push_back({kernel.label, kernel.origin, kernel.compile_ms, kernel.binary.resources});
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,109 @@
+#include "source/shims.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "base/text.hpp"
+#include "os/embedded.hpp"
+#include "source/includes.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr std::string_view shim_folder = "runtime/source/shims/nvrtc";
+
+bool is_among(std::string_view name, std::string_view spaced_names) {
+  return std::ranges::count(split(spaced_names, ' '), name) > 0;
+}
+
+std::optional<std::string> shim_text(const std::string& name) {
+  const std::vector<EmbeddedFile> files = embedded_under(shim_folder);
+  if (const EmbeddedFile* file = find_named(files, name)) return std::string(file->text);
+  if (name == "cfloat" || name == "climits") return kiln::format("#include <{}.h>\n", name.substr(1));
+  if (name == "inttypes.h" || name == "cinttypes") return "#include <cstdint>\n";
+  if (is_among(name, "cstdio cstdlib cstring cstddef")) return "#include <kiln_libc.h>\n";
+  // What device code can use of these is built in.
+  if (is_among(name,
+               "assert.h cassert stdio.h stdlib.h string.h stddef.h stdbool.h initializer_list new cuda.h "
+               "cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h")) {
+    return "\n";
+  }
+  // Complete but slow to parse, so libcu++ is reached only through these.
+  if (is_among(name, "type_traits utility array tuple functional concepts bit complex numeric optional span")) {
+    return kiln::format("#pragma once\n#include <cuda/std/{}>\nnamespace std {{ using namespace ::cuda::std; }}\n",
+                        name);
+  }
+  return std::nullopt;
+}
+
+/// Whether `word`, a view into `text`, is where the text declares that name.
+bool is_declaration(std::string_view text, std::string_view word) {
+  const size_t at = word.data() - text.data();
+  const std::string_view line = text.substr(0, at).substr(text.rfind('\n', at) + 1);
+  const std::string_view before = trim(line);
+  const std::string_view after = trim(text.substr(at + word.size(), 16));
+  return before.ends_with("define") || (after.starts_with('=') && !after.starts_with("==") && word != "uint") ||
+         before.ends_with("using") || (contains(line, "typedef") && after.starts_with(';'));
+}
+
+/// The shims' one-line typedefs and macros, by the name that each declares.
+std::vector<Named<std::string>> one_line_declarations() {
+  std::vector<Named<std::string>> declarations;
+  for (const EmbeddedFile& file : embedded_under(shim_folder)) {
+    if (!file.name.ends_with(".h")) continue;
+    for (const std::string_view line : split(file.text, '\n')) {
+      if (!line.starts_with("typedef ") && !line.starts_with("#define ")) continue;
+      const std::string name(line.starts_with('#') ? identifiers(line)[1] : identifiers(line).back());
+      // The host's C library may have declared it already, with `long` for `long long`.
+      const std::string on_host = replace_all(std::string(line), "long long", "long");
+      declarations.push_back(
+          {name, on_host == line ? kiln::format("#ifndef {}\n{}\n#endif\n", name, line)
+                                 : kiln::format("#ifdef __KILN_HOST__\n{}\n#else\n{}\n#endif\n", on_host, line)});
+    }
+  }
+  return declarations;
+}
+
+}  // namespace
+
+SystemHeaders nvrtc_headers(std::vector<std::string> names) {
+  SystemHeaders headers;
+  std::set<std::string> seen;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string name = names[i];
+    if (!seen.insert(name).second) continue;
+    if (auto text = shim_text(name)) {
+      for (const Include& include : find_includes(*text)) names.emplace_back(include.name);
+      headers.shims.push_back({name, std::move(*text)});
+    } else {
+      headers.from_toolkit.push_back(name);
+    }
+  }
+  return headers;
+}
+
+std::string implicit_declarations(const std::vector<std::string_view>& texts) {
+  static const std::vector<Named<std::string>> declarations = one_line_declarations();
+  std::unordered_set<std::string_view> wanted{"__half", "__half2", "__nv_bfloat16", "__nv_bfloat162"};
+  for (const auto& declaration : declarations) wanted.insert(declaration.name);
+
+  std::set<std::string_view> used;
+  std::set<std::string_view> declared;
+  for (const std::string_view text : texts) {
+    for (const std::string_view word : identifiers(text)) {
+      if (wanted.contains(word)) (is_declaration(text, word) ? declared : used).insert(word);
+    }
+  }
+  const auto needed = [&](std::string_view name) { return used.contains(name) && !declared.contains(name); };
+
+  std::string lines;
+  if (needed("__half") || needed("__half2")) lines += "#include <cuda_fp16.h>\n";
+  if (needed("__nv_bfloat16") || needed("__nv_bfloat162")) lines += "#include <cuda_bf16.h>\n";
+  for (const auto& [name, declaration] : declarations) {
+    if (needed(name)) lines += declaration;
+  }
+  return lines;
+}
+
+}  // namespace kiln

@@ -1,0 +1,31 @@
+// Tensors as people save them: .npy, .npz, safetensors, and rows of numbers in text. The content decides the format.
+#pragma once
+
+#include "base/limits.hpp"
+#include "tensor/array.hpp"
+
+namespace kiln {
+
+struct TensorFile {
+  Array array;
+  std::string path;
+  bool is_typed = true;  ///< false for text, whose numbers have no width of their own
+  std::vector<std::string> notes;
+};
+
+/// What a file is read for.
+struct WantedTensor {
+  std::string name;  ///< the member to take from an archive of several
+  size_t rank = 2;   ///< text holds a matrix, which gains or loses axes of extent 1 to suit this
+};
+
+/// `reference` is a path, or `PATH:MEMBER`.
+TensorFile read_tensor_file(const std::string& reference, const WantedTensor& wanted, const Limits& limits);
+
+/// The file that such a reference is to.
+std::string tensor_file_path(const std::string& reference, const Trust& trust = {});
+
+/// The names in an .npz or safetensors file; none for a format that holds one nameless tensor.
+std::vector<std::string> list_tensor_file(const std::string& path, const Trust& trust = {});
+
+}  // namespace kiln

@@ -1,0 +1,114 @@
+#include "verify/diagnosis/alterations.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "tensor/element.hpp"
+
+namespace kiln {
+namespace {
+
+/// A last axis up to this long is taken for the components of a vector.
+constexpr int64_t most_components = 4;
+
+class AlterationList {
+ public:
+  void add_scalar(const ScalarValues& scalar) {
+    const auto& [name, value, usual] = scalar;
+    std::vector<double> tried{value};
+    const auto add = [&](const char* kind, double other, const std::string& text) {
+      if (!std::isfinite(static_cast<float>(other)) || std::ranges::count(tried, other) > 0) return;
+      tried.push_back(other);
+      all.push_back({kind, kiln::format("{} {}", scalar.name, text), {}, Named<double>{scalar.name, other}});
+    };
+    add("scalar_ignored", 1, "ignored, as if it were 1");
+    add("scalar_ignored", 0, "ignored, as if it were 0");
+    add("scalar_ignored", usual, kiln::format("ignored, as if it were always its default, {:g}", usual));
+    add("scalar_altered", -value, "negated");
+    add("scalar_altered", value * value, "squared");
+    add("scalar_altered", std::sqrt(value), "replaced by its square root");
+    add("scalar_altered", 1 / value, "replaced by its reciprocal");
+  }
+
+  void add_whole(const std::string& name, const Shape& shape) {
+    if (shape.size() >= 2 && shape.back() > 1 && shape.end()[-2] > 1) {
+      const int64_t rows = shape.end()[-2];
+      const int64_t columns = shape.back();
+      const auto transposed = [rows, columns](const Array& array, int64_t at) {
+        const int64_t within = at % (rows * columns);
+        return array.at(at - within + within % columns * rows + within / columns);
+      };
+      add("input_transposed", name, rows == columns ? " transposed" : " read in column-major order", transposed);
+    }
+    add("input_negated", name, " negated", [](const Array& array, int64_t at) { return -array.at(at); });
+    add("input_ignored", name, " ignored, as if it were 0", [](const Array&, int64_t) { return 0.0; });
+    add("input_ignored", name, " ignored, as if it were 1", [](const Array&, int64_t) { return 1.0; });
+    if (shape.size() >= 2 && shape[0] > 1) {
+      add("input_repeated", name, " read from its first entry for all entries",
+          [](const Array& array, int64_t at) { return array.at(at % (array.count() / array.shape[0])); });
+    }
+  }
+
+  void add_components(const std::string& name, int64_t width) {
+    constexpr std::array<const char*, most_components> ordinals{"first", "second", "third", "fourth"};
+    for (int64_t i = 0; i < width; ++i) {
+      add("input_negated", name, kiln::format("'s {} component negated", ordinals.at(i)),
+          [=](const Array& array, int64_t at) { return at % width == i ? -array.at(at) : array.at(at); });
+    }
+    Shape order(width);
+    std::iota(order.begin(), order.end(), 0);
+    while (std::ranges::next_permutation(order).found) {
+      add("input_reordered", name, "'s components read in the order " + to_string(order),
+          [=](const Array& array, int64_t at) { return array.at(at - at % width + order[at % width]); });
+    }
+  }
+
+  void add_swap(const std::string& one, const std::string& other) {
+    all.push_back({"inputs_swapped", kiln::format("{} and {} swapped", one, other),
+                   [=](Arrays& inputs) { std::swap(inputs.at(one), inputs.at(other)); }});
+  }
+
+  std::vector<Alteration> all;
+
+ private:
+  void add(const char* kind, const std::string& name, const std::string& how,
+           const std::function<double(const Array&, int64_t)>& element) {
+    const auto change = [=](Arrays& inputs) {
+      const Array original = inputs.at(name);
+      const Array altered(original.dtype, original.shape);
+      for_each_chunk(original.count(), [&](int64_t first, int64_t length) {
+        std::vector<double> values(length);
+        for (int64_t i = 0; i < length; ++i) values[i] = element(original, first + i);
+        encode(altered.dtype, values.data(), length, altered.data(first));
+      });
+      inputs.at(name) = altered;
+    };
+    all.push_back({kind, name + how, change});
+  }
+};
+
+}  // namespace
+
+std::vector<Alteration> list_alterations(const Arrays& inputs, const std::vector<ScalarValues>& scalars) {
+  Arrays floats = inputs;
+  std::erase_if(floats,
+                [](const auto& input) { return !is_floating(input.second.dtype) || input.second.count() == 0; });
+  AlterationList list;
+  for (const ScalarValues& scalar : scalars) list.add_scalar(scalar);
+  for (const auto& [name, array] : floats) list.add_whole(name, array.shape);
+  for (const auto& [name, array] : floats) {
+    for (const auto& [other, twin] : floats) {
+      if (name < other && array.shape == twin.shape) list.add_swap(name, other);
+    }
+  }
+  for (const auto& [name, array] : floats) {
+    const int64_t width = array.shape.empty() ? 1 : array.shape.back();
+    if (width > 1 && width <= most_components) list.add_components(name, width);
+  }
+  return std::move(list.all);
+}
+
+}  // namespace kiln

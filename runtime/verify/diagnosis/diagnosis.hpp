@@ -1,0 +1,52 @@
+// What is wrong with an output, worked out from the data alone. A finding is a statement that was tested on every
+// element that it speaks of; where chance could explain a match, there is none.
+#pragma once
+
+#include "tensor/compare.hpp"
+
+namespace kiln {
+
+struct Finding {
+  std::string kind;  ///< part of the public contract
+  std::string text;
+  bool is_cause = true;  ///< false if it says only where the errors lie, or how large they are
+};
+
+struct WrongElement {
+  Shape index;
+  double got = 0;
+  double expected = 0;
+  bool is_unwritten = false;
+};
+
+/// The output seen as a matrix, and cut into cells.
+struct ErrorMap {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  std::string row_axes;
+  std::string column_axes;
+  std::vector<std::vector<float>> cells;  ///< the share of each that is wrong
+};
+
+struct Diagnosis {
+  std::string output;
+  int64_t elements = 0;
+  int64_t wrong = 0;
+  std::vector<WrongElement> worst;
+  std::vector<Finding> findings;  ///< causes first
+  ErrorMap map;
+};
+
+struct WrongOutput {
+  std::string output;
+  Array got;
+  Array expected;
+  Tolerance tolerance;
+  std::vector<std::string> axes;  ///< each extent as the spec writes it
+  uint8_t integer_poison = 0;
+  std::optional<Array> initial;  ///< of an output that is read as well as written
+};
+
+Diagnosis diagnose(const WrongOutput& evidence);
+
+}  // namespace kiln

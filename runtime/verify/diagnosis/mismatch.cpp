@@ -1,0 +1,48 @@
+#include "verify/diagnosis/mismatch.hpp"
+
+#include <cmath>
+#include <cstring>
+
+namespace kiln {
+
+Mismatch::Mismatch(const WrongOutput& evidence)
+    : WrongOutput(evidence),
+      count(got.count()),
+      strides(dense_strides(got.shape)),
+      root_mean_square(summarise(expected).root_mean_square),
+      is_wrong(count) {
+  constexpr double far = 8;
+  // Small integers agree by chance far more often than floats do.
+  const int64_t fewest_telling = is_floating(got.dtype) ? 4 : 16;
+  // Two large integers may be one double.
+  const bool by_bits = got.dtype == DType::i64 && expected.dtype == DType::i64;
+  int64_t far_out = 0;
+  for (int64_t at = 0; at < count; ++at) {
+    if (by_bits ? std::memcmp(got.data(at), expected.data(at), 8) == 0 : passes(got.at(at), expected.at(at))) continue;
+    is_wrong[at] = true;
+    if (wrong++ == 0) first = at;
+    last = at;
+    far_out += int64_t{excess(at) > far};
+  }
+  is_telling = far_out >= fewest_telling;
+}
+
+double Mismatch::bound(double wanted) const { return tolerance.atol + tolerance.rtol * std::abs(wanted); }
+
+bool Mismatch::passes(double value, double wanted) const {
+  return value == wanted || (std::isfinite(wanted) && std::abs(value - wanted) <= bound(wanted));
+}
+
+double Mismatch::excess(int64_t at) const {
+  const double share = std::abs(got.at(at) - expected.at(at)) / bound(expected.at(at));
+  return std::isnan(share) ? HUGE_VAL : share;
+}
+
+bool Mismatch::is_unwritten(int64_t at) const {
+  return initial ? std::memcmp(got.data(at), initial->data(at), size_of(got.dtype)) == 0
+                 : holds_poison(got, at, integer_poison);
+}
+
+std::string Mismatch::axis_name(size_t axis) const { return kiln::format("axis {} ({})", axis, axes.at(axis)); }
+
+}  // namespace kiln

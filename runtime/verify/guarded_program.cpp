@@ -1,0 +1,161 @@
+#include "verify/guarded_program.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace kiln {
+namespace {
+
+constexpr int64_t guard_bytes = 16 << 10;
+/// The most that any load or store needs. A tensor ends less than this far from the fence after it.
+constexpr int64_t guard_page_alignment = 32;
+
+/// What lies on both sides of a tensor. It is NaN in every float type, so a stray read spoils the result, and it
+/// differs between tensors, so an overrun that copies one guard zone into another still shows.
+std::vector<uint16_t> guard_pattern(size_t tensor) {
+  std::vector<uint16_t> words(guard_bytes / 2);
+  for (size_t i = 0; i < words.size(); ++i) words[i] = static_cast<uint16_t>(0xfff1 + (tensor >> i % 4 * 2 & 3));
+  return words;
+}
+
+}  // namespace
+
+GuardedProgram::Slot GuardedProgram::place(const Tensor& tensor, GuardPage fence) const {
+  const int64_t bytes = tensor.bytes();
+  std::optional<Mapping> mapping = fence == GuardPage::none
+                                       ? std::nullopt
+                                       : device_.allocate_with_guard_pages(bytes + guard_bytes + guard_page_alignment);
+  if (!mapping) {
+    Buffer memory = device_.allocate(bytes + 2 * guard_bytes);
+    const Address address = memory.get() + guard_bytes;
+    return {&tensor, std::move(memory), {}, address, guard_bytes, guard_bytes};
+  }
+  const int64_t offset =
+      fence == GuardPage::before ? 0 : (mapping->bytes - bytes) / guard_page_alignment * guard_page_alignment;
+  const Address address = mapping->memory.get() + offset;
+  return {&tensor, std::move(mapping->memory),    {},
+          address, std::min(offset, guard_bytes), std::min(mapping->bytes - offset - bytes, guard_bytes)};
+}
+
+GuardedProgram::GuardedProgram(const Program& program, Device& device, TimeLimit limit, GuardPage fence)
+    : program_(program), device_(device), limit_(limit) {
+  std::vector<Region> regions;
+  for (const Tensor& tensor : program.plan.tensors) {
+    const std::vector<uint16_t> pattern = guard_pattern(slots_.size());
+    const Slot& slot = slots_.emplace_back(place(tensor, fence));
+    device.write(slot.address - slot.guard_before, pattern.data(), slot.guard_before);
+    device.write(slot.address + tensor.bytes(), pattern.data(), slot.guard_after);
+    regions.push_back({tensor.name, slot.address, tensor.bytes()});
+  }
+  // On the host, loading runs a kernel's static initialisers.
+  auto armed = device.info().target.on_host ? device.watchdog->arm(limit) : Handle<int>();
+  LoadedKernels kernels = load_kernels(program.kernels, device);
+  armed = {};
+  bound_ = std::make_unique<BoundProgram>(program.plan, std::move(kernels), device, std::move(regions));
+}
+
+int64_t GuardedProgram::footprint(const Plan& plan) {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : plan.tensors) {
+    // Saturating, and far enough below the top for a few of these to be added.
+    constexpr int64_t most = int64_t{1} << 58;
+    bytes = std::min(most, bytes + std::min(most, tensor.bytes()) + 2 * guard_bytes);
+  }
+  return bytes;
+}
+
+int64_t GuardedProgram::peak_bytes() const {
+  return footprint(program_.plan) - 2 * guard_bytes * std::ssize(slots_) + bound_->workspace_bytes();
+}
+
+void GuardedProgram::load(const Arrays& values) {
+  for (Slot& slot : slots_) {
+    const Tensor& tensor = *slot.tensor;
+    const auto given = values.find(tensor.name);
+    if (given == values.end() || tensor.role == Role::temp) continue;
+    if (tensor.role == Role::output && !slot.initial) slot.initial = device_.allocate(tensor.bytes());
+    device_.write(slot.initial ? slot.initial.get() : slot.address, given->second.as(tensor.dtype).data(),
+                  tensor.bytes());
+    loaded_.insert_or_assign(tensor.name, given->second);
+  }
+}
+
+void GuardedProgram::reset(const LaunchSetup& pass) {
+  for (const Slot& slot : slots_) {
+    const Tensor& tensor = *slot.tensor;
+    if (slot.initial) {
+      device_.copy(slot.address, slot.initial.get(), tensor.bytes(), {});
+    } else if (tensor.role != Role::input) {
+      device_.fill(slot.address, is_floating(tensor.dtype) ? 0xff : pass.integer_poison, tensor.bytes(), {});
+    }
+  }
+  bound_->clear_errors({});
+}
+
+void GuardedProgram::within_limit(const LaunchSetup& pass, const std::function<void(const Stream&)>& work) const {
+  const auto armed = device_.watchdog->arm(limit_);
+  try {
+    work({.deadline = Deadline(limit_.seconds), .order = pass.order});
+  } catch (const Error& error) {
+    if (error.status != Status::timeout) throw;
+    fail(Status::timeout, error.where, "timed out after {} s ({}): {}", limit_.seconds, limit_.flag, error.what());
+  }
+}
+
+void GuardedProgram::run(const LaunchSetup& pass, Status raised, const std::function<void()>& after_each_step) {
+  reset(pass);
+  within_limit(pass, [&](const Stream& stream) {
+    for (size_t step = 0; step < program_.plan.steps.size(); ++step) {
+      bound_->run_step(step, stream);
+      if (after_each_step) after_each_step();
+    }
+  });
+  check_guards_and_errors(raised);
+}
+
+void GuardedProgram::check_guards_and_errors(Status raised) const {
+  for (const Slot& slot : slots_) check_guards(slot);
+  bound_->check_errors(raised);
+}
+
+void GuardedProgram::check_guards(const Slot& slot) const {
+  const Tensor& tensor = *slot.tensor;
+  const std::vector<uint16_t> pattern = guard_pattern(&slot - slots_.data());
+  for (const auto& [offset, length] :
+       {std::pair{tensor.bytes(), slot.guard_after}, {-slot.guard_before, slot.guard_before}}) {
+    std::vector<uint16_t> found = pattern;
+    device_.read(found.data(), slot.address + offset, length);
+    if (found == pattern) continue;
+    const int64_t byte = offset + 2 * (std::ranges::mismatch(found, pattern).in1 - found.begin());
+    fail(Status::runtime_error, {}, "out-of-bounds write at byte {} of '{}', which has {} bytes", byte, tensor.name,
+         tensor.bytes());
+  }
+}
+
+void GuardedProgram::check_inputs_unchanged() const {
+  for (const Slot& slot : slots_) {
+    if (slot.tensor->role != Role::input) continue;
+    const Array before = loaded_.at(slot.tensor->name).as(slot.tensor->dtype);
+    const Array after = read(slot);
+    if (const auto at = first_difference(before, after)) {
+      fail(Status::wrong_result, {}, "the input '{}' was altered: element {} was {:.7g} and is now {:.7g}",
+           slot.tensor->name, to_string(unravel(*at, before.shape)), before.at(*at), after.at(*at));
+    }
+  }
+}
+
+Array GuardedProgram::read(const Slot& slot) const {
+  Array array(slot.tensor->dtype, slot.tensor->shape);
+  device_.read(array.data(), slot.address, array.bytes());
+  return array;
+}
+
+Arrays GuardedProgram::read(Role role) const {
+  Arrays arrays;
+  for (const Slot& slot : slots_) {
+    if (slot.tensor->role == role) arrays.emplace(slot.tensor->name, read(slot));
+  }
+  return arrays;
+}
+
+}  // namespace kiln

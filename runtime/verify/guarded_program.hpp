@@ -1,0 +1,76 @@
+#pragma once
+
+#include "execute/bound_program.hpp"
+#include "tensor/array.hpp"
+
+namespace kiln {
+
+/// How one launch differs from another of the same program.
+struct LaunchSetup {
+  ThreadOrder order = ThreadOrder::ascending;
+  /// Floats are poisoned with NaN. Any integer may be a right answer, so passes differ in what they poison those with.
+  uint8_t integer_poison = 0xa5;
+};
+
+/// For the launches that follow a first one, such as those that are timed.
+inline constexpr LaunchSetup later_launch{.integer_poison = 0x5a};
+
+/// The side of each tensor on which unmapped pages take the place of the guard zone, where the device has them.
+enum class GuardPage { none, after, before };
+
+/// A program on memory that Kiln owns, arranged so that a wrong kernel cannot look right: guard zones around every
+/// tensor, and poison wherever the program is meant to write.
+class GuardedProgram {
+ public:
+  GuardedProgram(const Program& program, Device& device, TimeLimit limit, GuardPage fence = GuardPage::none);
+
+  /// The device memory that a stage for this plan takes.
+  static int64_t footprint(const Plan& plan);
+
+  /// Writes the inputs, and the outputs that have initial values, in place, converting them to the plan's dtypes.
+  void load(const Arrays& values);
+
+  /// Enqueues what comes before each launch: poison, initial values, and cleared error flags.
+  void reset(const LaunchSetup& pass);
+
+  /// Resets, runs step by step, and checks the guard zones and then the plan's errors, which get status `raised`.
+  void run(const LaunchSetup& pass, Status raised = Status::runtime_error,
+           const std::function<void()>& after_each_step = {});
+
+  /// The checks that follow a launch, for one that `run` did not make.
+  void check_guards_and_errors(Status raised) const;
+  void check_inputs_unchanged() const;
+
+  [[nodiscard]] Arrays read(Role role) const;
+
+  /// Runs `work` with a queue that has this stage's time limit.
+  void within_limit(const LaunchSetup& pass, const std::function<void(const Stream&)>& work) const;
+
+  [[nodiscard]] BoundProgram& bound() { return *bound_; }
+  [[nodiscard]] Device& device() const { return device_; }
+  /// The tensors and the libraries' workspaces, without Kiln's own additions.
+  [[nodiscard]] int64_t peak_bytes() const;
+
+ private:
+  struct Slot {
+    const Tensor* tensor;
+    Buffer memory;
+    Buffer initial;  ///< for an output that is read as well as written
+    Address address;
+    int64_t guard_before;
+    int64_t guard_after;
+  };
+
+  [[nodiscard]] Slot place(const Tensor& tensor, GuardPage fence) const;
+  [[nodiscard]] Array read(const Slot& slot) const;
+  void check_guards(const Slot& slot) const;
+
+  const Program& program_;
+  Device& device_;
+  TimeLimit limit_;
+  std::vector<Slot> slots_;
+  std::unique_ptr<BoundProgram> bound_;
+  Arrays loaded_;
+};
+
+}  // namespace kiln

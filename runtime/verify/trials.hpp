@@ -1,0 +1,49 @@
+// The shapes and values that `check` tries.
+#pragma once
+
+#include "select/workload.hpp"
+
+namespace kiln {
+
+/// What one trial sets, on top of the request.
+struct TrialValues {
+  std::vector<Named<int64_t>> dims;  ///< each that is free to vary
+  std::vector<Named<double>> scalars;
+  double input_scale = 1;
+  uint64_t seed = 0;
+  bool is_varied = false;
+};
+
+/// The task's choices with these values in them.
+InstanceOptions choices_with(const Workload& workload, const TrialValues& values);
+
+/// The trials of one variant, each of which depends only on the seed and its number.
+class TrialSource {
+ public:
+  /// `workload` must be specialised.
+  TrialSource(const Workload& workload, const VariantSpec& variant, uint64_t seed);
+
+  /// The first is the request as it stands. Nothing if no values were found that the spec and the variant allow.
+  [[nodiscard]] std::optional<TrialValues> draw(int64_t number) const;
+  [[nodiscard]] bool allows(const TrialValues& values) const;
+  /// The nearest value at or above this one that the dim's `range` and `multiple_of` allow, or else its greatest.
+  [[nodiscard]] int64_t fit(const std::string& dim, int64_t value) const;
+
+ private:
+  struct FreeDim {
+    std::string name;
+    int64_t low;
+    int64_t high;
+    int64_t unit;
+  };
+
+  void draw_dims(int64_t number, int attempt, uint64_t stream, TrialValues& values) const;
+  void draw_values(int64_t number, uint64_t stream, TrialValues& values) const;
+
+  const Workload& workload_;
+  const VariantSpec& variant_;
+  TrialValues first_;
+  std::vector<FreeDim> dims_;
+};
+
+}  // namespace kiln
