@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from html import escape
 
-COLOURS = ["#d1495b", "#00798c", "#edae49", "#8d99ae", "#222222"]
+COLOURS = ["#d1495b", "#00798c", "#edae49", "#8d99ae"]
 LEFT, WIDTH, TOP, ROW = 150, 600, 62, 30
 
 
 def dot_chart(title: str, rows: Mapping[str, Mapping[str, float | None]]) -> str:
-    """`rows` gives, for each shape, each contender's microseconds. The last contender is drawn as a tick."""
+    """`rows` gives, for each shape, each contender's microseconds."""
     times = [time for row in rows.values() for time in row.values() if time]
     low, high = math.floor(math.log10(min(times))), math.ceil(math.log10(max(times)))
     bottom = TOP + ROW * len(rows)
@@ -22,10 +22,7 @@ def dot_chart(title: str, rows: Mapping[str, Mapping[str, float | None]]) -> str
         return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
 
     def mark(name: str, x: float, y: float) -> str:
-        colour = COLOURS[names.index(name)]
-        if name == names[-1]:
-            return f'<path d="M{x} {y - 9}v18" stroke="{colour}" stroke-width="2"/>'
-        return f'<circle cx="{x}" cy="{y}" r="5" fill="{colour}"/>'
+        return f'<circle cx="{x}" cy="{y}" r="5" fill="{COLOURS[names.index(name)]}"/>'
 
     parts = ['<rect width="100%" height="100%" fill="white"/>', text(10, 18, title)]
     for i, name in enumerate(names):

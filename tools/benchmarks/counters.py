@@ -8,6 +8,7 @@ import subprocess
 from ballast import ballast
 from markdown import table
 from program import Json, Kiln
+from targets import at_most
 
 # How many rounds each subject gets. The shortest kernel's stalls rest on a few trips to memory, whose length depends
 # on the physical address. Left alone, each tool would get pages of its own, and the same ones in every round.
@@ -68,11 +69,6 @@ def nsight(kiln: Kiln, words: list[str]) -> dict[str, float]:
     return {metric: statistics.median(float(row[metric].replace(",", "")) for row in rows) for metric in metrics}
 
 
-def pair(own: float, theirs: float) -> str:
-    text = f"{own:.4g} / {theirs:.4g}"
-    return text if abs(own - theirs) <= 0.1 * theirs else f"**{text}**"
-
-
 def own_figures(kiln: Kiln, words: list[str]) -> dict[str, float]:
     profile: Json = kiln("profile", *words, "--sample-time", 0.02)["profile"]
     if "why_no_counters" in profile:
@@ -101,7 +97,9 @@ def column(kiln: Kiln, subject: str) -> list[str]:
 
     def cell(name: str) -> str:
         # A mean, because lines lie either near or far, and a median would jump between the two.
-        return pair(*(statistics.mean(run[side][name] for run in runs) for side in (0, 1)))
+        own, theirs = (statistics.mean(run[side][name] for run in runs) for side in (0, 1))
+        at_most(f"the difference from Nsight Compute in '{name}' of {subject}", abs(own - theirs), 0.1 * theirs)
+        return f"{own:.4g} / {theirs:.4g}"
 
     top = max(STALLS, key=lambda reason: statistics.mean(own[reason] for own, _ in runs))
     spreads = [sorted(run[side][top] for run in runs) for side in (0, 1)]

@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from chart import dot_chart
-from markdown import microseconds, table, verdict
+from markdown import microseconds, table
 from program import ROOT, Json, Kiln, median, shape
+from targets import at_least, at_most
 
 HERE = Path(__file__).parent
 GP_TARGETS = {
@@ -23,6 +24,10 @@ GP_TARGETS = {
 
 def card(run: Json) -> str:
     return f"\n{run['device_name']}, microseconds.\n\n"
+
+
+def label(run: Json) -> str:
+    return f"{run['spec']} ({shape(run)}) in {run['dtype']}"
 
 
 def peer_times(kiln: Kiln, runs: list[Json]) -> tuple[str, list[tuple[float | None, float | None]]]:
@@ -42,20 +47,20 @@ def gp_posterior(kiln: Kiln) -> str:
     heading, peers = peer_times(kiln, runs)
     rows, dots = [], {}
     for run, (eager, compiled) in zip(runs, peers, strict=True):
-        timing, target = run["timing"], GP_TARGETS[run["case"]]
+        at_most(f"the time of {label(run)}, in us,", median(run), GP_TARGETS[run["case"]])
+        timing = run["timing"]
         library = timing["baseline_median_us"]
         figures = map(microseconds, (median(run), library, eager, compiled, timing["floor_us"]))
-        rows.append([shape(run), run["variant"], *figures, verdict(str(target), median(run) <= target)])
+        rows.append([shape(run), run["variant"], *figures])
         dots[shape(run)] = {
             "Kiln": median(run),
             "library": library,
             "PyTorch compiled": compiled,
             "PyTorch eager": eager,
-            "target": target,
         }
     title = f"gp_posterior in f32 by B, N, M, D: microseconds on one {runs[0]['device_name']}"
     (ROOT / "docs/gp_posterior.svg").write_text(dot_chart(title, dots))
-    header = ["B, N, M, D", "Variant", "Kiln", "`library`", "PyTorch eager", "PyTorch compiled", "Floor", "Target"]
+    header = ["B, N, M, D", "Variant", "Kiln", "`library`", "PyTorch eager", "PyTorch compiled", "Floor"]
     return heading + table(header, rows)
 
 
@@ -65,14 +70,16 @@ def gp_posterior_f64(kiln: Kiln) -> str:
     for run in runs:
         timing = run["timing"]
         figures = map(microseconds, (median(run), timing["baseline_median_us"], timing["floor_us"]))
-        rows.append([shape(run), run["variant"], *figures, verdict("no slower", timing["speedup"] >= 1)])
-    return card(runs[0]) + table(["B, N, M, D", "Variant", "Kiln", "`library`", "Floor", "Target"], rows)
+        at_least(f"the speed-up of {label(run)}", timing["speedup"], 1)
+        rows.append([shape(run), run["variant"], *figures])
+    return card(runs[0]) + table(["B, N, M, D", "Variant", "Kiln", "`library`", "Floor"], rows)
 
 
 def share_of_copy(run: Json, target: float | None) -> list[str]:
     share = run["timing"]["copy_us"] / median(run)
-    goal = verdict(f"{target:.0%}", share >= target) if target else ""
-    return [microseconds(run["timing"]["copy_us"]), f"{share:.1%}", goal]
+    if target:
+        at_least(f"the share of copy speed of {label(run)}", share, target)
+    return [microseconds(run["timing"]["copy_us"]), f"{share:.1%}"]
 
 
 def pose_transform(kiln: Kiln) -> str:
@@ -82,16 +89,17 @@ def pose_transform(kiln: Kiln) -> str:
     heading, peers = peer_times(kiln, runs)
     for dtype in ("f16", "bf16", "f64"):
         runs += [run for run in kiln.bench(*large, "--dtype", dtype) if run["variant"] == "fused"]
+    small = next(run for run in runs if run["case"] == "small")
+    empty = small["timing"]["baseline_median_us"]
+    at_most(f"the time of {label(small)}, in us,", median(small), empty + 2)
     rows = []
     for run, peer in zip(runs, peers + [(None, None)] * (len(runs) - len(peers)), strict=True):
         target = {"long": 0.97, "many": 0.95}.get(run["case"]) if run["dtype"] == "f32" else 0.93
         cells = share_of_copy(run, target)
-        if run["case"] == "small":
-            empty = run["timing"]["baseline_median_us"]
-            cells[-1] = verdict(f"an empty kernel's {empty:.1f} + 2", median(run) <= empty + 2)
         rows.append([shape(run), run["dtype"], *map(microseconds, (median(run), *peer)), *cells])
-    header = ["B, N", "dtype", "Kiln", "PyTorch eager", "PyTorch compiled", "Copy", "Share of its speed", "Target"]
-    return heading + table(header, rows)
+    header = ["B, N", "dtype", "Kiln", "PyTorch eager", "PyTorch compiled", "Copy", "Share of copy speed"]
+    note = f"\nAn empty kernel, timed in turns with the first row, takes {empty:.1f} us.\n"
+    return heading + table(header, rows) + note
 
 
 def cholesky(kiln: Kiln) -> str:
@@ -101,10 +109,11 @@ def cholesky(kiln: Kiln) -> str:
         dims = [f"-D{name}={value}" for name, value in run["dims"].items()]
         alone = min(map(median, kiln.bench(HERE / "cusolver_alone.yaml", *dims)))
         ratio = alone / median(run)
+        at_least(f"the speed-up over cuSOLVER of {label(run)}", ratio, 2)
         figures = map(microseconds, (median(run), run["timing"]["baseline_median_us"], alone))
         floor = microseconds(run["timing"]["floor_us"])
-        rows.append([shape(run), *figures, f"{ratio:.1f}", floor, verdict("2", ratio >= 2)])
-    return card(runs[0]) + table(["B, N", "Kiln", "`library`", "cuSOLVER alone", "Ratio", "Floor", "Target"], rows)
+        rows.append([shape(run), *figures, f"{ratio:.1f}", floor])
+    return card(runs[0]) + table(["B, N", "Kiln", "`library`", "cuSOLVER alone", "Ratio", "Floor"], rows)
 
 
 def softmax(kiln: Kiln) -> str:
@@ -114,7 +123,7 @@ def softmax(kiln: Kiln) -> str:
         figures = map(microseconds, (median(run), run["timing"]["baseline_median_us"]))
         cells = share_of_copy(run, 0.9 if run["dims"]["N"] == 4096 else None)
         rows.append([shape(run), run["dtype"], run["variant"], *figures, *cells])
-    header = ["M, N", "dtype", "Variant", "Kiln", "`three_pass`", "Copy", "Share of its speed", "Target"]
+    header = ["M, N", "dtype", "Variant", "Kiln", "`three_pass`", "Copy", "Share of copy speed"]
     return card(runs[0]) + table(header, rows)
 
 
@@ -123,10 +132,11 @@ def matmul(kiln: Kiln) -> str:
     rows = []
     for run in runs:
         timing = run["timing"]
-        goal = verdict("80%", timing["speedup"] >= 0.8) if run["case"] == "large" else ""
+        if run["case"] == "large":
+            at_least(f"the share of cuBLAS speed of {label(run)}", timing["speedup"], 0.8)
         figures = map(microseconds, (median(run), timing["baseline_median_us"]))
-        rows.append([shape(run), *figures, f"{timing['speedup']:.0%}", f"{timing['gflop_per_s'] / 1e3:.1f}", goal])
-    return card(runs[0]) + table(["M, N, K", "Kiln", "cuBLAS", "Share of its speed", "TFLOP/s", "Target"], rows)
+        rows.append([shape(run), *figures, f"{timing['speedup']:.0%}", f"{timing['gflop_per_s'] / 1e3:.1f}"])
+    return card(runs[0]) + table(["M, N, K", "Kiln", "cuBLAS", "Share of cuBLAS speed", "TFLOP/s"], rows)
 
 
 def compile_times(kiln: Kiln) -> str:
@@ -144,5 +154,6 @@ def compile_times(kiln: Kiln) -> str:
                     kernels += kiln("compile", name, "--arch", "sm_90", "--dtype", dtype, *words, env=env)["kernels"]
         slowest = max(kernels, key=lambda kernel: kernel["compile_ms"])
         seconds = slowest["compile_ms"] / 1e3
-        rows.append([name, f"`{slowest['name']}`", f"{seconds:.1f}", verdict("3", seconds < 3)])
-    return "\n" + table(["Problem", "Its slowest kernel", "Seconds", "Target"], rows)
+        at_most(f"the compile time of {slowest['name']}, in seconds,", seconds, 3)
+        rows.append([name, f"`{slowest['name']}`", f"{seconds:.1f}"])
+    return "\n" + table(["Problem", "Slowest kernel", "Seconds"], rows)

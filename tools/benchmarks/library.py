@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -9,8 +10,9 @@ import tempfile
 from unittest import mock
 
 import jit_peers
-from markdown import table, verdict
+from markdown import table
 from program import ROOT, Kiln
+from targets import at_most
 
 
 def duration(microseconds: float | None) -> str:
@@ -40,25 +42,20 @@ def library(kiln: Kiln) -> str:
             cupy = jit_peers.time_cupy() if importlib.util.find_spec("cupy") else {}
             pytorch = jit_peers.time_pytorch() if importlib.util.find_spec("torch") else {}
 
-    def row(label: str, name: str, like: str, target: str = "", bound: float = 0) -> list[str]:
+    def row(label: str, name: str, like: str, target: float = math.inf) -> list[str]:
+        at_most(f"'{label}', in us,", own[name], target)
         times = (own[name], own.get(f"{like}_floor"), cupy.get(like), pytorch.get(like))
-        return [label, *map(duration, times), verdict(target, own[name] <= bound) if target else ""]
+        return [label, *map(duration, times)]
 
     rows = [
-        row("Host time to launch a binding", "launch", "launch", "floor + 0.15 us", own["launch_floor"] + 0.15),
-        row(
-            "Host time to call a `load_inline` function",
-            "call",
-            "launch",
-            "floor + 0.15 us",
-            own["launch_floor"] + 0.15,
-        ),
-        row("Look up a program in memory", "lookup", "", "0.3 us", 0.3),
+        row("Host time to launch a binding", "launch", "launch", own["launch_floor"] + 0.15),
+        row("Host time to call a `load_inline` function", "call", "launch", own["launch_floor"] + 0.15),
+        row("Look up a program in memory", "lookup", "", 0.3),
         row("Bind another pointer", "bind", ""),
         row("Set another value of a dim", "set", ""),
-        row("Disk hit to a launchable kernel", "disk", "disk", "0.25 ms, and CuPy", min(250, cupy.get("disk", 250))),
-        row("New source to a launchable kernel", "compile", "compile", "floor + 15%", 1.15 * own["compile_floor"]),
-        row("New process, warm cache, to exit", "process", "process", "floor + 100 ms", own["process_floor"] + 1e5),
+        row("Disk hit to a launchable kernel", "disk", "disk", min(250, cupy.get("disk", 250))),
+        row("New source to a launchable kernel", "compile", "compile", 1.15 * own["compile_floor"]),
+        row("New process, warm cache, to exit", "process", "process", own["process_floor"] + 1e5),
     ]
-    header = ["", "Kiln", "Floor", "CuPy", "PyTorch's `load_inline`", "Target"]
+    header = ["", "Kiln", "Floor", "CuPy", "PyTorch's `load_inline`"]
     return f"\n{own['device_name']}.\n\n" + table(header, rows)

@@ -16,10 +16,6 @@ def microseconds(value: float | None) -> str:
     return f"{value:.1f}" if value < 1000 else f"{value:.0f}"
 
 
-def verdict(target: str, met: bool) -> str:
-    return f"{target}: met" if met else f"{target}: **missed**"
-
-
 def replace_section(page: Path, name: str, text: str) -> None:
     marks = re.compile(f"(<!-- measured: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     updated, count = marks.subn(lambda found: found[1] + text + found[2], page.read_text())

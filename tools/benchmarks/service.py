@@ -1,14 +1,16 @@
 """From source to verdict in a warm service, beside bare NVRTC on the same source."""
 
 import ctypes
+import math
 import secrets
 import time
 from pathlib import Path
 from statistics import median
 
 from daemons import POSE_SOURCE, Client, pose_job, serving
-from markdown import table, verdict
+from markdown import table
 from program import Kiln
+from targets import at_most
 
 ROUNDS = 21
 
@@ -62,16 +64,18 @@ def service(kiln: Kiln) -> str:
         bare, new, same, brief_us, full, full_us, checked = (1e3 * median(times) for times in zip(*rounds, strict=True))
         once, twice = (1e3 * max(recovery_seconds(client, faults) for _ in range(3)) for faults in (1, 3))
 
+    def row(label: str, ms: float, target: float = math.inf) -> list[str]:
+        at_most(f"'{label}', in ms,", ms, target)
+        return [label, f"{ms:.1f}"]
+
     rows = [
-        ["Bare NVRTC", bare, ""],
-        ["New source to verdict", new, verdict("NVRTC + 30 ms", new <= bare + 30)],
-        ["Unchanged source to verdict", same, verdict("20 ms", same < 20)],
-        ["The same with the command line's `sample_time`", full, ""],
-        ["Unchanged source, a check of 24 trials", checked, ""],
-        ["A device fault to the next verdict", once, verdict("1 s", once < 1e3)],
-        ["The same after three faults in a row", twice, verdict("1 s", twice < 1e3)],
+        row("Bare NVRTC", bare),
+        row("New source to verdict", new, bare + 30),
+        row("Unchanged source to verdict", same, 20),
+        row("The same with the command line's `sample_time`", full),
+        row("Unchanged source, a check of 24 trials", checked),
+        row("A device fault to the next verdict", once, 1000),
+        row("The same after three faults in a row", twice, 1000),
     ]
     timings = f"The kernel was timed at {brief_us:.2f} us with the brief timing, and at {full_us:.2f} us with the full."
-    return f"\n{device}. {timings}\n\n" + table(
-        ["", "ms", "Target"], [[name, f"{ms:.1f}", target] for name, ms, target in rows]
-    )
+    return f"\n{device}. {timings}\n\n" + table(["", "ms"], rows)

@@ -8,8 +8,9 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from markdown import table, verdict
+from markdown import table
 from program import Json, Kiln, median, shape
+from targets import at_least, at_most
 
 Shape = dict[str, int]
 EVERY_ORDER = [{"B": 8, "N": n, "M": 32, "D": 4} for n in range(1, 601)]
@@ -59,9 +60,9 @@ def summarise(label: str, runs: list[Json]) -> list[str]:
     worst = min(chosen, key=lambda run: run["timing"]["speedup"])
     speedup = worst["timing"]["speedup"]
     regret = max(median(run) / fastest[run["case"]] for run in chosen)
-    met = not failed and speedup >= 1 / 1.05
-    figures = [str(len(runs)), str(len(failed)), f"{speedup:.2f} at {shape(worst)}", f"{regret:.2f}"]
-    return [label, *figures, verdict("none wrong, 0.95", met)]
+    at_most(f"the count of wrong runs in the sweep of {label}", len(failed), 0)
+    at_least(f"the least speed-up in the sweep of {label}", speedup, 1 / 1.05)
+    return [label, str(len(runs)), str(len(failed)), f"{speedup:.2f} at {shape(worst)}", f"{regret:.2f}"]
 
 
 def sweep(kiln: Kiln) -> str:
@@ -73,5 +74,5 @@ def sweep(kiln: Kiln) -> str:
     if path := os.environ.get("KILN_SWEEP_JSON"):
         Path(path).write_text(json.dumps(parts))
     device = next(iter(parts.values()))[0]["device_name"]
-    header = ["Shapes", "Runs", "Wrong", "Least speed-up over `library`", "Most over the best variant", "Target"]
+    header = ["Shapes", "Runs", "Wrong", "Least speed-up over `library`", "Worst ratio to the fastest variant"]
     return f"\n{device}.\n\n" + table(header, (summarise(label, runs) for label, runs in parts.items()))
