@@ -111,4 +111,4 @@ def counters(kiln: Kiln) -> str:
         raise SystemExit("the table of counters needs Nsight Compute's ncu on the PATH")
     columns = [column(kiln, subject) for subject in SUBJECTS]
     header = ["Kiln / Nsight Compute", *(f"`{subject}`" for subject in SUBJECTS)]
-    return table(header, zip([*FIGURES, "Top stall, %", "Its range over the rounds"], *columns, strict=True))
+    return table(header, zip([*FIGURES, "Top stall, %", "Its range over the repetitions"], *columns, strict=True))
