@@ -4,6 +4,7 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
+#include <boost/algorithm/hex.hpp>
 #include <random>
 
 namespace kiln {
@@ -18,13 +19,15 @@ Digest sha256(std::string_view bytes) {
 }
 
 std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
   std::string text;
-  for (const char byte : bytes) {
-    text += digits[static_cast<uint8_t>(byte) >> 4];
-    text += digits[byte & 15];
-  }
+  boost::algorithm::hex_lower(bytes, std::back_inserter(text));
   return text;
+}
+
+std::string from_hex(std::string_view text) {
+  std::string bytes;
+  boost::algorithm::unhex(text, std::back_inserter(bytes));
+  return bytes;
 }
 
 std::string random_id() {

@@ -16,6 +16,8 @@ inline std::string_view bytes_of(const Digest& digest) {
 }
 
 std::string to_hex(std::string_view bytes);
+/// Throws unless `text` is pairs of hex digits.
+std::string from_hex(std::string_view text);
 
 /// 128 bits that nobody can guess, in hex.
 std::string random_id();

@@ -6,6 +6,11 @@
 #include <charconv>
 #include <numeric>
 
+#include <boost/algorithm/string/join.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/endian/conversion.hpp>
+#include <boost/locale/encoding_utf.hpp>
+#include <ranges>
 #include "base/format.hpp"
 
 namespace kiln {
@@ -29,43 +34,11 @@ size_t distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-/// The length of the comment or literal that `code` starts with, or 0.
-size_t opaque_length(std::string_view code) {
-  if (code.starts_with("//")) return std::min(code.find('\n'), code.size());
-  if (code.starts_with("/*")) return std::min(code.find("*/", 2), code.size() - 2) + 2;
-  size_t end = 1;
-  if (code[0] == '"' || code[0] == '\'') {
-    while (end < code.size() && code[end] != code[0] && code[end] != '\n') end += code[end] == '\\' ? 2 : 1;
-    return std::min(end + 1, code.size());
-  }
-  if (!is_digit(code[0])) return 0;
-  while (end < code.size() && (is_word_character(code[end]) || code[end] == '.' || code[end] == '\'')) ++end;
-  return end;
-}
-
-void append_utf8(std::string& text, uint32_t point) {
-  constexpr std::array<uint32_t, 4> leads{0, 0xc0, 0xe0, 0xf0};
-  const int extra = int{point >= 0x80} + int{point >= 0x800} + int{point >= 0x10000};
-  text += static_cast<char>(leads.at(extra) | point >> (6 * extra));
-  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | (point >> (6 * i) & 0x3f));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) {
-    const uint32_t first = static_cast<uint8_t>(bytes[at]);
-    const uint32_t second = static_cast<uint8_t>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t point = unit(at);
-    if (point >> 10 == 0x36 && at + 3 < bytes.size()) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    append_utf8(text, point);
-  }
-  return text;
+std::string from_utf16(std::string_view bytes, boost::endian::order order) {
+  std::vector<uint16_t> units(bytes.size() / 2);
+  bytes.copy(reinterpret_cast<char*>(units.data()), 2 * units.size());
+  for (uint16_t& unit : units) unit = boost::endian::conditional_reverse(unit, order, boost::endian::order::native);
+  return boost::locale::conv::utf_to_utf<char>(units.data(), units.data() + units.size());
 }
 
 }  // namespace
@@ -78,76 +51,23 @@ std::string_view trim(std::string_view text) {
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
-  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
-    parts.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(text);
+  for (const auto part : std::views::split(text, separator)) parts.emplace_back(part.begin(), part.end());
+  if (parts.empty()) parts.push_back(text);
   return parts;
 }
 
 std::string join(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (const std::string& item : items) {
-    if (&item != items.data()) text += separator;
-    text += item;
-  }
-  return text;
+  return boost::algorithm::join(items, separator);
 }
 
-std::string replace_all(std::string text, std::string_view from, std::string_view to) {
-  if (!contains(text, from)) return text;
-  std::string result;
-  size_t done = 0;
-  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
-    result.append(text, done, at - done).append(to);
-    done = at + from.size();
-  }
-  return result.append(text, done);
+std::string replace_all(const std::string& text, std::string_view from, std::string_view to) {
+  return boost::algorithm::replace_all_copy(text, from, to);
 }
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
-std::vector<std::string_view> split_arguments(std::string_view text) {
-  std::vector<std::string_view> parts;
-  if (trim(text).empty()) return parts;
-  int brackets = 0;
-  int angles = 0;
-  size_t start = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    brackets += int{c == '(' || c == '[' || c == '{'} - int{c == ')' || c == ']' || c == '}'};
-    if (brackets != 0) continue;
-    // A '<' opens a list only directly after a name and if something closes it: `N < 4` and `N<<2` are operators.
-    const bool opens = c == '<' && i > 0 && is_word_character(text[i - 1]) && contains(text.substr(i), ">") &&
-                       text[i + 1] != '<' && text[i + 1] != '=';
-    angles += int{opens} - int{c == '>' && angles > 0};
-    if (c == ',' && angles == 0) {
-      parts.push_back(trim(text.substr(start, i - start)));
-      start = i + 1;
-    }
-  }
-  parts.push_back(trim(text.substr(start)));
-  return parts;
-}
-
-bool is_word_character(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-
 bool is_identifier(std::string_view text) {
   return !text.empty() && !is_digit(text[0]) && std::ranges::all_of(text, is_word_character);
-}
-
-std::vector<std::string_view> identifiers(std::string_view code) {
-  std::vector<std::string_view> found;
-  while (!code.empty()) {
-    size_t length = opaque_length(code);
-    if (length == 0) {
-      while (length < code.size() && is_word_character(code[length])) ++length;
-      if (length > 0) found.push_back(code.substr(0, length));
-    }
-    code.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return found;
 }
 
 std::optional<int64_t> parse_integer(std::string_view text) {
@@ -196,15 +116,16 @@ std::string format_bytes(int64_t bytes) {
 }
 
 std::string decode_text(std::string_view bytes) {
+  using boost::endian::order;
   std::string text;
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-    text = from_utf16(bytes.substr(2), bytes[0] == '\xfe');
+    text = from_utf16(bytes.substr(2), bytes[0] == '\xfe' ? order::big : order::little);
   } else if (bytes.size() >= 2 && (bytes[0] == 0) != (bytes[1] == 0)) {
-    text = from_utf16(bytes, bytes[0] == 0);
+    text = from_utf16(bytes, bytes[0] == 0 ? order::big : order::little);
   } else {
     text = bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0);
   }
-  return replace_all(replace_all(std::move(text), "\r\n", "\n"), "\r", "\n");
+  return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 
 }  // namespace kiln

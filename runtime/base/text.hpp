@@ -11,17 +11,13 @@ namespace kiln {
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& items, std::string_view separator = ", ");
-std::string replace_all(std::string text, std::string_view from, std::string_view to);
+std::string replace_all(const std::string& text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
 
-/// Splits at the commas that are outside all of (), [], {} and <>, and trims the parts.
-std::vector<std::string_view> split_arguments(std::string_view text);
-
-bool is_word_character(char c);
+constexpr bool is_word_character(char c) {
+  return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
 bool is_identifier(std::string_view text);
-
-/// The identifiers in C-like text, as views into it, leaving out comments and literals.
-std::vector<std::string_view> identifiers(std::string_view code);
 
 std::optional<int64_t> parse_integer(std::string_view text);
 

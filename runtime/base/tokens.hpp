@@ -12,6 +12,13 @@ using Tokens = std::span<const std::string_view>;
 /// Of the operators, only `::` and `<<<` are longer than a character.
 std::vector<std::string_view> tokenise(std::string_view text);
 
+/// The tokens after the '#' of a directive.
+std::vector<std::string_view> tokenise_directive(std::string_view directive);
+/// The identifiers in C++ source, those in its directives included.
+std::vector<std::string_view> identifiers(std::string_view text);
+/// Splits at the commas that are outside all of (), [], {} and <>, and trims the parts.
+std::vector<std::string_view> split_arguments(std::string_view text);
+
 /// The position after the bracket that closes the one at `open`, which may be '<'; beyond the end if none does.
 size_t skip_brackets(Tokens tokens, size_t open);
 

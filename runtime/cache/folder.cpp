@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "base/error.hpp"
@@ -38,7 +37,7 @@ std::optional<StoredEntry> recognise(const std::string& folder, const std::strin
   rest.remove_prefix(extension.size());
   entry.is_draft = rest.size() == 21 && rest.starts_with('.') && is_hex(rest.substr(1, 16)) && rest.ends_with(".tmp");
   if (!rest.empty() && !entry.is_draft) return std::nullopt;
-  for (size_t i = 0; i < entry.key.size(); ++i) std::from_chars(&digits[2 * i], &digits[2 * i] + 2, entry.key[i], 16);
+  std::ranges::copy(from_hex(digits), entry.key.begin());
 
   std::error_code error;
   if (!fs::is_regular_file(fs::symlink_status(entry.path, error))) return std::nullopt;

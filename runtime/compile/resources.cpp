@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 
 namespace kiln {
 namespace {

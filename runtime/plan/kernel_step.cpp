@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 #include "plan/planner.hpp"
 
 namespace kiln {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 #include "plan/planner.hpp"
 
 namespace kiln {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 #include "source/declarations.hpp"
 
 namespace kiln {

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 #include "os/embedded.hpp"
 #include "source/includes.hpp"
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 
 namespace kiln {
 namespace {

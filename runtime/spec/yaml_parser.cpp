@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 #include "spec/yaml.hpp"
 
 namespace kiln {

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 #include "os/files.hpp"
 #include "os/user_files.hpp"
 #include "tensor/formats.hpp"

@@ -5,7 +5,7 @@
 namespace kiln::test {
 namespace {
 
-constexpr std::string_view problem =
+constexpr std::string_view problem_text =
     "dims: {N: {default: 8, range: [1, 64], multiple_of: 2}, H: N / 2, F: {fixed: 3}}\n"
     "inputs: {x: [N, N]}\n"
     "outputs: {out: [F, N, N]}\n";
@@ -22,11 +22,11 @@ Plan plan_of(const std::string& yaml, const std::vector<Named<std::string>>& set
 
 /// The step is on line 7.
 std::string with_step(const std::string& step) {
-  return std::string(problem) + "variants:\n  v:\n    steps:\n      - " + step;
+  return std::string(problem_text) + "variants:\n  v:\n    steps:\n      - " + step;
 }
 
 TEST_CASE("a mistake in a spec is reported at its line") {
-  const std::string head(problem);
+  const std::string head(problem_text);
   const std::vector<std::pair<std::string, std::string>> cases{
       {head + "varaints: {}", "s.yaml:4: unknown key 'varaints' in the spec; did you mean 'variants'?"},
       {head + "version: 2", "s.yaml:4: the spec has format version 2"},
@@ -58,9 +58,9 @@ TEST_CASE("a mistake in a spec is reported at its line") {
 
 TEST_CASE("dims obey their ranges, and fixed or derived ones cannot be set") {
   const auto with = [](const std::string& name, const std::string& value) {
-    return error_from([&] { plan_of(std::string(problem), {{name, value}}); });
+    return error_from([&] { plan_of(std::string(problem_text), {{name, value}}); });
   };
-  CHECK(to_string(plan_of(std::string(problem), {{"N", "2 * 5"}}).tensors[1].shape) == "[3, 10, 10]");
+  CHECK(to_string(plan_of(std::string(problem_text), {{"N", "2 * 5"}}).tensors[1].shape) == "[3, 10, 10]");
   CHECK_HAS(with("N", "66"), "outside its range [1, 64]");
   CHECK_HAS(with("N", "7"), "not a multiple of 2");
   CHECK_HAS(with("F", "4"), "fixed at 3");

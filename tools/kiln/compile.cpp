@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 #include "commands.hpp"
 
 namespace kiln {

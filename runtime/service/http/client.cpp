@@ -1,5 +1,6 @@
 #include "service/http/client.hpp"
 
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "commands/request_files.hpp"
 #include "report/layout.hpp"
@@ -14,10 +15,7 @@ namespace {
 constexpr double connect_seconds = 10;
 
 std::string emitted_by(const OrderedJson& kernel) {
-  std::string bytes = kernel.value("emitted", "");
-  const std::string hex = kernel.value("emitted_hex", "");
-  for (size_t i = 0; i + 1 < hex.size(); i += 2) bytes += static_cast<char>(std::stoi(hex.substr(i, 2), nullptr, 16));
-  return bytes;
+  return kernel.value("emitted", "") + from_hex(kernel.value("emitted_hex", ""));
 }
 
 RemoteAnswer read_answer(OrderedJson json) {

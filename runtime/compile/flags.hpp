@@ -1,0 +1,29 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln {
+
+/// What Kiln does with one of nvcc's flags.
+enum class FlagUse {
+  safe,     // bears on the generated code or on warnings, and names no file
+  ignored,  // says nothing about device code
+  refused,  // finds headers that would escape the cache key
+  unknown,  // passed to NVRTC, except by a service
+};
+
+/// `flag` is one of those that parse_flags gives.
+FlagUse use_of(std::string_view flag);
+
+bool is_macro(std::string_view flag);
+
+using Names = std::set<std::string, std::less<>>;
+
+/// One flag an element, with any value after '=', however the command line was cut into items. A macro's value may
+/// have blanks: in "-DA=b -Depth" the last word is a subtraction if `Depth` is among `names`, and otherwise a flag.
+std::vector<std::string> parse_flags(const std::vector<std::string>& items, const Names& names);
+
+}  // namespace kiln
