@@ -17,7 +17,7 @@ __device__ inline long long take_index(long long& position, long long extent) {
   return index;
 }
 
-/// A writable 16-bit element that takes part in arithmetic as a float.
+/// A writable narrow float that takes part in arithmetic as a float.
 template <class T>
 struct NarrowReference {
   T& element;
@@ -34,7 +34,7 @@ struct NarrowReference {
 
 template <class T>
 __device__ decltype(auto) reference_to(T& element) {
-  if constexpr (sizeof(T) == 2) {
+  if constexpr (is_narrow_float<T>) {
     return NarrowReference<T>{element};
   } else {
     return element;
@@ -43,7 +43,7 @@ __device__ decltype(auto) reference_to(T& element) {
 
 template <class T>
 __device__ decltype(auto) reference_to(const T& element) {
-  if constexpr (sizeof(T) == 2) {
+  if constexpr (is_narrow_float<T>) {
     return load(element);
   } else {
     return element;

@@ -3,8 +3,11 @@
 
 namespace kiln {
 
-// Told apart by size, so that a kernel in float never parses the 16-bit types' headers.
-template <class T, bool Narrow = sizeof(T) == 2>
+/// Whether T is a 16-bit or 8-bit float. They are not named, so that a kernel in float never parses their headers.
+template <class T>
+constexpr bool is_narrow_float = __is_class(T) && sizeof(T) <= 2;
+
+template <class T, bool Narrow = is_narrow_float<T>>
 struct RealOf {
   using type = T;
 };
@@ -14,7 +17,7 @@ struct RealOf<T, true> {
   using type = float;
 };
 
-/// T itself, or float for the 16-bit types.
+/// T itself, or float for the narrow floats.
 template <class T>
 using Real = typename RealOf<T>::type;
 

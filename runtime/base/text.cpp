@@ -60,6 +60,13 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
   return boost::algorithm::join(items, separator);
 }
 
+std::string join_choices(std::vector<std::string> items) {
+  if (items.size() < 2) return join(items);
+  const std::string last = std::move(items.back());
+  items.pop_back();
+  return join(items) + " or " + last;
+}
+
 std::string replace_all(const std::string& text, std::string_view from, std::string_view to) {
   return boost::algorithm::replace_all_copy(text, from, to);
 }

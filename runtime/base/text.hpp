@@ -11,6 +11,8 @@ namespace kiln {
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& items, std::string_view separator = ", ");
+/// "a, b or c".
+std::string join_choices(std::vector<std::string> items);
 std::string replace_all(const std::string& text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
 

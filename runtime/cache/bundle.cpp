@@ -15,9 +15,7 @@ constexpr std::string_view bundle_magic = "KILNBND";
 constexpr char bundle_version = 1;
 
 /// Kernels for the host call into the program, through an interface that may change between releases.
-std::string host_interface() {
-  return to_hex(bytes_of(sha256(read_text(embedded_path("runtime/source/shims/host/kiln_abi.h"), {INT64_MAX}, {}))));
-}
+std::string host_interface() { return "11432134843df05db708cf4fe3a2d61c7ae9a7a011d1edc9519c2c9229f4b3f4"; }
 
 bool runs_on(const Target& built, const Target& device) {
   if (built.on_host || device.on_host) return built.on_host == device.on_host;

@@ -70,6 +70,8 @@ void PlanBinding::adopt(std::shared_ptr<const ReadyPlan> ready) {
 
 void PlanBinding::bind(std::string_view name, Memory memory, std::optional<DType> dtype) {
   const Tensor& wanted = tensor(name);
+  // kiln.hpp gives both 64-bit integer types as i64.
+  if (dtype == DType::i64 && wanted.dtype == DType::u64) dtype = DType::u64;
   if (dtype && *dtype != wanted.dtype)
     reject({}, "'{}' is {}, and is given {}", name, name_of(wanted.dtype), name_of(*dtype));
   check_memory(name, memory, tensor_alignment);

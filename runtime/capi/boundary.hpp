@@ -68,6 +68,5 @@ void write_sized(Sized known, Sized* wanted) {
 }
 
 std::optional<DType> dtype_from(kiln_dtype dtype);
-kiln_dtype dtype_to(DType dtype);
 
 }  // namespace kiln

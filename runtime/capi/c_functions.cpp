@@ -59,7 +59,7 @@ uint64_t pack_given(const kiln_argument& argument, const Parameter& parameter) {
   const uint64_t value = argument.as.unsigned_integer;
   if (value <= INT64_MAX) return pack_number(static_cast<int64_t>(value), parameter);
   const bool takes_any = !parameter.is_pointer && parameter.number && parameter.number->lanes == 1 &&
-                         parameter.number->kind == NumberType::Kind::unsigned_integer && parameter.number->bytes == 8;
+                         parameter.number->dtype == DType::u64;
   return takes_any ? value : pack_number(static_cast<double>(value), parameter);
 }
 
@@ -67,10 +67,10 @@ void call(const kiln_function& function, const kiln_geometry& given, std::span<c
   const LoadedKernel& loaded = *function.loaded;
   if (arguments.size() != loaded.parameters.size())
     reject({}, "{}, and is given {}", loaded.describe(), arguments.size());
-  std::array<uint64_t, most_direct_arguments> values;
+  alignas(parameter_alignment) std::array<std::byte, most_direct_arguments * parameter_alignment> bytes;
   for (size_t i = 0; i < arguments.size(); ++i) {
     try {
-      values[i] = pack_given(arguments[i], loaded.parameters[i]);
+      put_word(bytes, loaded.parameters[i].offset, pack_given(arguments[i], loaded.parameters[i]));
     } catch (const Error& error) {
       reject({}, "argument {} of {}: {}", i + 1, loaded.label, error.what());
     }
@@ -86,7 +86,8 @@ void call(const kiln_function& function, const kiln_geometry& given, std::span<c
   const Device& device = function.session->device();
   check_launch(geometry, loaded.resources, device.info().target);
   const auto entered = device.enter();
-  loaded.kernel->launch(geometry, std::span(values).first(arguments.size()), Session::stream_of(given.stream));
+  loaded.kernel->launch(geometry, std::span(bytes).first(argument_bytes(loaded.parameters)),
+                        Session::stream_of(given.stream));
 }
 
 }  // namespace

@@ -177,7 +177,7 @@ kiln_status kiln_describe_tensor(const kiln_binding* binding, const char* name, 
                                  kiln_error** error) {
   return guarded(error, [&] {
     const Tensor& tensor = required(binding, "binding").binding.tensor(required_text(name, "name"));
-    write_sized({.dtype = dtype_to(tensor.dtype),
+    write_sized({.dtype = info_of(tensor.dtype).c,
                  .shape = tensor.shape.data(),
                  .rank = tensor.shape.size(),
                  .bytes = tensor.bytes()},

@@ -27,8 +27,7 @@ struct kiln_buffer {
   }
 };
 
-static_assert(KILN_UNSUPPORTED == static_cast<int>(Status::unsupported) &&
-              KILN_BOOL == static_cast<int>(DType::boolean) + 1);
+static_assert(KILN_UNSUPPORTED == static_cast<int>(Status::unsupported));
 
 kiln_status kiln::report_error(const Error& failure, kiln_error** error) noexcept {
   // With no memory for the message, the status still says something.
@@ -41,12 +40,11 @@ kiln_status kiln::report_error(const Error& failure, kiln_error** error) noexcep
 }
 
 std::optional<DType> kiln::dtype_from(kiln_dtype dtype) {
-  const int number = dtype;
-  if (number < KILN_DTYPE_UNSET || number > KILN_BOOL) reject({}, "{} is not a kiln_dtype", number);
-  return dtype == KILN_DTYPE_UNSET ? std::nullopt : std::optional(static_cast<DType>(number - 1));
+  if (dtype == KILN_DTYPE_UNSET) return std::nullopt;
+  const auto known = std::ranges::find(dtype_table(), dtype, &DTypeInfo::c);
+  if (known == dtype_table().end()) reject({}, "{} is not a kiln_dtype", static_cast<int>(dtype));
+  return known->dtype;
 }
-
-kiln_dtype kiln::dtype_to(DType dtype) { return static_cast<kiln_dtype>(static_cast<int>(dtype) + 1); }
 
 const char* kiln_version() { return KILN_VERSION; }
 

@@ -9,19 +9,6 @@
 namespace kiln {
 namespace {
 
-/// kDLBool, which came after DLPack 0.6.
-constexpr uint8_t boolean_code = 6;
-
-uint8_t code_of(DType dtype) {
-  switch (dtype) {
-    case DType::bf16: return kDLBfloat;
-    case DType::u8:
-    case DType::u32: return kDLUInt;
-    case DType::boolean: return boolean_code;
-    default: return is_floating(dtype) ? kDLFloat : kDLInt;
-  }
-}
-
 bool is_on(const DLDevice& place, const DeviceInfo& device) {
   // Pinned and managed memory can be reached from either side.
   if (place.device_type == kDLCUDAHost || place.device_type == kDLCUDAManaged) return true;
@@ -38,7 +25,7 @@ Memory memory_of_dlpack(const void* given, const Tensor& wanted, const DeviceInf
            device.id, static_cast<int>(tensor.device.device_type), tensor.device.device_id);
   }
   const DLDataType& type = tensor.dtype;
-  if (type.code != code_of(wanted.dtype) || type.bits != 8 * size_of(wanted.dtype) || type.lanes != 1) {
+  if (type.code != info_of(wanted.dtype).dlpack || type.bits != 8 * size_of(wanted.dtype) || type.lanes != 1) {
     reject({}, "'{}' is {}, and is given DLPack's type {} with {} bits and {}", wanted.name, name_of(wanted.dtype),
            type.code, type.bits, count_of(type.lanes, "lane"));
   }

@@ -34,7 +34,7 @@ std::string try_device(Compiler& compiler, const std::string& id) {
   const Buffer memory = device->allocate(sizeof(int));
   device->fill(memory.get(), 0, sizeof(int), {});
   uint64_t argument = memory.get();
-  probe.kernel->launch({}, {&argument, 1}, {});
+  probe.kernel->launch({}, std::as_writable_bytes(std::span(&argument, 1)), {});
   device->wait({.deadline = Deadline(30)});
   int found = 0;
   device->read(&found, memory.get(), sizeof found);

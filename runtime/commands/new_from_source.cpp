@@ -109,7 +109,7 @@ class SpecDrafter {
   };
 
   static std::optional<DType> dtype_of(const Parameter& type) {
-    return type.number ? type.number->dtype : std::nullopt;
+    return type.number ? std::optional(type.number->dtype) : std::nullopt;
   }
 
   /// A name that the spec does not have yet.
@@ -149,10 +149,9 @@ class SpecDrafter {
     if (!type.number || type.number->lanes > 1) {
       reject({}, "{} takes '{}' as {}, and only numbers and pointers can be passed", probe_, name, type.spelling);
     }
-    const NumberType::Kind kind = type.number->kind;
-    if (kind == NumberType::Kind::floating) {
+    if (is_floating(type.number->dtype)) {
       scalars_.push_back(name);
-    } else if (type.number->bytes == 1) {
+    } else if (size_of(type.number->dtype) == 1) {
       params_.push_back(name + ": 0");
     } else {
       dims_.push_back(name);
@@ -166,7 +165,7 @@ class SpecDrafter {
       if (is_output != outputs) continue;
       const DType dtype = dtype_of(type).value_or(DType::u8);
       // Bytes stand for a type that Kiln has no name for.
-      const int width = !type.number ? 16 : type.number->lanes * (type.number->dtype ? 1 : type.number->bytes);
+      const int width = type.number ? type.number->lanes : 16;
       const std::string shape = kiln::format("[{}{}]", join(dims_), width > 1 ? kiln::format(", {}", width) : "");
       std::string more = dtype == usual ? "" : kiln::format(", dtype: {}", name_of(dtype));
       if (!is_output || is_in_place)

@@ -48,9 +48,7 @@ variants:
 std::string step_name(const Step& step, const Program& program) {
   return std::visit(
       Overloaded{[&](const Launch& launch) { return program.kernels[launch.kernel].label; },
-                 [](const Gemm&) -> std::string { return "gemm"; },
-                 [](const Cholesky&) -> std::string { return "cholesky"; },
-                 [](const TriangularSolve&) -> std::string { return "solve_triangular"; },
+                 [](const LibraryCall& call) { return std::string(name_of(call)); },
                  [](const Copy&) -> std::string { return "copy"; }, [](const Clear&) -> std::string { return "fill"; }},
       step.action);
 }

@@ -40,13 +40,6 @@ void add_sources(const std::vector<StepSpec>& steps, std::vector<KernelSource>& 
 
 }  // namespace
 
-void for_each_step(const std::vector<StepSpec>& steps, const std::function<void(const StepSpec&)>& visit) {
-  for (const StepSpec& step : steps) {
-    visit(step);
-    if (const auto* loop = std::get_if<LoopSpec>(&step.action)) for_each_step(loop->steps, visit);
-  }
-}
-
 std::vector<std::string> files_read_by(const Request& request) {
   std::set<std::string> paths{request.spec};
   // The file at fault is the one that will be edited next.

@@ -57,7 +57,7 @@ std::string wrap(const CompileJob& job) {
   for (const std::string& symbol : job.symbols) symbols += kiln::format("{{(void*)&{0}, sizeof {0}}}, ", symbol);
   return kiln::format(
       "#include <kiln_host.h>\n{}#include <assert.h>\n{}\n"
-      "KILN_EXPORT void kiln_entry(const unsigned long* kiln_values) {{ kiln_host::call(&{}, kiln_values); }}\n"
+      "KILN_EXPORT void kiln_entry(const void* kiln_bytes) {{ kiln_host::call(&{}, kiln_bytes); }}\n"
       "KILN_EXPORT kiln_host::Span kiln_symbol(int kiln_index) {{\n"
       "  const kiln_host::Span kiln_symbols[] = {{{}{{}}}};\n"
       "  return kiln_symbols[kiln_index];\n}}\n",

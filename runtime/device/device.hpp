@@ -56,8 +56,8 @@ class Operation {
   virtual ~Operation() = default;
 
   virtual void enqueue(const Stream& stream) = 0;
-  /// For a kernel's launch: changes one argument, from the next enqueue on.
-  virtual void set_argument(size_t /*index*/, uint64_t /*value*/) {}
+  /// For a kernel's launch, its arguments. A change to them holds from the next enqueue on.
+  virtual std::span<std::byte> arguments() { return {}; }
   /// The device memory that it holds beyond the plan's tensors.
   [[nodiscard]] virtual int64_t workspace_bytes() const { return 0; }
 };
@@ -76,11 +76,11 @@ class Kernel {
   Kernel& operator=(const Kernel&) = delete;
   virtual ~Kernel() = default;
 
-  /// Each of `values` holds one argument in its low bytes.
-  virtual std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values,
+  /// `arguments` are laid out as parse_signature says.
+  virtual std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<std::byte> arguments,
                                              Regions regions) = 0;
   /// The same at once, with nothing kept or allocated. The host device then cannot check accesses.
-  virtual void launch(const Geometry& geometry, std::span<uint64_t> values, const Stream& stream) = 0;
+  virtual void launch(const Geometry& geometry, std::span<std::byte> arguments, const Stream& stream) = 0;
   /// The memory of one of the `__constant__` variables that the kernel was built with.
   virtual Region symbol(size_t index) = 0;
 };
@@ -135,9 +135,7 @@ class Device {
   virtual void fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream) = 0;
 
   virtual std::unique_ptr<Kernel> load(const BuiltKernel& built) = 0;
-  virtual std::unique_ptr<Operation> prepare(const Gemm& step, Regions regions) = 0;
-  virtual std::unique_ptr<Operation> prepare(const Cholesky& step, Regions regions) = 0;
-  virtual std::unique_ptr<Operation> prepare(const TriangularSolve& step, Regions regions) = 0;
+  virtual std::unique_ptr<Operation> prepare(const LibraryCall& call, Regions regions) = 0;
 
   /// Waits for all that is enqueued. Throws a kernel's fault, or `timeout` at the stream's deadline.
   virtual void wait(const Stream& stream) = 0;

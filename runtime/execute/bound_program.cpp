@@ -12,16 +12,6 @@ namespace {
 
 int64_t bytes_in(const View& view) { return byte_count(view.dtype, view.shape); }
 
-/// The tensors that a library step may keep the addresses of.
-std::vector<size_t> operands_of(const Step& step) {
-  using Tensors = std::vector<size_t>;
-  return std::visit(Overloaded{[](const Gemm& call) { return Tensors{call.a.tensor, call.b.tensor, call.c.tensor}; },
-                               [](const Cholesky& call) { return Tensors{call.a.tensor, call.info.tensor}; },
-                               [](const TriangularSolve& call) { return Tensors{call.l.tensor, call.b.tensor}; },
-                               [](const auto&) { return Tensors{}; }},
-                    step.action);
-}
-
 }  // namespace
 
 LoadedKernel::LoadedKernel(const BuiltKernel& built, Device& device)
@@ -38,18 +28,20 @@ BoundProgram::BoundProgram(const Plan& plan, LoadedKernels kernels, Device& devi
       device_(device),
       regions_(std::move(regions)),
       kernels_(std::move(kernels)),
-      pointers_(regions_.size()),
+      addresses_(regions_.size()),
       library_steps_(regions_.size()) {
   for (const Step& step : plan.steps) {
-    for (const size_t tensor : operands_of(step)) library_steps_[tensor].push_back(steps_.size());
+    if (const auto* call = std::get_if<LibraryCall>(&step.action)) {
+      for (const size_t tensor : tensors_of(*call)) library_steps_[tensor].push_back(steps_.size());
+    }
     steps_.push_back(with_location(step.where, [&] { return prepare(step); }));
   }
 }
 
 void BoundProgram::rebind(size_t tensor, Address address) {
   if (std::exchange(regions_[tensor].address, address) == address) return;
-  for (const Pointer& pointer : pointers_[tensor])
-    pointer.launch->set_argument(pointer.argument, address + pointer.byte_offset);
+  for (const auto& [arguments, slot] : addresses_[tensor])
+    put_word(arguments, slot.offset, address + slot.tensor_offset);
   for (const size_t step : library_steps_[tensor]) steps_[step] = prepare(plan_.steps[step]);
 }
 
@@ -66,7 +58,7 @@ BoundProgram::Operations BoundProgram::prepare(const Step& step) {
     }));
   };
   std::visit(Overloaded{[&](const Launch& launch) { operations = prepare_launch(launch); }, copy, clear,
-                        [&](const auto& call) { operations.push_back(device_.prepare(call, regions_)); }},
+                        [&](const LibraryCall& call) { operations.push_back(device_.prepare(call, regions_)); }},
              step.action);
   return operations;
 }
@@ -85,11 +77,11 @@ BoundProgram::Operations BoundProgram::prepare_launch(const Launch& launch) {
       device_.copy(to, address_of(from, regions_), bytes_in(from), stream);
     }));
   }
-  operations.push_back(loaded.kernel->prepare(launch.geometry, pack_arguments(launch, loaded, regions_), regions_));
-  for (size_t i = 0; i < launch.arguments.size(); ++i) {
-    const auto* view = std::get_if<View>(&launch.arguments[i].value);
-    if (view != nullptr) pointers_[view->tensor].push_back({operations.back().get(), i, view->byte_offset()});
-  }
+  auto [bytes, slots] = pack_arguments(launch, loaded);
+  for (const AddressSlot& slot : slots)
+    put_word(bytes, slot.offset, regions_[slot.tensor].address + slot.tensor_offset);
+  operations.push_back(loaded.kernel->prepare(launch.geometry, std::move(bytes), regions_));
+  for (const AddressSlot& slot : slots) addresses_[slot.tensor].push_back({operations.back()->arguments(), slot});
   return operations;
 }
 

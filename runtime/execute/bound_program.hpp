@@ -32,7 +32,7 @@ class BoundProgram {
   void enqueue(const Stream& stream);
 
   void enqueue_step(size_t step, const Stream& stream);
-  /// Runs one step and waits for it, so that a fault is laid at that step's door.
+  /// Runs one step and waits for it, so that a fault names that step.
   void run_step(size_t step, const Stream& stream);
 
   /// Zeroes the plan's error flags, as it expects before a launch.
@@ -52,11 +52,9 @@ class BoundProgram {
   Operations prepare(const Step& step);
   Operations prepare_launch(const Launch& launch);
 
-  /// An argument that points into a tensor.
-  struct Pointer {
-    Operation* launch;
-    size_t argument;
-    int64_t byte_offset;
+  struct BoundAddress {
+    std::span<std::byte> arguments;
+    AddressSlot slot;
   };
 
   const Plan& plan_;
@@ -65,7 +63,7 @@ class BoundProgram {
   LoadedKernels kernels_;
   std::vector<Operations> steps_;
   // For each tensor.
-  std::vector<std::vector<Pointer>> pointers_;
+  std::vector<std::vector<BoundAddress>> addresses_;
   std::vector<std::vector<size_t>> library_steps_;
 };
 

@@ -23,7 +23,8 @@ std::optional<Value> try_evaluate(const std::string& text, const Location& where
   if (root.kind == Term::Kind::constant && !contains(text, "_")) return std::nullopt;
   if (root.kind == Term::Kind::name && !scope.values.contains(root.text)) {
     const auto dtype = parse_dtype(root.text);
-    return dtype && name_of(*dtype) == root.text ? std::optional<Value>(*dtype) : std::nullopt;
+    return dtype && (name_of(*dtype) == root.text || !is_identifier(root.text)) ? std::optional<Value>(*dtype)
+                                                                                : std::nullopt;
   }
   for (const std::string& name : expression.names()) {
     const bool constant = parse_dtype(name) || name == "true" || name == "false";

@@ -1,6 +1,7 @@
 // A plan ready to compile and bind: loops unrolled, expressions evaluated, maps turned into kernels.
 #pragma once
 
+#include "ops/library.hpp"
 #include "plan/instance.hpp"
 #include "spec/view.hpp"
 
@@ -50,49 +51,6 @@ struct Launch {
   std::vector<View> constants;  ///< one for each of the kernel's symbols
 };
 
-/// Equally spaced row-major matrices. The offset and strides count elements; a batch stride of 0 shares one matrix.
-struct Matrices {
-  size_t tensor = 0;
-  int64_t offset = 0;
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t row_stride = 0;
-  int64_t batch_stride = 0;
-};
-
-/// C = alpha op(A) op(B) + beta C.
-struct Gemm {
-  DType dtype = DType::f32;
-  int64_t batch = 1;
-  Matrices a, b, c;
-  bool transpose_a = false;
-  bool transpose_b = false;
-  double alpha = 1;
-  double beta = 0;
-  bool lower = false;  ///< the product is symmetric, and only the lower triangle of C is wanted
-
-  [[nodiscard]] int64_t depth() const { return transpose_a ? a.rows : a.columns; }
-};
-
-/// A = L L^T in place, or U^T U. `info` gets, for each matrix, 0 or the order of its first minor that is not positive.
-struct Cholesky {
-  DType dtype = DType::f32;
-  int64_t batch = 1;
-  Matrices a;
-  bool upper = false;
-  View info;
-};
-
-/// B = op(L)^-1 B, or from the right B op(L)^-1.
-struct TriangularSolve {
-  DType dtype = DType::f32;
-  int64_t batch = 1;
-  Matrices l, b;
-  bool upper = false;
-  bool transpose = false;
-  bool right_side = false;
-};
-
 /// Between dense views of one dtype. Other copies and fills become kernels.
 struct Copy {
   View from;
@@ -106,14 +64,10 @@ struct Clear {
 
 struct Step {
   Location where;
-  std::variant<Launch, Gemm, Cholesky, TriangularSolve, Copy, Clear> action;
+  std::variant<Launch, LibraryCall, Copy, Clear> action;
 };
 
-inline bool is_library_call(const Step& step) {
-  const auto& action = step.action;
-  return !std::holds_alternative<Launch>(action) && !std::holds_alternative<Copy>(action) &&
-         !std::holds_alternative<Clear>(action);
-}
+inline bool is_library_call(const Step& step) { return std::holds_alternative<LibraryCall>(step.action); }
 
 /// A dense integer view that starts as zeros, and whose first nonzero entry after a launch is an error.
 struct ErrorFlags {

@@ -12,18 +12,15 @@ class Planner {
   Plan finish() &&;
 
  private:
+  class LibraryStep;
+
   void add_steps(const std::vector<StepSpec>& steps);
   void add(const KernelSpec& kernel);
   void add(const MapSpec& map);
   void add(const CallSpec& call);
+  void add(const CopySpec& copy);
+  void add(const FillSpec& fill);
   void add(const LoopSpec& loop);
-
-  // Library steps, in library_steps.cpp.
-  void add_product(const CallSpec& call);
-  void add_cholesky(const CallSpec& call);
-  void add_solve(const CallSpec& call);
-  void add_copy(const CallSpec& call);
-  void add_fill(const CallSpec& call);
 
   /// A generated kernel that sets each element of `to` from `from`: a view of the same shape, or a number.
   void add_assignment(const View& to, const Argument& from);
@@ -48,7 +45,7 @@ class Planner {
   Plan plan_;
   const StepSpec* step_ = nullptr;
   int64_t steps_seen_ = 0;
-  std::optional<size_t> cholesky_info_;
+  std::optional<size_t> status_tensor_;
   std::map<std::pair<const StepSpec*, std::string>, size_t> kernel_indices_;
 };
 

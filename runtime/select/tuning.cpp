@@ -6,7 +6,6 @@
 #include "base/hash.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
-#include "commands/request_files.hpp"
 #include "source/unit.hpp"
 
 namespace kiln {

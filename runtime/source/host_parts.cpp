@@ -247,6 +247,7 @@ std::string host_header_stand_in(const std::vector<std::string_view>& texts) {
   std::string lines =
       "#include <algorithm>\n#include <cmath>\n#include <cstdint>\n#include <cstdlib>\n#include <limits>\n";
   if (mentions("half")) lines += "#include <cuda_fp16.h>\n";
+  if (mentions("fp8")) lines += "#include <cuda_fp8.h>\n";
   if (mentions("bfloat16")) lines += "#include <cuda_bf16.h>\n";
   return lines;
 }

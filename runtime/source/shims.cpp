@@ -8,6 +8,7 @@
 #include "base/tokens.hpp"
 #include "os/embedded.hpp"
 #include "source/includes.hpp"
+#include "tensor/dtype.hpp"
 
 namespace kiln {
 namespace {
@@ -66,6 +67,20 @@ std::vector<Named<std::string>> one_line_declarations() {
   return declarations;
 }
 
+/// Each name that needs no include under nvcc, and the line that declares it here.
+std::vector<Named<std::string>> implicit_names() {
+  std::vector<Named<std::string>> names;
+  for (const DTypeInfo& info : dtype_table()) {
+    if (info.cpp_header.empty()) continue;
+    const std::string include = kiln::format("#include <{}>\n", info.cpp_header);
+    names.push_back({std::string(info.cpp_type), include});
+    for (const char* lanes : {"2", "4"})
+      names.push_back({replace_all(std::string(info.cpp_vector), "#", lanes), include});
+  }
+  std::ranges::move(one_line_declarations(), std::back_inserter(names));
+  return names;
+}
+
 }  // namespace
 
 SystemHeaders nvrtc_headers(std::vector<std::string> names) {
@@ -85,8 +100,8 @@ SystemHeaders nvrtc_headers(std::vector<std::string> names) {
 }
 
 std::string implicit_declarations(const std::vector<std::string_view>& texts) {
-  static const std::vector<Named<std::string>> declarations = one_line_declarations();
-  std::unordered_set<std::string_view> wanted{"__half", "__half2", "__nv_bfloat16", "__nv_bfloat162"};
+  static const std::vector<Named<std::string>> declarations = implicit_names();
+  std::unordered_set<std::string_view> wanted;
   for (const auto& declaration : declarations) wanted.insert(declaration.name);
 
   std::set<std::string_view> used;
@@ -99,10 +114,8 @@ std::string implicit_declarations(const std::vector<std::string_view>& texts) {
   const auto needed = [&](std::string_view name) { return used.contains(name) && !declared.contains(name); };
 
   std::string lines;
-  if (needed("__half") || needed("__half2")) lines += "#include <cuda_fp16.h>\n";
-  if (needed("__nv_bfloat16") || needed("__nv_bfloat162")) lines += "#include <cuda_bf16.h>\n";
   for (const auto& [name, declaration] : declarations) {
-    if (needed(name)) lines += declaration;
+    if (needed(name) && !contains(lines, declaration)) lines += declaration;
   }
   return lines;
 }

@@ -9,43 +9,26 @@
 namespace kiln {
 namespace {
 
-using Kind = NumberType::Kind;
-
-struct KnownType {
-  std::string_view name;         ///< as the demangler spells it
-  std::string_view vector_stem;  ///< `uint` for uint4
-  NumberType type;
-};
-
-constexpr std::array<KnownType, 16> known_types{{
-    {"__half", "__half", {Kind::floating, 2, DType::f16}},
-    {"__nv_bfloat16", "__nv_bfloat16", {Kind::floating, 2, DType::bf16}},
-    {"float", "float", {Kind::floating, 4, DType::f32}},
-    {"double", "double", {Kind::floating, 8, DType::f64}},
-    {"bool", "", {Kind::boolean, 1, DType::boolean}},
-    {"char", "", {Kind::character, 1, DType::i8}},
-    {"signed char", "char", {Kind::signed_integer, 1, DType::i8}},
-    {"unsigned char", "uchar", {Kind::unsigned_integer, 1, DType::u8}},
-    {"short", "short", {Kind::signed_integer, 2, std::nullopt}},
-    {"unsigned short", "ushort", {Kind::unsigned_integer, 2, std::nullopt}},
-    {"int", "int", {Kind::signed_integer, 4, DType::i32}},
-    {"unsigned int", "uint", {Kind::unsigned_integer, 4, DType::u32}},
-    {"long", "long", {Kind::signed_integer, 8, DType::i64}},
-    {"long long", "longlong", {Kind::signed_integer, 8, DType::i64}},
-    // There is no u64 tensor, and atomics on 64-bit counters take only the unsigned type.
-    {"unsigned long", "ulong", {Kind::unsigned_integer, 8, DType::i64}},
-    {"unsigned long long", "ulonglong", {Kind::unsigned_integer, 8, DType::i64}},
-}};
-
-std::optional<NumberType> number_type(std::string_view name) {
-  if (const KnownType* known = find_named(known_types, name)) return known->type;
+/// The dtype table's spelling of a type, or of a vector of it, that the demangler has spelt.
+std::string table_spelling(std::string_view name) {
   if (name.ends_with("_16a") || name.ends_with("_32a")) name.remove_suffix(4);
-  for (const KnownType& known : known_types) {
-    if (name.size() < 2 || name.back() < '1' || name.back() > '4') break;
-    if (name.substr(0, name.size() - 1) != known.vector_stem) continue;
-    NumberType vector = known.type;
-    vector.lanes = name.back() - '0';
-    return vector;
+  if (name == "unsigned int") return "unsigned";
+  if (name == "long" || name == "unsigned long") return std::string(name) + " long";
+  if (name.size() > 1 && (name.substr(0, name.size() - 1) == "long" || name.substr(0, name.size() - 1) == "ulong")) {
+    return replace_all(std::string(name), "long", "longlong");
+  }
+  return std::string(name);
+}
+
+std::optional<NumberType> number_type(std::string_view demangled) {
+  if (demangled == "char") return NumberType{.dtype = DType::i8, .is_plain_char = true};
+  const std::string name = table_spelling(demangled);
+  for (const DTypeInfo& info : dtype_table()) {
+    if (name == info.cpp_type) return NumberType{info.dtype};
+    const size_t digit = info.cpp_vector.find('#');
+    if (name.size() != info.cpp_vector.size() || digit >= name.size() || name[digit] < '1' || name[digit] > '4')
+      continue;
+    if (std::string(name).replace(digit, 1, "#") == info.cpp_vector) return NumberType{info.dtype, name[digit] - '0'};
   }
   return std::nullopt;
 }
@@ -70,15 +53,21 @@ Parameter parse_parameter(std::string_view spelling) {
 }  // namespace
 
 bool NumberType::is_element_of(DType tensor) const {
-  return dtype == tensor || (kind == Kind::character && size_of(tensor) == 1) ||
-         (dtype == DType::u8 && tensor == DType::boolean);
+  if (dtype == tensor) return true;
+  if (size_of(dtype) != size_of(tensor)) return false;
+  if (is_plain_char) return true;
+  // Bytes hold bools and 8-bit floats, and atomics on 64-bit counters take only the unsigned type.
+  return dtype == DType::u8 ? tensor != DType::i8 : dtype == DType::u64 && tensor == DType::i64;
 }
 
-int NumberType::alignment() const { return std::min(16, bytes * (lanes == 3 ? 1 : lanes)); }
+int NumberType::alignment() const { return std::min(16, info_of(dtype).bytes * (lanes == 3 ? 1 : lanes)); }
 
 std::vector<Parameter> parse_signature(std::string_view signature) {
   std::vector<Parameter> parameters;
-  for (const std::string_view spelling : split_arguments(signature)) parameters.push_back(parse_parameter(spelling));
+  for (const std::string_view spelling : split_arguments(signature)) {
+    const size_t offset = argument_bytes(parameters);
+    parameters.emplace_back(parse_parameter(spelling)).offset = offset;
+  }
   return parameters;
 }
 

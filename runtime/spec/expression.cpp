@@ -133,7 +133,8 @@ class Parser {
   }
 
   Term named(int64_t depth) {
-    const auto length = std::ranges::find_if_not(rest_, is_word_character) - rest_.begin();
+    const size_t module = rest_.starts_with("torch.") ? rest_.find('.') + 1 : 0;
+    const auto length = std::find_if_not(rest_.begin() + module, rest_.end(), is_word_character) - rest_.begin();
     Term term{.kind = Term::Kind::name, .text = advance(length)};
     if (accept("(")) {
       term.kind = Term::Kind::call;

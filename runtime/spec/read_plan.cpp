@@ -1,29 +1,12 @@
 #include <algorithm>
-#include <array>
 
 #include "base/text.hpp"
 #include "base/tokens.hpp"
+#include "ops/library.hpp"
 #include "spec/reader.hpp"
 
 namespace kiln {
 namespace {
-
-/// The keys of a library step, separated by spaces.
-struct Routine {
-  std::string_view name;
-  std::string_view tensors;
-  std::string_view optional;
-};
-
-constexpr std::array<Routine, 7> routines{{
-    {"gemm", "a b c", "alpha beta transpose_a transpose_b"},
-    {"syrk", "a c", "alpha beta transpose_a lower"},
-    {"cholesky", "a", "upper"},
-    {"cholesky_solve", "l b", "upper"},
-    {"solve_triangular", "l b", "transpose side upper"},
-    {"copy", "from to", ""},
-    {"fill", "tensor", "value"},
-}};
 
 std::vector<StepSpec> read_steps(const Node& node, const Reader& reader);
 
@@ -103,28 +86,47 @@ MapSpec read_map(const Node& node, Reader reader) {
   return map;
 }
 
-CallSpec read_call(const Node& node, const Routine& routine, const Reader& reader) {
-  const std::string what = kiln::format("a {} step", routine.name);
-  const Fields step(node, what, {std::string(routine.name), "when"});
-  const std::vector<std::string_view> tensors = split(routine.tensors, ' ');
-  std::vector<std::string> keys(tensors.begin(), tensors.end());
-  for (const std::string_view key : identifiers(routine.optional)) keys.emplace_back(key);
+/// The keys under `kind`, in a step of the form `kind: {keys}`.
+Fields fields_of_step(const Node& node, std::string_view kind, const std::vector<std::string>& keys) {
+  const std::string what = kiln::format("a {} step", kind);
+  return {Fields(node, what, {std::string(kind), "when"}).at(kind), what, keys};
+}
 
-  const Fields fields(step.at(routine.name), what, keys);
-  CallSpec call{.routine = std::string(routine.name)};
-  for (const std::string& key : keys) {
-    const bool is_tensor = std::ranges::count(tensors, key) > 0;
-    const Node* value = is_tensor || key == "value" ? &fields.at(key) : fields.find(key);
-    const std::string quoted = kiln::format("'{}'", key);
-    if (value == nullptr) continue;
-    if (key == "side") {
-      call.right_side = value->text(quoted) == "right";
-      if (!call.right_side && value->scalar != "left") reject(value->where, "'side' is left or right");
-    } else {
-      call.arguments[key] = is_tensor ? read_tensor_operand(*value, quoted, reader) : reader.expression(*value, quoted);
+std::string read_word(const Node* node, const StepKey& key) {
+  const std::vector<std::string_view> choices = split(key.choices, ' ');
+  if (node == nullptr) return std::string(choices.front());
+  const std::string& word = node->text(kiln::format("'{}'", key.name));
+  if (std::ranges::count(choices, word) == 0)
+    reject(node->where, "'{}' is {}", key.name, join_choices({choices.begin(), choices.end()}));
+  return word;
+}
+
+CallSpec read_call(const Node& node, const StepForm& form, const Reader& reader) {
+  const Fields fields = fields_of_step(node, form.name, names_of(form.keys));
+  CallSpec call{.form = &form};
+  for (const StepKey& key : form.keys) {
+    const std::string name(key.name);
+    if (key.kind == StepKey::Kind::word) {
+      call.words[name] = read_word(fields.find(name), key);
+    } else if (key.kind != StepKey::Kind::number) {
+      call.arguments[name] = read_tensor_operand(fields.at(name), kiln::format("'{}'", name), reader);
+    } else if (fields.find(name) != nullptr) {
+      call.arguments[name] = reader.optional(fields, name);
     }
   }
   return call;
+}
+
+CopySpec read_copy(const Node& node, const Reader& reader) {
+  const Fields fields = fields_of_step(node, "copy", {"from", "to"});
+  return {read_tensor_operand(fields.at("from"), "'from'", reader),
+          read_tensor_operand(fields.at("to"), "'to'", reader)};
+}
+
+FillSpec read_fill(const Node& node, const Reader& reader) {
+  const Fields fields = fields_of_step(node, "fill", {"tensor", "value"});
+  return {read_tensor_operand(fields.at("tensor"), "'tensor'", reader),
+          reader.expression(fields.at("value"), "'value'")};
 }
 
 LoopSpec read_loop(const Node& node, Reader reader) {
@@ -142,8 +144,8 @@ LoopSpec read_loop(const Node& node, Reader reader) {
 
 /// The key that says what a step is.
 const std::string& kind_of_step(const Node& node) {
-  std::vector<std::string> kinds{"kernel", "map", "for"};
-  for (const Routine& routine : routines) kinds.emplace_back(routine.name);
+  std::vector<std::string> kinds{"kernel", "map", "for", "copy", "fill"};
+  for (const StepForm& form : library_step_forms()) kinds.emplace_back(form.name);
   for (const Node::Entry& entry : node.entries("a step")) {
     if (std::ranges::count(kinds, entry.name) > 0) return entry.name;
   }
@@ -160,8 +162,12 @@ StepSpec read_step(const Node& node, const Reader& reader) {
     step.action = read_map(node, reader);
   } else if (kind == "for") {
     step.action = read_loop(node, reader);
+  } else if (kind == "copy") {
+    step.action = read_copy(node, reader);
+  } else if (kind == "fill") {
+    step.action = read_fill(node, reader);
   } else {
-    step.action = read_call(node, *find_named(routines, kind), reader);
+    step.action = read_call(node, *find_named(library_step_forms(), kind), reader);
   }
   if (const auto* when = find_named(node.children, "when")) step.when = reader.expression(*when->value, "'when'");
   return step;
@@ -174,6 +180,13 @@ std::vector<StepSpec> read_steps(const Node& node, const Reader& reader) {
 }
 
 }  // namespace
+
+void for_each_step(const std::vector<StepSpec>& steps, const std::function<void(const StepSpec&)>& visit) {
+  for (const StepSpec& step : steps) {
+    visit(step);
+    if (const auto* loop = std::get_if<LoopSpec>(&step.action)) for_each_step(loop->steps, visit);
+  }
+}
 
 PlanSpec read_plan(const Fields& fields, const Location& where, Reader reader) {
   PlanSpec plan{.where = where};

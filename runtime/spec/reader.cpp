@@ -18,7 +18,6 @@ Reader::Reader(const Limits& limits) : limits_(limits) {
   for (const char* name : {"T", "real", "true", "false", "null", "sm_count", "arch", "max_shared", "on_host"}) {
     kinds_[name] = built_in;
   }
-  for (const std::string& name : dtype_names()) kinds_[name] = built_in;
 }
 
 void Reader::declare(const std::string& name, const std::string& what, const Location& where) {
@@ -54,7 +53,7 @@ Expression Reader::expression(const Node& node, std::string_view what) const {
   Expression parsed(node.text(what), node.where, limits_);
   for (const std::string& name : parsed.names()) {
     if (kinds_.contains(name) || parse_dtype(name)) continue;
-    std::vector<std::string> known;
+    std::vector<std::string> known = dtype_names();
     for (const auto& entry : kinds_) known.push_back(entry.first);
     reject(node.where, "unknown name '{}' in {}{}", name, what, suggestion(name, known));
   }
@@ -133,8 +132,8 @@ ToleranceSpec Reader::tolerance(const Node* node, std::string_view what) const {
       by_dtype[read_dtype(entry.name, entry.where)] = expression(*entry.value, what);
     }
   } else {
-    for (const DType dtype : {DType::f16, DType::bf16, DType::f32, DType::f64}) {
-      by_dtype[dtype] = expression(*node, what);
+    for (const DTypeInfo& info : dtype_table()) {
+      if (is_floating(info.dtype)) by_dtype[info.dtype] = expression(*node, what);
     }
   }
   return by_dtype;

@@ -57,7 +57,7 @@ std::vector<DType> read_dtypes(const Fields& fields) {
   for (const Node* item : fields.items("dtypes")) {
     dtypes.push_back(read_dtype(item->text("a dtype"), item->where));
     if (!is_floating(dtypes.back())) {
-      reject(item->where, "T is one of f16, bf16, f32 and f64; give a tensor its own 'dtype' to make it {}",
+      reject(item->where, "T is one of {}; give a tensor its own 'dtype' to make it {}", join(floating_dtype_names()),
              item->scalar);
     }
   }

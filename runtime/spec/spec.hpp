@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "ops/step_form.hpp"
 #include "spec/expression.hpp"
 
 namespace kiln {
@@ -93,11 +94,21 @@ struct MapSpec {
   Snippet code;
 };
 
-/// A call of a library routine, a copy or a fill.
+/// A library step.
 struct CallSpec {
-  std::string routine;
+  const StepForm* form = nullptr;
   std::map<std::string, Expression, std::less<>> arguments;
-  bool right_side = false;
+  std::map<std::string, std::string, std::less<>> words;
+};
+
+struct CopySpec {
+  Expression from;
+  Expression to;
+};
+
+struct FillSpec {
+  Expression tensor;
+  Expression value;
 };
 
 struct StepSpec;
@@ -112,7 +123,7 @@ struct LoopSpec {
 struct StepSpec {
   Location where;
   Expression when;
-  std::variant<KernelSpec, MapSpec, CallSpec, LoopSpec> action;
+  std::variant<KernelSpec, MapSpec, CallSpec, CopySpec, FillSpec, LoopSpec> action;
 };
 
 struct PlanSpec {
@@ -180,5 +191,8 @@ Spec parse_spec(const std::vector<Named<std::string>>& files, const Limits& limi
 void check_candidate(const Spec& spec, const std::string& problem, const Limits& limits);
 
 std::vector<std::string> bundled_spec_names();
+
+/// Visits each step, in loops too, whether or not it runs for some shape.
+void for_each_step(const std::vector<StepSpec>& steps, const std::function<void(const StepSpec&)>& visit);
 
 }  // namespace kiln

@@ -29,14 +29,6 @@ Range clamped(const Term& range, int64_t extent, const Scope& scope) {
 
 }  // namespace
 
-bool View::is_dense() const {
-  const Shape dense = dense_strides(shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] > 1 && strides[axis] != dense[axis]) return false;
-  }
-  return true;
-}
-
 View whole_view(size_t tensor, const Scope& scope) {
   const Tensor& whole = scope.tensors[tensor];
   return {.tensor = tensor, .dtype = whole.dtype, .shape = whole.shape, .strides = dense_strides(whole.shape)};

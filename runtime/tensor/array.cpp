@@ -26,6 +26,11 @@ std::vector<double> Array::values(int64_t first, int64_t length) const {
 Array Array::as(DType other) const {
   if (other == dtype) return *this;
   Array converted(other, shape);
+  if (exceeds_double(dtype) && exceeds_double(other)) {
+    // A double would round them. The callers have checked that they fit.
+    std::memcpy(converted.data(), data(), bytes());
+    return converted;
+  }
   for_each_chunk(count(), [&](int64_t first, int64_t length) {
     encode(other, values(first, length).data(), length, converted.data(first));
   });

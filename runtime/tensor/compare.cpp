@@ -41,16 +41,6 @@ struct Tally {
 
 }  // namespace
 
-double default_tolerance(DType dtype) {
-  switch (dtype) {
-    case DType::f64: return 1e-10;
-    case DType::f32: return 2e-4;
-    case DType::f16: return 4e-3;
-    case DType::bf16: return 2e-2;
-    default: return 0;
-  }
-}
-
 Summary summarise(const Array& array) {
   struct Partial {
     long double squares = 0;  // long, so that the square of any double fits
@@ -82,6 +72,7 @@ Summary summarise(const Array& array) {
 
 Comparison compare(const Array& got, const Array& expected, Tolerance tolerance) {
   const bool exact = !is_floating(got.dtype);
+  const bool by_bits = exceeds_double(got.dtype) && expected.dtype == got.dtype;
   const auto tallies = by_chunk<Tally>(got.count(), [&](int64_t first, int64_t length) {
     const std::vector<double> actual = got.values(first, length);
     const std::vector<double> wanted = expected.values(first, length);
@@ -89,9 +80,8 @@ Comparison compare(const Array& got, const Array& expected, Tolerance tolerance)
     for (int64_t i = 0; i < length; ++i) {
       double error = actual[i] == wanted[i] ? 0 : std::abs(actual[i] - wanted[i]);
       if (std::isnan(error)) error = HUGE_VAL;
-      // Two large integers may be one double.
-      if (got.dtype == DType::i64 && expected.dtype == DType::i64 && error == 0) {
-        error = std::memcmp(got.data(first + i), expected.data(first + i), 8) != 0 ? 1 : 0;
+      if (by_bits && error == 0) {
+        error = std::memcmp(got.data(first + i), expected.data(first + i), size_of(got.dtype)) != 0 ? 1 : 0;
       }
       tally.add(first + i, error, wanted[i], exact ? 0 : tolerance.atol + tolerance.rtol * std::abs(wanted[i]));
     }

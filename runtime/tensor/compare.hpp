@@ -12,9 +12,6 @@ struct Tolerance {
   double rtol = 0;
 };
 
-/// The default rtol for a dtype; the default atol is this times the reference's root mean square.
-double default_tolerance(DType dtype);
-
 struct Summary {
   double root_mean_square = 0;  ///< of the finite elements
   double largest = 0;           ///< magnitude

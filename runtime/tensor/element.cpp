@@ -8,93 +8,126 @@
 namespace kiln {
 namespace {
 
-/// A 16-bit float with `Fraction` stored mantissa bits. It rounds from double in one step: going through float,
-/// as the packaged half types do, would round twice.
-template <int Fraction>
-struct Narrow {
-  static constexpr int bias = (1 << (14 - Fraction)) - 1;
-  static constexpr uint32_t infinity = 0x7fffU >> Fraction << Fraction;
-  uint16_t bits;
+double power_of_two(int exponent) { return std::bit_cast<double>(uint64_t(exponent + 1023) << 52); }
 
-  static double power_of_two(int exponent) { return std::bit_cast<double>(uint64_t(exponent + 1023) << 52); }
+/// Floats of any format that is narrower than f32. It rounds from double in one step: going through float, as the
+/// packaged half types do, would round twice.
+template <class Bits>
+class NarrowFloatCodec {
+ public:
+  using Element = Bits;
 
-  explicit Narrow(double value) {
-    uint32_t magnitude = 0x7fff;
-    if (!std::isnan(value)) {
-      const int exponent = std::max(int(std::bit_cast<uint64_t>(value) >> 52 & 0x7ff) - 1023, 1 - bias);
-      magnitude = infinity;
-      if (exponent <= bias) {
-        // A significand that rounds up to 2 carries into the exponent, up to infinity.
-        const auto significand = uint32_t(std::lrint(std::abs(value) * power_of_two(Fraction - exponent)));
-        magnitude = (uint32_t(exponent + bias - 1) << Fraction) + significand;
-      }
-    }
-    bits = static_cast<uint16_t>((std::signbit(value) ? 0x8000U : 0U) | magnitude);
+  explicit NarrowFloatCodec(FloatFormat format)
+      : fraction_(format.fraction_bits),
+        bias_((1 << (format.exponent_bits - 1)) - 1),
+        overflow_(format.has_infinity ? nan >> fraction_ << fraction_ : nan) {}
+
+  [[nodiscard]] Bits encode(double value) const {
+    return static_cast<Bits>((std::signbit(value) ? sign : 0) | (std::isnan(value) ? nan : magnitude_of(value)));
   }
 
-  explicit operator double() const {
-    const uint32_t magnitude = bits & 0x7fffU;
-    if (magnitude > infinity) return std::numeric_limits<double>::quiet_NaN();
-    const int exponent = std::max(int(magnitude >> Fraction), 1);
-    const uint32_t significand = magnitude - (uint32_t(exponent - 1) << Fraction);
-    const double value = magnitude == infinity ? HUGE_VAL : significand * power_of_two(exponent - bias - Fraction);
-    return (bits & 0x8000U) != 0 ? -value : value;
+  [[nodiscard]] double decode(Bits bits) const {
+    const uint32_t magnitude = bits & ~sign;
+    if (magnitude > overflow_ || magnitude == nan) return std::numeric_limits<double>::quiet_NaN();
+    const int exponent = std::max(int(magnitude >> fraction_), 1);
+    const uint32_t significand = magnitude - (uint32_t(exponent - 1) << fraction_);
+    const double value = magnitude == overflow_ ? HUGE_VAL : significand * power_of_two(exponent - bias_ - fraction_);
+    return (bits & sign) != 0 ? -value : value;
   }
+
+ private:
+  [[nodiscard]] uint32_t magnitude_of(double value) const {
+    const int exponent = std::max(int(std::bit_cast<uint64_t>(value) >> 52 & 0x7ff) - 1023, 1 - bias_);
+    if (exponent > bias_ + 1) return overflow_;
+    // A significand that rounds up to 2 carries into the exponent.
+    const auto significand = uint32_t(std::lrint(std::abs(value) * power_of_two(fraction_ - exponent)));
+    return std::min((uint32_t(exponent + bias_ - 1) << fraction_) + significand, overflow_);
+  }
+
+  static constexpr uint32_t sign = 1U << (8 * sizeof(Bits) - 1);
+  static constexpr uint32_t nan = sign - 1;
+  int fraction_;
+  int bias_;
+  uint32_t overflow_;  // infinity, or NaN in a format that has none
 };
 
-template <class Visitor>
-void with_type(DType dtype, const Visitor& visit) {
-  switch (dtype) {
-    case DType::f16: return visit.template operator()<Narrow<10>>();
-    case DType::bf16: return visit.template operator()<Narrow<7>>();
-    case DType::f32: return visit.template operator()<float>();
-    case DType::f64: return visit.template operator()<double>();
-    case DType::i8: return visit.template operator()<int8_t>();
-    case DType::i32: return visit.template operator()<int32_t>();
-    case DType::u32: return visit.template operator()<uint32_t>();
-    case DType::i64: return visit.template operator()<int64_t>();
-    case DType::u8:
-    case DType::boolean: return visit.template operator()<uint8_t>();
+/// The types that C++ has.
+template <class T>
+struct NativeCodec {
+  using Element = T;
+
+  static T encode(double value) {
+    if constexpr (std::is_integral_v<T>) {
+      using Range = std::numeric_limits<T>;
+      if (std::isnan(value)) return 0;
+      if (value >= static_cast<double>(Range::max())) return Range::max();
+      return static_cast<T>(std::rint(std::max(value, static_cast<double>(Range::min()))));
+    } else {
+      return static_cast<T>(value);
+    }
   }
+
+  static double decode(T element) { return static_cast<double>(element); }
+};
+
+struct BooleanCodec : NativeCodec<uint8_t> {
+  static uint8_t encode(double value) { return value != 0 ? 1 : 0; }
+};
+
+/// Calls `visit` with the one of these codecs whose elements have this size.
+template <class... Codecs, class Visitor>
+void visit_by_size(int bytes, const Visitor& visit, const Codecs&... codecs) {
+  ((sizeof(typename Codecs::Element) == size_t(bytes) ? visit(codecs) : void()), ...);
 }
 
-template <class T>
-T round_to(double value) {
-  if constexpr (std::is_integral_v<T>) {
-    using Range = std::numeric_limits<T>;
-    if (std::isnan(value)) return 0;
-    if (value >= static_cast<double>(Range::max())) return Range::max();
-    return static_cast<T>(std::rint(std::max(value, static_cast<double>(Range::min()))));
-  } else {
-    return static_cast<T>(value);
+template <class... Types, class Visitor>
+void visit_native(int bytes, const Visitor& visit) {
+  visit_by_size(bytes, visit, NativeCodec<Types>{}...);
+}
+
+template <class Visitor>
+void with_codec(DType dtype, const Visitor& visit) {
+  const DTypeInfo& info = info_of(dtype);
+  if (is_narrow_float(dtype)) {
+    return visit_by_size(info.bytes, visit, NarrowFloatCodec<uint8_t>(info.format),
+                         NarrowFloatCodec<uint16_t>(info.format));
+  }
+  switch (info.kind) {
+    case NumberKind::floating: return visit_native<float, double>(info.bytes, visit);
+    case NumberKind::signed_integer: return visit_native<int8_t, int16_t, int32_t, int64_t>(info.bytes, visit);
+    case NumberKind::unsigned_integer: return visit_native<uint8_t, uint16_t, uint32_t, uint64_t>(info.bytes, visit);
+    case NumberKind::boolean: return visit(BooleanCodec{});
   }
 }
 
 }  // namespace
 
 void decode(DType dtype, const void* elements, int64_t count, double* values) {
-  with_type(dtype, [&]<class T> {
-    std::transform(static_cast<const T*>(elements), static_cast<const T*>(elements) + count, values,
-                   [](T element) { return static_cast<double>(element); });
+  with_codec(dtype, [=]<class Codec>(const Codec codec) {
+    const auto* typed = static_cast<const typename Codec::Element*>(elements);
+    for (int64_t i = 0; i < count; ++i) values[i] = codec.decode(typed[i]);
   });
 }
 
 void encode(DType dtype, const double* values, int64_t count, void* elements) {
-  if (dtype == DType::boolean) {
-    std::transform(values, values + count, static_cast<uint8_t*>(elements), [](double value) { return value != 0; });
-    return;
-  }
-  with_type(dtype, [&]<class T> { std::transform(values, values + count, static_cast<T*>(elements), round_to<T>); });
+  with_codec(dtype, [=]<class Codec>(const Codec codec) {
+    auto* typed = static_cast<typename Codec::Element*>(elements);
+    for (int64_t i = 0; i < count; ++i) typed[i] = codec.encode(values[i]);
+  });
 }
 
 bool holds(DType dtype, double value) {
-  // The largest i64 is this as a double.
-  if (dtype == DType::i64 && value == 0x1p63) return false;
+  if (!is_floating(dtype)) {
+    const DTypeInfo& info = info_of(dtype);
+    const bool is_signed = info.kind == NumberKind::signed_integer;
+    const double end = power_of_two(info.kind == NumberKind::boolean ? 1 : 8 * info.bytes - int{is_signed});
+    return value == std::floor(value) && value < end && value >= (is_signed ? -end : 0);
+  }
   uint64_t element = 0;
   double stored = 0;
   encode(dtype, &value, 1, &element);
   decode(dtype, &element, 1, &stored);
-  return is_floating(dtype) ? std::isfinite(stored) == std::isfinite(value) : stored == value;
+  return std::isfinite(value) ? std::isfinite(stored) : std::isnan(value) == std::isnan(stored);
 }
 
 }  // namespace kiln

@@ -8,7 +8,7 @@
 
 namespace kiln {
 
-/// Converts `count` elements to double, which is exact except for i64 beyond 2^53.
+/// Converts `count` elements to double, which is exact except for integers beyond 2^53.
 void decode(DType dtype, const void* elements, int64_t count, double* values);
 
 /// Rounds `count` values to the nearest element. Integers saturate, and NaN becomes 0.

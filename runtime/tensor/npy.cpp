@@ -15,23 +15,6 @@
 namespace kiln {
 namespace {
 
-struct Code {
-  std::string_view name;
-  DType dtype;
-};
-
-constexpr std::array<Code, 9> codes{{
-    {"f2", DType::f16},
-    {"f4", DType::f32},
-    {"f8", DType::f64},
-    {"i1", DType::i8},
-    {"u1", DType::u8},
-    {"i4", DType::i32},
-    {"u4", DType::u32},
-    {"i8", DType::i64},
-    {"b1", DType::boolean},
-}};
-
 struct Header {
   DType dtype = DType::f32;
   bool big_endian = false;
@@ -63,6 +46,16 @@ Shape parse_shape(std::string_view tuple, const Limits& limits) {
   return shape;
 }
 
+/// `descr` is quoted, and starts with the byte order: '<f4'.
+DType dtype_described(std::string_view descr) {
+  std::vector<std::string> known;
+  for (const DTypeInfo& info : dtype_table()) {
+    if (descr.size() == 5 && descr.substr(2, 2) == info.npy) return info.dtype;
+    if (!info.npy.empty()) known.emplace_back(info.name);
+  }
+  reject({}, "the file's dtype is {}; save it as one of {}", descr.substr(0, 40), join(known));
+}
+
 Header read_header(const ByteStream& stream, const Limits& limits) {
   const auto take = [&](int64_t count) {
     std::string bytes(count, '\0');
@@ -84,13 +77,7 @@ Header read_header(const ByteStream& stream, const Limits& limits) {
   if (!dict.starts_with('{') || !dict.ends_with('}')) reject({}, "the .npy header is damaged");
   dict = dict.substr(1, dict.size() - 2);
   const std::string_view descr = value_of(dict, "descr");
-  const Code* code = descr.size() == 5 ? find_named(codes, descr.substr(2, 2)) : nullptr;
-  if (code == nullptr) {
-    reject({},
-           "the file's dtype is {}; save it as float16, float32, float64, int8, uint8, int32, uint32, int64 or bool",
-           descr.substr(0, 40));
-  }
-  return {.dtype = code->dtype,
+  return {.dtype = dtype_described(descr),
           .big_endian = descr[1] == '>',
           .fortran_order = value_of(dict, "fortran_order") == "True",
           .shape = parse_shape(value_of(dict, "shape"), limits),
@@ -138,12 +125,11 @@ Array read_npy(const std::string& path, const Limits& limits) {
 }
 
 void write_npy(const std::string& path, const Array& array) {
-  const Array stored = array.as(array.dtype == DType::bf16 ? DType::f32 : array.dtype);
+  const Array stored = array.as(info_of(array.dtype).npy.empty() ? DType::f32 : array.dtype);
   const std::string list = to_string(stored.shape);
-  std::string dict =
-      kiln::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                   size_of(stored.dtype) == 1 ? '|' : '<', std::ranges::find(codes, stored.dtype, &Code::dtype)->name,
-                   list.substr(1, list.size() - 2), stored.shape.size() == 1 ? "," : "");
+  std::string dict = kiln::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                  size_of(stored.dtype) == 1 ? '|' : '<', info_of(stored.dtype).npy,
+                                  list.substr(1, list.size() - 2), stored.shape.size() == 1 ? "," : "");
   // The data starts at a multiple of 64 bytes.
   dict.append(63 - (10 + dict.size()) % 64, ' ') += '\n';
   const std::string version_and_length{1, 0, static_cast<char>(dict.size() & 255), static_cast<char>(dict.size() >> 8)};

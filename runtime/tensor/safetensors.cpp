@@ -13,23 +13,14 @@ namespace {
 constexpr int64_t length_bytes = 8;
 constexpr int64_t most_header_bytes = 100'000'000;  // the format's own limit
 
-struct Spelling {
-  std::string_view name;
-  DType dtype;
-};
-
-constexpr std::array<Spelling, 10> dtype_spellings{{
-    {"F16", DType::f16},
-    {"BF16", DType::bf16},
-    {"F32", DType::f32},
-    {"F64", DType::f64},
-    {"I8", DType::i8},
-    {"U8", DType::u8},
-    {"I32", DType::i32},
-    {"U32", DType::u32},
-    {"I64", DType::i64},
-    {"BOOL", DType::boolean},
-}};
+DType dtype_coded(const std::string& code) {
+  std::vector<std::string> known;
+  for (const DTypeInfo& info : dtype_table()) {
+    if (code == info.safetensors) return info.dtype;
+    known.emplace_back(info.safetensors);
+  }
+  reject({}, "its dtype is {}; Kiln reads {}", code.substr(0, 40), join(known));
+}
 
 int64_t header_length(const InputFile& file) {
   int64_t length = 0;
@@ -77,13 +68,10 @@ Array read_safetensors(const InputFile& file, const std::string& member, const L
   nlohmann::json index = read_index(file);
   const nlohmann::json& entry = index[member];
   return with_error_prefix(kiln::format("in '{}': ", member), [&] {
-    const std::string dtype = entry.contains("dtype") && entry["dtype"].is_string() ? entry["dtype"] : "missing";
-    const Spelling* known = find_named(dtype_spellings, dtype);
-    if (known == nullptr)
-      reject({}, "its dtype is {}; Kiln reads {}", dtype.substr(0, 40), join(names_of(dtype_spellings)));
+    const DType dtype = dtype_coded(entry.contains("dtype") && entry["dtype"].is_string() ? entry["dtype"] : "missing");
     const Shape shape = counts_under(entry, "shape");
     check_rank(std::ssize(shape), limits);
-    const int64_t bytes = byte_count(known->dtype, shape);
+    const int64_t bytes = byte_count(dtype, shape);
     const std::vector<int64_t> span = counts_under(entry, "data_offsets");
     if (span.size() != 2 || span[1] - span[0] != bytes) {
       reject({}, "its 'data_offsets' do not span the {} bytes of shape {}", bytes, to_string(shape));
@@ -93,7 +81,7 @@ Array read_safetensors(const InputFile& file, const std::string& member, const L
       reject({}, "it ends at byte {} of the data, and the file is cut short at {}", span[1], file.size() - data);
     }
     check_room(bytes, limits);
-    Array array(known->dtype, shape);
+    Array array(dtype, shape);
     file.read(data + span[0], bytes, array.data());
     return array;
   });

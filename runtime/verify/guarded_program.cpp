@@ -12,9 +12,11 @@ constexpr int64_t guard_page_alignment = 32;
 
 /// What lies on both sides of a tensor. It is NaN in every float type, so a stray read spoils the result, and it
 /// differs between tensors, so an overrun that copies one guard zone into another still shows.
-std::vector<uint16_t> guard_pattern(size_t tensor) {
-  std::vector<uint16_t> words(guard_bytes / 2);
-  for (size_t i = 0; i < words.size(); ++i) words[i] = static_cast<uint16_t>(0xfff1 + (tensor >> i % 4 * 2 & 3));
+std::vector<uint16_t> guard_pattern(const Tensor& tensor, size_t index) {
+  std::vector<uint16_t> words(guard_bytes / 2, 0xffff);
+  // An 8-bit float has too few NaNs for both aims. Inputs get the NaN, since they are what is read.
+  if (tensor.role == Role::input && is_floating(tensor.dtype) && size_of(tensor.dtype) == 1) return words;
+  for (size_t i = 0; i < words.size(); ++i) words[i] = static_cast<uint16_t>(0xfff1 + (index >> i % 4 * 2 & 3));
   return words;
 }
 
@@ -41,7 +43,7 @@ GuardedProgram::GuardedProgram(const Program& program, Device& device, TimeLimit
     : program_(program), device_(device), limit_(limit) {
   std::vector<Region> regions;
   for (const Tensor& tensor : program.plan.tensors) {
-    const std::vector<uint16_t> pattern = guard_pattern(slots_.size());
+    const std::vector<uint16_t> pattern = guard_pattern(tensor, slots_.size());
     const Slot& slot = slots_.emplace_back(place(tensor, fence));
     device.write(slot.address - slot.guard_before, pattern.data(), slot.guard_before);
     device.write(slot.address + tensor.bytes(), pattern.data(), slot.guard_after);
@@ -120,7 +122,7 @@ void GuardedProgram::check_guards_and_errors(Status raised) const {
 
 void GuardedProgram::check_guards(const Slot& slot) const {
   const Tensor& tensor = *slot.tensor;
-  const std::vector<uint16_t> pattern = guard_pattern(&slot - slots_.data());
+  const std::vector<uint16_t> pattern = guard_pattern(tensor, &slot - slots_.data());
   for (const auto& [offset, length] :
        {std::pair{tensor.bytes(), slot.guard_after}, {-slot.guard_before, slot.guard_before}}) {
     std::vector<uint16_t> found = pattern;

@@ -35,7 +35,7 @@ std::string describe_failure(const std::string& name, const Array& got, const Ar
 
 Tolerance OutputChecker::plain_tolerance(const TensorSpec& spec, DType dtype, const Summary& expected) const {
   if (!is_floating(dtype)) return {};
-  const double unit = default_tolerance(dtype);
+  const double unit = info_of(dtype).tolerance;
   return {stated_bound(spec.atol, dtype, workload_.instance).value_or(unit * expected.root_mean_square),
           stated_bound(spec.rtol, dtype, workload_.instance).value_or(unit)};
 }
@@ -136,10 +136,8 @@ std::optional<std::string> OutputChecker::range_objection() {
     if (summary.nan_count > 0) return kiln::format("the reference's '{}' has NaN", name);
     if (!is_floating(dtype)) continue;
     if (!holds(dtype, summary.largest)) return kiln::format("'{}' overflows {}", name, name_of(dtype));
-    // Some way above the least normal number, since what a result is made from is smaller still.
-    const double least = dtype == DType::f16 ? 1e-4 : dtype == DType::f64 ? 1e-290 : 1e-30;
     const bool failed = std::ranges::count(failures_, name, &WrongOutput::output) > 0;
-    if (failed && summary.largest > 0 && summary.largest < least)
+    if (failed && summary.largest > 0 && summary.largest < info_of(dtype).underflow)
       return kiln::format("'{}' underflows {}", name, name_of(dtype));
   }
   return std::nullopt;

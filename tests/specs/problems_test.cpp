@@ -144,7 +144,7 @@ DEVICE_TEST_CASE("results match scikit-learn's and SciPy's") {
       const Array got = box.load("out/" + name + ".npy");
       const Array expected = box.load(source_path(kiln::format("tests/fixtures/data/{}/expected_{}.npy", set, name)));
       REQUIRE(to_string(got.shape) == to_string(expected.shape));
-      const double unit = default_tolerance(got.dtype);
+      const double unit = info_of(got.dtype).tolerance;
       CHECK(compare(got, expected, {unit * summarise(expected).root_mean_square, unit}).wrong == 0);
     }
   };

@@ -23,12 +23,13 @@ class ClockedKernel final : public Kernel {
  public:
   ClockedKernel(std::unique_ptr<Kernel> inner, Readings& readings) : inner_(std::move(inner)), readings_(readings) {}
 
-  std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values, Regions regions) override {
+  std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<std::byte> arguments,
+                                     Regions regions) override {
     const int excess = std::abs(static_cast<int>(geometry.block.x) - readings_.clock.best_block);
-    return readings_.charge(inner_->prepare(geometry, std::move(values), regions), 10 + excess);
+    return readings_.charge(inner_->prepare(geometry, std::move(arguments), regions), 10 + excess);
   }
-  void launch(const Geometry& geometry, std::span<uint64_t> values, const Stream& stream) override {
-    inner_->launch(geometry, values, stream);
+  void launch(const Geometry& geometry, std::span<std::byte> arguments, const Stream& stream) override {
+    inner_->launch(geometry, arguments, stream);
   }
   Region symbol(size_t index) override { return inner_->symbol(index); }
 
@@ -79,14 +80,8 @@ class ClockedDevice final : public Device {
   std::unique_ptr<Kernel> load(const BuiltKernel& built) override {
     return std::make_unique<ClockedKernel>(host_->load(built), readings_);
   }
-  std::unique_ptr<Operation> prepare(const Gemm& step, Regions regions) override {
-    return readings_.charge(host_->prepare(step, regions), 1);
-  }
-  std::unique_ptr<Operation> prepare(const Cholesky& step, Regions regions) override {
-    return host_->prepare(step, regions);
-  }
-  std::unique_ptr<Operation> prepare(const TriangularSolve& step, Regions regions) override {
-    return host_->prepare(step, regions);
+  std::unique_ptr<Operation> prepare(const LibraryCall& call, Regions regions) override {
+    return readings_.charge(host_->prepare(call, regions), std::holds_alternative<Gemm>(call) ? 1 : 0);
   }
   void wait(const Stream& stream) override { host_->wait(stream); }
   [[nodiscard]] bool is_lost() const override { return readings_.lost; }

@@ -28,8 +28,19 @@ TEST_CASE("16-bit floats have their standard values") {
   CHECK(std::isnan(value_of(DType::f16, bits_of(DType::f16, NAN))));
 }
 
-TEST_CASE("every 16-bit float rounds to nearest, with ties to even") {
-  for (const DType dtype : {DType::f16, DType::bf16}) {
+TEST_CASE("8-bit floats have their standard values") {
+  CHECK(value_of(DType::f8_e4m3, 0x7e) == 448);
+  CHECK(value_of(DType::f8_e4m3, 0x81) == -0x1p-9);
+  CHECK(std::isnan(value_of(DType::f8_e4m3, 0x7f)));
+  CHECK(bits_of(DType::f8_e4m3, 464) == 0x7e);
+  CHECK_FALSE(holds(DType::f8_e4m3, 465));
+  CHECK_FALSE(holds(DType::f8_e4m3, HUGE_VAL));
+}
+
+TEST_CASE("every narrow float rounds to nearest, with ties to even") {
+  for (const DTypeInfo& info : dtype_table()) {
+    const DType dtype = info.dtype;
+    if (!is_narrow_float(dtype)) continue;
     int wrong = 0;
     for (uint16_t bits = 0; std::isfinite(value_of(dtype, bits + 1)); ++bits) {
       const double middle = (value_of(dtype, bits) + value_of(dtype, bits + 1)) / 2;
@@ -46,6 +57,10 @@ TEST_CASE("a dtype holds only what it can represent") {
   CHECK_FALSE(holds(DType::u8, 256));
   CHECK_FALSE(holds(DType::i32, 1.5));
   CHECK_FALSE(holds(DType::i64, 0x1p63));
+  CHECK(holds(DType::u64, 0x1p63));
+  CHECK_FALSE(holds(DType::u64, 0x1p64));
+  CHECK_FALSE(holds(DType::u16, -1));
+  CHECK(holds(DType::i16, -32768));
   CHECK_FALSE(holds(DType::boolean, 2));
   CHECK(holds(DType::f16, 0.1));
   CHECK_FALSE(holds(DType::f16, 1e5));

@@ -1,11 +1,10 @@
 #include "device/cuda/cuda_device.hpp"
 
-#include "device/cuda/blas.hpp"
 #include "device/cuda/cuda_kernel.hpp"
 #include "device/cuda/cuda_timer.hpp"
 #include "device/cuda/guard_pages.hpp"
+#include "device/cuda/libraries.hpp"
 #include "device/cuda/profiler.hpp"
-#include "device/cuda/solver.hpp"
 
 namespace kiln {
 namespace {
@@ -49,16 +48,8 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Kernel> load(const BuiltKernel& built) override { return load_cuda_kernel(context_, built.binary); }
 
-  std::unique_ptr<Operation> prepare(const Gemm& step, Regions regions) override {
-    return opened(blas_).prepare(step, regions);
-  }
-
-  std::unique_ptr<Operation> prepare(const TriangularSolve& step, Regions regions) override {
-    return opened(blas_).prepare(step, regions);
-  }
-
-  std::unique_ptr<Operation> prepare(const Cholesky& step, Regions regions) override {
-    return opened(solver_).prepare(step, regions);
+  std::unique_ptr<Operation> prepare(const LibraryCall& call, Regions regions) override {
+    return std::visit([&](const auto& step) { return prepare_call(step, regions, libraries_); }, call);
   }
 
   void wait(const Stream& stream) override { context_.wait(stream); }
@@ -88,26 +79,20 @@ class CudaDevice final : public Device {
 
   Counters count(const std::function<void()>& before, const std::function<void()>& work,
                  size_t skipped_kernels) override {
-    return opened(profiler_).count(before, work, skipped_kernels);
+    if (!profiler_) profiler_.emplace(context_);
+    return profiler_->count(before, work, skipped_kernels);
   }
 
   void warm_up() override {
-    opened(blas_);
-    opened(solver_);
+    libraries_.cublas();
+    libraries_.cusolver();
   }
 
  private:
-  /// The libraries take longer to load than most runs take, so each waits for a step that needs it.
-  template <class Library>
-  Library& opened(std::optional<Library>& library) {
-    return library ? *library : library.emplace(context_);
-  }
-
   std::shared_ptr<Context> shared_;
   Context& context_ = *shared_;
   const Driver& driver_ = context_.driver;
-  std::optional<Blas> blas_;
-  std::optional<Solver> solver_;
+  Libraries libraries_{context_};
   std::optional<Profiler> profiler_;
   Buffer flush_;
 };

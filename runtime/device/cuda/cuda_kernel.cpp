@@ -2,6 +2,7 @@
 
 #include <array>
 #include <mutex>
+#include "source/signature.hpp"
 
 namespace kiln {
 namespace {
@@ -17,9 +18,10 @@ void launch_plain(const Context& context, CUfunction function, const Geometry& g
 
 class CudaLaunch final : public Operation {
  public:
-  CudaLaunch(const Context& context, CUfunction function, const Geometry& geometry, std::vector<uint64_t> values)
-      : context_(context), function_(function), geometry_(geometry), values_(std::move(values)) {
-    for (uint64_t& value : values_) pointers_.push_back(&value);
+  CudaLaunch(const Context& context, CUfunction function, const Geometry& geometry, std::vector<std::byte> arguments,
+             const std::vector<Parameter>& parameters)
+      : context_(context), function_(function), geometry_(geometry), arguments_(std::move(arguments)) {
+    for (const Parameter& parameter : parameters) pointers_.push_back(&arguments_[parameter.offset]);
     if (const auto& cluster = geometry.cluster) {
       attributes_.push_back({.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION});
       attributes_.back().value.clusterDim = {cluster->x, cluster->y, cluster->z};
@@ -46,13 +48,13 @@ class CudaLaunch final : public Operation {
     context_.driver.check(context_.driver.cuLaunchKernelEx(&config, function_, pointers_.data(), nullptr), "launching");
   }
 
-  void set_argument(size_t index, uint64_t value) override { values_[index] = value; }
+  std::span<std::byte> arguments() override { return arguments_; }
 
  private:
   const Context& context_;
   CUfunction function_;
   Geometry geometry_;
-  std::vector<uint64_t> values_;
+  std::vector<std::byte> arguments_;
   std::vector<void*> pointers_;
   std::vector<CUlaunchAttribute> attributes_;
   CUlaunchConfig config_{};
@@ -61,7 +63,10 @@ class CudaLaunch final : public Operation {
 class CudaKernel final : public Kernel {
  public:
   CudaKernel(const Context& context, const Binary& binary)
-      : context_(context), driver_(context.driver), symbols_(binary.symbols) {
+      : context_(context),
+        driver_(context.driver),
+        symbols_(binary.symbols),
+        parameters_(parse_signature(binary.signature)) {
     CUmodule module = nullptr;
     driver_.check(driver_.cuModuleLoadData(&module, binary.image.data()), "loading the kernel",
                   Status::environment_error);
@@ -69,17 +74,17 @@ class CudaKernel final : public Kernel {
     driver_.check(driver_.cuModuleGetFunction(&function_, module, binary.entry.c_str()), "finding the kernel");
   }
 
-  std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values, Regions) override {
+  std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<std::byte> arguments, Regions) override {
     allow_shared(geometry.shared_bytes);
     if (geometry.cluster && geometry.cluster->volume() > 8) set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
     if (geometry.cooperative) check_resident(geometry);
-    return std::make_unique<CudaLaunch>(context_, function_, geometry, std::move(values));
+    return std::make_unique<CudaLaunch>(context_, function_, geometry, std::move(arguments), parameters_);
   }
 
-  void launch(const Geometry& geometry, std::span<uint64_t> values, const Stream& stream) override {
+  void launch(const Geometry& geometry, std::span<std::byte> arguments, const Stream& stream) override {
     allow_shared(geometry.shared_bytes);
     std::array<void*, most_direct_arguments> pointers;
-    for (size_t i = 0; i < values.size(); ++i) pointers.at(i) = &values[i];
+    for (size_t i = 0; i < parameters_.size(); ++i) pointers.at(i) = &arguments[parameters_[i].offset];
     launch_plain(context_, function_, geometry, pointers.data(), stream);
   }
 
@@ -119,6 +124,7 @@ class CudaKernel final : public Kernel {
   const Context& context_;
   const Driver& driver_;
   std::vector<std::string> symbols_;
+  std::vector<Parameter> parameters_;
   Handle<CUmodule> module_;
   CUfunction function_ = nullptr;
   std::mutex mutex_;

@@ -73,7 +73,7 @@ void BlockRunner::fibre_main(context::transfer_t from) {
   runner.scheduler_ = from.fctx;
   runner.in_kernel_.store(true, std::memory_order_release);
   while (true) {
-    runner.launch_.module.entry(runner.launch_.values.data());
+    runner.launch_.module.entry(runner.launch_.arguments.data());
     runner.suspend(State::done);
   }
 }

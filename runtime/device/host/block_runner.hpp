@@ -13,7 +13,7 @@ namespace kiln {
 struct HostLaunch {
   const HostModule& module;
   Geometry geometry;
-  std::vector<uint64_t> values;
+  std::vector<std::byte> arguments;
   Regions regions;
 };
 

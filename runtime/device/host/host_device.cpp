@@ -17,7 +17,7 @@ class HostOperation final : public Operation {
       : launch_(std::move(launch)), host_threads_(host_threads) {}
 
   void enqueue(const Stream& stream) override { run_grid(launch_, stream, host_threads_); }
-  void set_argument(size_t index, uint64_t value) override { launch_.values[index] = value; }
+  std::span<std::byte> arguments() override { return launch_.arguments; }
 
  private:
   HostLaunch launch_;
@@ -28,14 +28,15 @@ class HostKernel final : public Kernel {
  public:
   HostKernel(const BuiltKernel& built, HostThreads& host_threads) : module_(built), host_threads_(host_threads) {}
 
-  std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<uint64_t> values, Regions regions) override {
-    return std::make_unique<HostOperation>(HostLaunch{module_, geometry, std::move(values), regions}, host_threads_);
+  std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<std::byte> arguments,
+                                     Regions regions) override {
+    return std::make_unique<HostOperation>(HostLaunch{module_, geometry, std::move(arguments), regions}, host_threads_);
   }
 
-  void launch(const Geometry& geometry, std::span<uint64_t> values, const Stream& stream) override {
+  void launch(const Geometry& geometry, std::span<std::byte> arguments, const Stream& stream) override {
     constexpr Address first_page_end = 4096;
     const Region everything{"memory", first_page_end, INT64_MAX};
-    run_grid({module_, geometry, {values.begin(), values.end()}, {&everything, 1}}, stream, host_threads_);
+    run_grid({module_, geometry, {arguments.begin(), arguments.end()}, {&everything, 1}}, stream, host_threads_);
   }
 
   Region symbol(size_t index) override {
@@ -73,10 +74,8 @@ class HostDevice final : public Device {
     return std::make_unique<HostKernel>(built, host_threads_);
   }
 
-  std::unique_ptr<Operation> prepare(const Gemm& step, Regions regions) override { return on_eigen(step, regions); }
-  std::unique_ptr<Operation> prepare(const Cholesky& step, Regions regions) override { return on_eigen(step, regions); }
-  std::unique_ptr<Operation> prepare(const TriangularSolve& step, Regions regions) override {
-    return on_eigen(step, regions);
+  std::unique_ptr<Operation> prepare(const LibraryCall& call, Regions regions) override {
+    return make_operation([=](const Stream& stream) { compute(call, regions, stream.deadline); });
   }
 
   void wait(const Stream&) override {}
@@ -86,11 +85,6 @@ class HostDevice final : public Device {
   std::unique_ptr<Timer> make_timer(std::function<void(const Stream&)>, bool) override { return nullptr; }
 
  private:
-  template <class Step>
-  static std::unique_ptr<Operation> on_eigen(const Step& step, Regions regions) {
-    return make_operation([=](const Stream& stream) { compute(step, regions, stream.deadline); });
-  }
-
   DeviceInfo info_ = host_device_info();
   HostThreads host_threads_;
 };

@@ -58,8 +58,10 @@ void leave_upper_undefined(Matrix<T>& matrix) {
   matrix.template triangularView<Eigen::StrictlyUpper>().setConstant(std::numeric_limits<T>::quiet_NaN());
 }
 
+// Each op has a `compute_entry` for one entry of its batch, with T the type to compute in.
+
 template <class T>
-void multiply(const Gemm& step, Regions regions, int64_t index, const Deadline& deadline) {
+void compute_entry(const Gemm& step, Regions regions, int64_t index, const Deadline& deadline) {
   const Matrix<T> a = BatchEntry(step.a, step.dtype, regions, index).get<T>(step.transpose_a);
   const Matrix<T> b = BatchEntry(step.b, step.dtype, regions, index).get<T>(step.transpose_b);
   const BatchEntry result(step.c, step.dtype, regions, index);
@@ -89,7 +91,7 @@ int factor_in_place(Matrix<T>& a, const Deadline& deadline) {
 }
 
 template <class T>
-void factor(const Cholesky& step, Regions regions, int64_t index, const Deadline& deadline) {
+void compute_entry(const Cholesky& step, Regions regions, int64_t index, const Deadline& deadline) {
   const BatchEntry operand(step.a, step.dtype, regions, index);
   Matrix<T> a = operand.get<T>(step.upper);
   host_pointer<int>(address_of(step.info, regions))[index] = factor_in_place(a, deadline);
@@ -98,7 +100,7 @@ void factor(const Cholesky& step, Regions regions, int64_t index, const Deadline
 }
 
 template <class T>
-void solve(const TriangularSolve& step, Regions regions, int64_t index, const Deadline& deadline) {
+void compute_entry(const TriangularSolve& step, Regions regions, int64_t index, const Deadline& deadline) {
   // X op(L) = B is op(L)^T X^T = B^T, and reversing the unknowns turns an upper triangle into a lower one.
   const bool transpose = step.transpose != step.right_side;
   const bool upper = step.upper != transpose;
@@ -115,24 +117,16 @@ void solve(const TriangularSolve& step, Regions regions, int64_t index, const De
   result.set(b, step.right_side);
 }
 
-template <class Step, class Routine>
-void for_each_matrix(const Step& step, Regions regions, const Deadline& deadline, Routine in_float, Routine in_double) {
-  const Routine routine = step.dtype == DType::f64 ? in_double : in_float;
-  parallel_for(step.batch, [&](int64_t index) { routine(step, regions, index, deadline); });
-}
-
 }  // namespace
 
-void compute(const Gemm& step, Regions regions, const Deadline& deadline) {
-  for_each_matrix(step, regions, deadline, multiply<float>, multiply<double>);
-}
-
-void compute(const Cholesky& step, Regions regions, const Deadline& deadline) {
-  for_each_matrix(step, regions, deadline, factor<float>, factor<double>);
-}
-
-void compute(const TriangularSolve& step, Regions regions, const Deadline& deadline) {
-  for_each_matrix(step, regions, deadline, solve<float>, solve<double>);
+void compute(const LibraryCall& call, Regions regions, const Deadline& deadline) {
+  const auto compute_batch = [&](const auto& step) {
+    parallel_for(step.batch, [&](int64_t index) {
+      if (step.dtype == DType::f64) return compute_entry<double>(step, regions, index, deadline);
+      compute_entry<float>(step, regions, index, deadline);
+    });
+  };
+  std::visit(compute_batch, call);
 }
 
 }  // namespace kiln

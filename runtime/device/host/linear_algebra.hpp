@@ -5,8 +5,6 @@
 
 namespace kiln {
 
-void compute(const Gemm& step, Regions regions, const Deadline& deadline);
-void compute(const Cholesky& step, Regions regions, const Deadline& deadline);
-void compute(const TriangularSolve& step, Regions regions, const Deadline& deadline);
+void compute(const LibraryCall& call, Regions regions, const Deadline& deadline);
 
 }  // namespace kiln

@@ -66,7 +66,8 @@ inline std::vector<const char*> c_strings(const std::vector<std::string>& texts)
 
 }  // namespace detail
 
-/// Unset for a type that no tensor has, whose pointers go unchecked.
+/// Unset for the 8-bit floats and 16-bit integers, which programs use as raw storage, and for types that no tensor has.
+/// Their pointers go unchecked. KILN_I64 is accepted for u64 too.
 template <class Element>
 constexpr kiln_dtype dtype_of() {
   using T = std::remove_cv_t<Element>;

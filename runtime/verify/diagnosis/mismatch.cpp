@@ -14,11 +14,12 @@ Mismatch::Mismatch(const WrongOutput& evidence)
   constexpr double far = 8;
   // Small integers agree by chance far more often than floats do.
   const int64_t fewest_telling = is_floating(got.dtype) ? 4 : 16;
-  // Two large integers may be one double.
-  const bool by_bits = got.dtype == DType::i64 && expected.dtype == DType::i64;
+  const bool by_bits = exceeds_double(got.dtype) && expected.dtype == got.dtype;
   int64_t far_out = 0;
   for (int64_t at = 0; at < count; ++at) {
-    if (by_bits ? std::memcmp(got.data(at), expected.data(at), 8) == 0 : passes(got.at(at), expected.at(at))) continue;
+    if (by_bits ? std::memcmp(got.data(at), expected.data(at), size_of(got.dtype)) == 0
+                : passes(got.at(at), expected.at(at)))
+      continue;
     is_wrong[at] = true;
     if (wrong++ == 0) first = at;
     last = at;

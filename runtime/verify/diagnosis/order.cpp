@@ -127,9 +127,9 @@ bool is_shuffled(const Mismatch& mismatch) {
   std::array<std::vector<double>, 2> halves;
   for (size_t i = 0; i < expected.size() / 2 * 2; ++i) halves.at(i % 2).push_back(expected[i]);
   return agree(got, expected) && !agree(halves[0], halves[1]) &&
-         (size_of(mismatch.got.dtype) > 2 || std::ranges::equal(got, expected, [&](double a, double b) {
-            return std::abs(a - b) <= mismatch.bound(b) / 4;
-          }));
+         (!is_narrow_float(mismatch.got.dtype) || std::ranges::equal(got, expected, [&](double a, double b) {
+           return std::abs(a - b) <= mismatch.bound(b) / 4;
+         }));
 }
 
 }  // namespace

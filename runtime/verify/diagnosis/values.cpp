@@ -101,8 +101,8 @@ std::optional<Finding> find_size(const Mismatch& mismatch) {
   });
   if (!std::isfinite(largest) || largest == 0) return std::nullopt;
 
-  const bool is_narrow = size_of(mismatch.got.dtype) == 2;
-  if (largest < (is_narrow ? 4 * default_tolerance(mismatch.got.dtype) : 1e-2)) {
+  const bool is_narrow = is_narrow_float(mismatch.got.dtype);
+  if (largest < (is_narrow ? 4 * info_of(mismatch.got.dtype).tolerance : 1e-2)) {
     return Finding{
         "rounding",
         kiln::format("the errors are rounding-sized, with about {:.0f} bits right (TF32 and f16 keep 11, f32 24): "

@@ -8,6 +8,9 @@ constexpr unsigned long stack_bytes = 1 << 20;
 /// A thread that has come this close to the end of its stack has overflowed it.
 constexpr unsigned long stack_margin = 64 << 10;
 
+/// A bundle's host kernels run only under the same version. Raise it when a change here breaks old binaries.
+constexpr int abi_version = 1;
+
 struct Site {
   const char* file;
   int line;
@@ -55,7 +58,8 @@ struct Variables {
 };
 
 using Attach = Variables(Runtime*);
-using Entry = void(const unsigned long* values);
+/// Each argument starts at the next multiple of 8 bytes.
+using Entry = void(const void* arguments);
 using Symbol = Span(int index);
 
 }  // namespace kiln_host

@@ -85,11 +85,26 @@ KILN_UNCHECKED inline To bits_as(const From& from) {
   return to;
 }
 
+template <class T>
+KILN_UNCHECKED inline T argument_at(const char* bytes) {
+  T value{};
+  __builtin_memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+template <size_t Index, class... Parameters>
+constexpr size_t argument_offset() {
+  size_t offset = 0;
+  size_t position = 0;
+  ((offset += position++ < Index ? (sizeof(Parameters) + 7) / 8 * 8 : 0), ...);
+  return offset;
+}
+
 template <class... Parameters>
-KILN_UNCHECKED inline void call(void (*kernel)(Parameters...), const unsigned long* values) {
+KILN_UNCHECKED inline void call(void (*kernel)(Parameters...), const void* arguments) {
   [&]<size_t... I>(std::index_sequence<I...>) KILN_UNCHECKED {
-    // Kiln passes only numbers and pointers, each in the low bytes of one value.
-    kernel(bits_as<Parameters>(values[I])...);
+    const auto* bytes = static_cast<const char*>(arguments);
+    kernel(argument_at<Parameters>(bytes + argument_offset<I, Parameters...>())...);
   }(std::index_sequence_for<Parameters...>{});
 }
 
