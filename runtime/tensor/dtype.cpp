@@ -43,6 +43,8 @@ constexpr std::array dtype_rows{
             "unsigned long long", "ulonglong#", "", "u8", "U64", 1, 26, KILN_U64},
   DTypeInfo{DType::f8_e4m3, "f8_e4m3", "float8_e4m3fn float8_e4m3 fp8_e4m3", floating, 1, {4, 3, false}, 0.07, 0.03,
             "__nv_fp8_e4m3", "__nv_fp8x#_e4m3", "cuda_fp8.h", "", "F8_E4M3", 10, 28, KILN_F8_E4M3},
+  DTypeInfo{DType::f8_e5m2, "f8_e5m2", "float8_e5m2 fp8_e5m2", floating, 1, {5, 2}, 0.14, 1e-4,
+            "__nv_fp8_e5m2", "__nv_fp8x#_e5m2", "cuda_fp8.h", "", "F8_E5M2", 12, 29, KILN_F8_E5M2},
 };
 // clang-format on
 

@@ -12,7 +12,7 @@
 namespace kiln {
 
 /// Messages to workers hold these numbers, so a new dtype goes at the end.
-enum class DType : uint8_t { f16, bf16, f32, f64, i8, u8, i32, u32, i64, boolean, i16, u16, u64, f8_e4m3 };
+enum class DType : uint8_t { f16, bf16, f32, f64, i8, u8, i32, u32, i64, boolean, i16, u16, u64, f8_e4m3, f8_e5m2 };
 
 enum class NumberKind : uint8_t { floating, signed_integer, unsigned_integer, boolean };
 

@@ -42,7 +42,7 @@ DEVICE_TEST_CASE("an 8-bit float can be T, and a wrong kernel or a stray read in
     return box
         .run_spec(kiln::format(R"(
 dims: {{N: 256}}
-dtypes: [f32, torch.float8_e4m3fn]
+dtypes: [f32, torch.float8_e4m3fn, f8_e5m2]
 inputs: {{x: [N]}}
 outputs: {{y: [N]}}
 reference: {{steps: [{{map: y(i), code: return 1.3 * x(i);}}]}}
@@ -56,7 +56,7 @@ variants:
                   "--dtype " + dtype)
         .verdict();
   };
-  for (const char* dtype : {"f8_e4m3"}) {
+  for (const char* dtype : {"f8_e4m3", "float8_e5m2"}) {
     CHECK(verdict(dtype, "1.3f * float(x[i])") == "ok");
     CHECK_HAS(verdict(dtype, "2 * float(x[i])"), "wrong_result");
     CHECK(verdict(dtype, "1.3f * float(x[i]) + 0 * float(x[i + 1])") != "ok");

@@ -33,6 +33,8 @@ TEST_CASE("8-bit floats have their standard values") {
   CHECK(value_of(DType::f8_e4m3, 0x81) == -0x1p-9);
   CHECK(std::isnan(value_of(DType::f8_e4m3, 0x7f)));
   CHECK(bits_of(DType::f8_e4m3, 464) == 0x7e);
+  CHECK(value_of(DType::f8_e5m2, 0x7b) == 57344);
+  CHECK(bits_of(DType::f8_e5m2, 61440) == 0x7c);
   CHECK_FALSE(holds(DType::f8_e4m3, 465));
   CHECK_FALSE(holds(DType::f8_e4m3, HUGE_VAL));
 }
