@@ -76,11 +76,20 @@ endfunction()
 set(core_layers base os tensor ops spec plan cache source compile device execute select)
 set(program_layers verify measure commands report service)
 set(layers include ${core_layers} ${program_layers} capi)
+file(GLOB_RECURSE layered CONFIGURE_DEPENDS runtime/*.cpp runtime/*.hpp)
+add_custom_command(
+  OUTPUT layers.checked
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/runtime" "-DLAYERS=${layers}"
+          -P "${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake"
+  COMMAND "${CMAKE_COMMAND}" -E touch layers.checked
+  DEPENDS ${layered} cmake/CheckLayers.cmake
+  COMMENT "Checking the layers"
+  VERBATIM)
 list(TRANSFORM core_layers PREPEND runtime/)
 list(TRANSFORM program_layers PREPEND runtime/)
 
 # What the program and libkiln share.
-add_library(kiln_core STATIC embedded_files.cpp)
+add_library(kiln_core STATIC embedded_files.cpp layers.checked)
 add_folders(kiln_core ${core_layers})
 target_include_directories(kiln_core PUBLIC runtime runtime/include)
 target_include_directories(kiln_core SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE "${KILN_CUDA_INCLUDE}"

@@ -2,6 +2,11 @@ version: 1
 name: cholesky
 description: the lower Cholesky factor of each of a batch of positive definite matrices
 
+constants:
+  MOST_REGISTERS: 255 # that a thread can have
+  SPARE_REGISTERS: 16 # for addresses and counters
+  LANES_ACROSS: 8 # the threads of a block lie on the matrix in a grid of this width
+
 dims:
   B: {default: 16, range: [1, 1 << 30]} # batch
   N: {default: 64, range: [1, 1 << 20]} # order
@@ -32,16 +37,19 @@ variants:
   fused:
     description: a block for each matrix, which stays in registers
     params:
-      WORDS: sizeof(T) / 4
+      WORDS: sizeof(T) / 4 # registers for an element
       THREADS: "N <= 16 ? 32 : N <= 48 ? 64 : WORDS * N * N <= 144 * 144 ? 128 : 256"
+      LANES_DOWN: THREADS / LANES_ACROSS
       # Columns of an update at a time. More are faster, until their registers cost too many resident blocks.
-      DEPTH: "(N <= 64 || B <= 2 * sm_count ? 8 : 4) / WORDS"
-      REGISTERS: >-
-        WORDS * (round_up(N, 8) * (round_up(N, THREADS / 8) + THREADS / 8) / 2 / THREADS
-                 + max(56, DEPTH * (8 * N / THREADS + 2) + 16))
-      BLOCKS_PER_SM: max(1, min(32, 65536 / (THREADS * round_up(REGISTERS, 8))))
+      FEW_MATRICES: B <= 2 * sm_count
+      DEPTH: "(N <= 64 || FEW_MATRICES ? 8 : 4) / WORDS"
+      # The elements that a thread holds: its share of the triangle, and the operands of an update.
+      TRIANGLE: round_up(N, LANES_ACROSS) * (round_up(N, LANES_DOWN) + LANES_DOWN) / 2 / THREADS
+      OPERANDS: DEPTH * (N / LANES_DOWN + 2)
+      REGISTERS: WORDS * (TRIANGLE + max(56, OPERANDS + SPARE_REGISTERS))
+      BLOCKS_PER_SM: blocks_per_sm(THREADS, REGISTERS)
     tune: {THREADS: [32, 64, 128, 256], DEPTH: [4, 8]}
-    when: REGISTERS <= 255
+    when: REGISTERS <= MOST_REGISTERS
     temps:
       info: {shape: [B], dtype: i32}
     errors:

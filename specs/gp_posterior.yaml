@@ -2,6 +2,12 @@ version: 1
 name: gp_posterior
 description: the posterior mean and variance of a Gaussian process with an RBF kernel
 
+constants:
+  SPARE_REGISTERS: 16 # for addresses and counters
+  LANES_ACROSS: 8 # the threads of a block lie on the matrix in a grid of this width
+  ELEMENT_REGISTERS: 100 # what a thread should give to the matrix
+  TILE_TESTS: 16 # test points in a tile
+
 dims:
   B: {default: 8, range: [1, 1 << 30]} # batch
   N: {default: 128, range: [1, 1 << 20]} # training points
@@ -54,22 +60,32 @@ variants:
   fused:
     description: one launch, with the matrix in registers
     params:
-      WORDS: sizeof(T) / 4
-      COLUMNS: round_up(N, 8)
-      # A block takes about 16 EXTRA_TILES test points. While SMs would stand idle, more and smaller blocks are faster.
-      EXTRA_TILES: "B * ceil_div(M, 16) <= sm_count ? 1 : N * WORDS <= 192 ? 4 : 2"
-      TESTS: min(M, 16 * EXTRA_TILES)
+      WORDS: sizeof(T) / 4 # registers for an element
+      # A block holds K with a row under it for each of its test points. While SMs would stand idle, more and smaller
+      # blocks are faster.
+      FEW_TILES: B * ceil_div(M, TILE_TESTS) <= sm_count
+      EXTRA_TILES: "FEW_TILES ? 1 : N * WORDS <= 192 ? 4 : 2"
+      TESTS: min(M, TILE_TESTS * EXTRA_TILES)
       # The fewest threads that can hold the matrix do the least work twice, but a few problems want a thread a row.
-      FEWEST: ceil_div(WORDS * N * (N / 2 + TESTS), 100)
-      THREADS: "min(256, next_pow2(max(FEWEST, B * ceil_div(M, TESTS) <= 2 * sm_count ? min(4 * N + 32, 128) : 32)))"
-      ROWS: round_up(max(N + TESTS, COLUMNS), THREADS / 8)
-      BLOCKS: ceil_div(M, ROWS - N)
-      # Registers for the matrix, and then for as many columns of an update at a time as there is room for.
-      HELD: WORDS * (COLUMNS - 8) * (ROWS - COLUMNS / 2 + THREADS / 16) / THREADS
-      DEPTH: "(HELD + 64 * ROWS / THREADS <= 200 ? 8 : 4) / WORDS"
-      REGISTERS: HELD + WORDS * max(60, DEPTH * (8 * ROWS / THREADS + 2) + 16)
-      BLOCKS_PER_SM: max(1, min(32, 65536 / (THREADS * round_up(REGISTERS, 8))))
+      FEWEST: ceil_div(WORDS * N * (N / 2 + TESTS), ELEMENT_REGISTERS)
+      FEW_BLOCKS: B * ceil_div(M, TESTS) <= 2 * sm_count
+      WANTED: "FEW_BLOCKS ? min(4 * N + 32, 128) : 32"
+      THREADS: min(256, next_pow2(max(FEWEST, WANTED)))
+      LANES_DOWN: THREADS / LANES_ACROSS
+      COLUMNS: round_up(N, LANES_ACROSS)
+      ROWS: round_up(max(N + TESTS, COLUMNS), LANES_DOWN)
+      BLOCKS: ceil_div(M, ROWS - N) # for each problem
+      # A thread's registers: its share of the columns after the first panel, which are this tall on average, and then
+      # the operands of an update, for as many columns at a time as there is room for.
+      MEAN_HEIGHT: ROWS - COLUMNS / 2 + LANES_DOWN / 2
+      HELD: WORDS * (COLUMNS - LANES_ACROSS) * MEAN_HEIGHT / THREADS
+      OWN_ROWS: ROWS / LANES_DOWN
+      DEPTH: "(HELD + 8 * OWN_ROWS <= 200 ? 8 : 4) / WORDS"
+      OPERANDS: DEPTH * (OWN_ROWS + 2)
+      REGISTERS: HELD + WORDS * max(60, OPERANDS + SPARE_REGISTERS)
+      BLOCKS_PER_SM: blocks_per_sm(THREADS, REGISTERS)
     tune: {EXTRA_TILES: [1, 2, 4], THREADS: [32, 64, 128, 256], DEPTH: [4, 8]}
+    # A thread has 255 registers. A few more can spill and still leave this the fastest variant.
     when: N <= 256 && ROWS * WORDS <= 448 && REGISTERS <= 330 && DEPTH * WORDS <= 8
     # Each block factors the matrix again, which only pays while there are few of them or it is tiny. A block
     # also works out all its distances alone, which is slow if there are many coordinates and the other SMs are idle.
@@ -94,7 +110,7 @@ variants:
       GROUP: 2
       FACTOR_THREADS: "B <= 2 * sm_count && BAND > 32 ? 256 : 128"
       # Large tiles do more arithmetic for each load, but there must be enough of them to go round.
-      BELOW: B * (N / 2 + M)
+      BELOW: B * (N / 2 + M) # rows under a band, on average
       SOLVE_ROWS: "BELOW >= 128 * sm_count ? 128 : BELOW >= 64 * sm_count ? 64 : 32"
       SIDE: "T == f32 && BELOW * N >= 4 * 128 * 128 * sm_count ? 128 : 64"
     tune: {GROUP: [1, 2, 4], SOLVE_ROWS: [32, 64, 128], SIDE: [64, 128]}

@@ -2,6 +2,9 @@ version: 1
 name: matmul
 description: the product of two matrices, in true float32
 
+constants:
+  STATIC_SHARED_BYTES: 48 * 1024 # the most that a kernel can declare
+
 dims:
   M: {default: 256, range: [1, 1 << 30]}
   N: {default: 256, range: [1, 1 << 30]}
@@ -31,7 +34,12 @@ variants:
       OWN_COLUMNS: "LARGE ? 8 : 4"
       DEPTH: 16
       THREADS: ROWS / OWN_ROWS * COLUMNS / OWN_COLUMNS
-      BLOCKS_PER_SM: max(1, 32768 / (THREADS * max(64, OWN_ROWS * OWN_COLUMNS)))
+      SUMS: OWN_ROWS * OWN_COLUMNS # that a thread keeps; the operands take as many registers again
+      BLOCKS_PER_SM: blocks_per_sm(THREADS, 2 * max(64, SUMS))
+      # Rows are loaded four elements at a time if their length allows it.
+      A_WIDTH: "K % 4 == 0 ? 4 : 1"
+      B_WIDTH: "N % 4 == 0 ? 4 : 1"
+      SHARED_BYTES: 2 * (ROWS + COLUMNS + 8) * DEPTH * sizeof(T) # two padded buffers for each operand
     tune:
       ROWS: [64, 128, 256]
       COLUMNS: [64, 128, 256]
@@ -39,11 +47,11 @@ variants:
       OWN_COLUMNS: [4, 8, 16]
       DEPTH: [8, 16]
     when: >-
-      COLUMNS >= 8 * OWN_COLUMNS && OWN_ROWS * OWN_COLUMNS <= 128 && THREADS <= 512
-      && min(ROWS, COLUMNS) * DEPTH >= 4 * THREADS && THREADS * (N % 4 == 0 ? 4 : 1) >= COLUMNS
-      && (ROWS + COLUMNS + 8) * DEPTH * 8 <= 48 * 1024
+      COLUMNS >= 8 * OWN_COLUMNS && SUMS <= 128 && THREADS <= 512
+      && min(ROWS, COLUMNS) * DEPTH >= 4 * THREADS && THREADS * B_WIDTH >= COLUMNS
+      && SHARED_BYTES <= STATIC_SHARED_BYTES
     steps:
-      - kernel: "matmul<T, ROWS, COLUMNS, OWN_ROWS, OWN_COLUMNS, DEPTH, BLOCKS_PER_SM, K % 4 == 0 ? 4 : 1, N % 4 == 0 ? 4 : 1>"
+      - kernel: matmul<T, ROWS, COLUMNS, OWN_ROWS, OWN_COLUMNS, DEPTH, BLOCKS_PER_SM, A_WIDTH, B_WIDTH>
         source: matmul/tiled.cu
         grid: ["ceil_div(M, ROWS) * ceil_div(N, COLUMNS)"]
         block: [THREADS]

@@ -2,6 +2,10 @@ version: 1
 name: softmax
 description: the softmax of each row of a matrix
 
+constants:
+  VECTOR: 16 / sizeof(T) # elements in the widest load
+  MOST_THREADS: 1024 # in a block
+
 dims:
   M: {default: 64, range: [1, 1 << 30]} # rows
   N: {default: 4096, range: [1, 1 << 30]} # columns
@@ -33,13 +37,13 @@ variants:
   fused:
     description: one pass, with each row in registers
     params:
-      WIDTH: "N * sizeof(T) % 16 == 0 ? 16 / sizeof(T) : N % 2 == 0 ? 2 : 1"
-      PER_THREAD: 64 / sizeof(T)
-      ROW_THREADS: min(1024, next_pow2(ceil_div(N, PER_THREAD)))
-      THREADS: "ROW_THREADS > 32 ? ROW_THREADS : 128"
+      WIDTH: "N % VECTOR == 0 ? VECTOR : N % 2 == 0 ? 2 : 1"
+      PER_THREAD: 4 * VECTOR
+      ROW_THREADS: min(MOST_THREADS, next_pow2(ceil_div(N, PER_THREAD)))
+      THREADS: "ROW_THREADS > 32 ? ROW_THREADS : 128" # short rows share a block
     tune: {PER_THREAD: [8, 16, 32, 64]}
     when: N <= 32768
-    prefer: WIDTH * sizeof(T) == 16 || N <= 4096
+    prefer: WIDTH == VECTOR || N <= 4096
     steps:
       - kernel: softmax<T, N, WIDTH, ROW_THREADS, THREADS>
         source: softmax/fused.cu
@@ -49,7 +53,7 @@ variants:
 
   online:
     description: two passes, for rows of any length
-    params: {THREADS: "min(1024, max(32, next_pow2(ceil_div(N * sizeof(T), 64))))"}
+    params: {THREADS: "clamp(next_pow2(ceil_div(N, 4 * VECTOR)), 32, MOST_THREADS)"}
     tune: {THREADS: [128, 256, 512, 1024]}
     steps:
       - kernel: online_softmax<T, THREADS>
@@ -60,7 +64,7 @@ variants:
 
   three_pass:
     description: the usual safe softmax, an element at a time
-    params: {THREADS: "min(1024, max(32, next_pow2(ceil_div(N, 16))))"}
+    params: {THREADS: "clamp(next_pow2(ceil_div(N, 16)), 32, MOST_THREADS)"}
     steps:
       - kernel: three_pass_softmax<T, THREADS>
         source: softmax/three_pass.cu

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fields.hpp"
 #include "base/format.hpp"
 
 namespace kiln {
@@ -28,6 +29,8 @@ int exit_code(Status status);
 struct Location {
   std::string file;
   int line = 0;
+
+  KILN_FIELDS(file, line)
 };
 
 /// "file:line", or as much of it as is known.

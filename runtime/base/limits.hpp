@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include "base/fields.hpp"
 
 namespace kiln {
 
@@ -18,7 +19,7 @@ struct Trust {
   std::shared_ptr<const SentFiles> files;
   bool native_code = true;  ///< the host device, and binaries that Kiln did not compile
 
-  static void fields(auto& self, auto& visit) { visit(self.files, self.native_code); }
+  KILN_FIELDS(files, native_code)
 };
 
 /// Bounds on what a request may cost. Each has a flag, which the error for exceeding it names.
@@ -41,6 +42,9 @@ struct Limits {
   Trust trust;
 
   [[nodiscard]] double launch_seconds_on(bool host) const { return launch_seconds.value_or(host ? 300 : 30); }
+
+  KILN_FIELDS(spec_bytes, spec_nodes, spec_depth, expression_bytes, expression_depth, rank, steps, shapes, source_bytes,
+              log_bytes, memory_percent, compile_seconds, compile_bytes, launch_seconds, reference_seconds, trust)
 };
 
 }  // namespace kiln

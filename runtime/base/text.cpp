@@ -90,8 +90,9 @@ std::optional<int64_t> parse_size(std::string_view text) {
   std::string unit(trim(text.substr(digits)));
   std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::toupper(c); });
   int shift = 0;
-  for (const std::string prefix : {"", "K", "M", "G", "T"}) {
-    const bool matches = unit == prefix || unit == prefix + "B" || (shift > 0 && unit == prefix + "IB");
+  for (const std::string prefix : {"", "K", "M", "G", "T", "P", "E"}) {
+    const bool matches =
+        unit == prefix || unit == prefix + "B" || (shift > 0 && (unit == prefix + "I" || unit == prefix + "IB"));
     if (matches && count && *count <= INT64_MAX >> shift) return *count << shift;
     shift += 10;
   }

@@ -5,17 +5,14 @@
 #include "base/hash.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
-#include "os/embedded.hpp"
+#include "cache/bundle_v1.hpp"
 #include "os/user_files.hpp"
 
 namespace kiln {
 namespace {
 
 constexpr std::string_view bundle_magic = "KILNBND";
-constexpr char bundle_version = 1;
-
-/// Kernels for the host call into the program, through an interface that may change between releases.
-std::string host_interface() { return "11432134843df05db708cf4fe3a2d61c7ae9a7a011d1edc9519c2c9229f4b3f4"; }
+constexpr char bundle_version = 2;
 
 bool runs_on(const Target& built, const Target& device) {
   if (built.on_host || device.on_host) return built.on_host == device.on_host;
@@ -24,31 +21,11 @@ bool runs_on(const Target& built, const Target& device) {
   return built.arch / 10 == device.arch / 10 && built.arch <= device.arch;
 }
 
-Bundle unpack_bundle(std::string_view payload) {
-  Unpacker unpacker{payload};
-  const auto repeat = [&](const auto& read_one) {
-    int64_t count = 0;
-    for (unpacker(count); count > 0; --count) read_one();
-  };
-  Bundle bundle;
-  repeat([&] {
-    Named<std::string>& file = bundle.spec_files.emplace_back();
-    unpacker(file.name, file.value);
-  });
-  repeat([&] {
-    BundleTarget entry;
-    Target& target = entry.target;
-    std::string interface;
-    unpacker(target.arch, target.arch_name, target.sm_count, target.max_shared, interface);
-    target.on_host = !interface.empty();
-    repeat([&] {
-      std::string identity;
-      unpacker(identity);
-      unpacker(entry.kernels[identity].binary, entry.kernels[identity].host_image);
-    });
-    if (!target.on_host || interface == host_interface()) bundle.targets.push_back(std::move(entry));
-  });
+Bundle unpack_bundle(int version, std::string_view payload) {
+  Bundle bundle = version == 1 ? unpack_bundle_v1(payload) : unpack<Bundle>(payload, PackFormat::named);
   if (bundle.spec_files.empty()) reject({}, "it holds no spec");
+  std::erase_if(bundle.targets,
+                [](const BundleTarget& entry) { return entry.target.on_host && entry.host_abi != host_abi_version; });
   return bundle;
 }
 
@@ -79,30 +56,25 @@ Bundle read_bundle(const std::string& path, const Trust& trust) {
   const size_t header_bytes = bundle_magic.size() + 1 + sizeof(Digest);
   const std::string_view header = std::string_view(bytes).substr(0, header_bytes);
   const std::string_view payload = std::string_view(bytes).substr(header.size());
-  if (header.size() > bundle_magic.size() && header[bundle_magic.size()] != bundle_version) {
-    reject({path}, "the bundle has format version {}, and this Kiln reads up to version {}",
-           int{static_cast<uint8_t>(header[bundle_magic.size()])}, int{bundle_version});
+  const int version = header.size() > bundle_magic.size() ? static_cast<uint8_t>(header[bundle_magic.size()]) : 1;
+  if (version < 1 || version > bundle_version) {
+    reject({path}, "the bundle has format version {}, and this Kiln reads up to version {}", version,
+           int{bundle_version});
   }
   Bundle bundle;
-  if (!header.ends_with(bytes_of(sha256(payload))) || attempt([&] { bundle = unpack_bundle(payload); })) {
+  if (!header.ends_with(bytes_of(sha256(payload))) || attempt([&] { bundle = unpack_bundle(version, payload); })) {
     reject({path}, "the bundle is damaged or cut short");
   }
   return bundle;
 }
 
-int64_t write_bundle(const std::string& path, const Bundle& bundle) {
-  Packer packer;
-  packer(bundle.spec_files.size());
-  for (const auto& [name, text] : bundle.spec_files) packer(base_name(name), text);
-  packer(bundle.targets.size());
-  for (const auto& [target, kernels] : bundle.targets) {
-    packer(target.arch, target.arch_name, target.sm_count, target.max_shared, target.on_host ? host_interface() : "",
-           kernels.size());
-    for (const auto& [identity, kernel] : kernels) packer(identity, kernel.binary, kernel.host_image);
-  }
-  const std::string header = kiln::format("{}{}{}", bundle_magic, bundle_version, bytes_of(sha256(packer.bytes)));
-  write_file(path, {header, packer.bytes});
-  return std::ssize(header) + std::ssize(packer.bytes);
+int64_t write_bundle(const std::string& path, Bundle bundle) {
+  for (Named<std::string>& file : bundle.spec_files) file.name = base_name(file.name);
+  for (BundleTarget& entry : bundle.targets) entry.host_abi = entry.target.on_host ? host_abi_version : 0;
+  const std::string payload = pack_named(bundle);
+  const std::string header = kiln::format("{}{}{}", bundle_magic, bundle_version, bytes_of(sha256(payload)));
+  write_file(path, {header, payload});
+  return std::ssize(header) + std::ssize(payload);
 }
 
 OpenedSpec open_spec(const std::string& name_or_path, const Limits& limits) {

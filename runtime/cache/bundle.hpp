@@ -1,29 +1,37 @@
 // A bundle is a spec and its compiled kernels in one file:
 //
-//   bytes 0-7     "KILNBND" and the format version, 1
+//   bytes 0-7     "KILNBND" and the format version, 2
 //   bytes 8-39    the SHA-256 of the rest
-//   the rest      packed as base/pack.hpp says: the spec's files, each a name and a text; then the targets, each with
-//                 its card's figures and its kernels, by `identity_of`
+//   the rest      a Bundle, in the named form of base/pack.hpp
 #pragma once
 
 #include <map>
 
+#include "base/fields.hpp"
 #include "spec/spec.hpp"
 #include "spec/target.hpp"
 
 namespace kiln {
 
+/// Of the calls that a kernel for the host device makes into Kiln. Those of another version cannot be run.
+inline constexpr int host_abi_version = 1;
+
 struct BundledKernel {
-  std::string binary;  ///< a packed Binary
+  std::string binary;  ///< a Binary, in the named form
   std::string host_image;
+
+  KILN_FIELDS(binary, host_image)
 };
 
 /// The kernels for one architecture. A plan depends on the card's figures, so those that it was made for are kept too.
 struct BundleTarget {
   Target target;
-  std::map<std::string, BundledKernel> kernels;
+  std::map<std::string, BundledKernel> kernels;  ///< by `identity_of`
+  int host_abi = 0;                              ///< for the host, the `host_abi_version` that it was built with
 
   [[nodiscard]] std::string name() const { return target.on_host ? "host" : target.arch_name; }
+
+  KILN_FIELDS(target, kernels, host_abi)
 };
 
 struct Bundle {
@@ -32,13 +40,15 @@ struct Bundle {
 
   /// The newest target whose kernels this device can run. Fails if there is none.
   [[nodiscard]] const BundleTarget& target_for(const Target& device) const;
+
+  KILN_FIELDS(spec_files, targets)
 };
 
 /// Whether a file starts as a bundle of any version does.
 bool is_bundle(const std::string& path, const Trust& trust = {});
 Bundle read_bundle(const std::string& path, const Trust& trust = {});
 /// Gives the file's size.
-int64_t write_bundle(const std::string& path, const Bundle& bundle);
+int64_t write_bundle(const std::string& path, Bundle bundle);
 
 /// A spec, with the bundle that it came in if it did.
 struct OpenedSpec {

@@ -5,6 +5,7 @@
 
 #include "capi/layout.hpp"
 #include "capi/loaded_spec.hpp"
+#include "plan/ranges.hpp"
 #include "select/selection.hpp"
 
 namespace kiln {

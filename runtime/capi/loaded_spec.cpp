@@ -11,7 +11,7 @@ LoadedSpec::LoadedSpec(std::shared_ptr<Session> session, OpenedSpec opened)
                 .bundle = std::move(opened.bundle),
                 .device_name = session_->device().info().name,
                 .tuning = session_->tuning()} {
-  aim(workload_, session_->device().info().target);
+  set_target(workload_, session_->device().info().target);
 }
 
 LoadedKernels LoadedSpec::kernels(std::span<const KernelSource> sources, bool may_compile) {

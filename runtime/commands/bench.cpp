@@ -8,8 +8,13 @@
 namespace kiln {
 namespace {
 
+bool is_left_out(const BenchRequest& request, const std::string& variant) {
+  return std::ranges::count(request.left_out, variant) > 0;
+}
+
 /// Each variant as `run --variant` would run it, with the one that `run` alone would choose marked.
-std::vector<BenchmarkEntry> enter_variants(const Workload& workload, const Benchmark& contest, Builder& builder) {
+std::vector<BenchmarkEntry> build_variants(const Workload& workload, const BenchRequest& request,
+                                           const Benchmark& benchmark, Builder& builder) {
   const Variants requested = requested_variants(workload);
   Variants variants;
   std::vector<Named<std::string>> skipped;
@@ -17,54 +22,66 @@ std::vector<BenchmarkEntry> enter_variants(const Workload& workload, const Bench
     return first_choice({variant}, workload.instance, workload.instance.param_settings, skipped).has_value();
   });
   // With none that applies, the choice itself says why.
-  Result chosen;
+  RunResult chosen;
   if (variants.empty()) choose_among(workload, requested, {}, builder, chosen);
-  std::erase_if(variants, [&](const VariantSpec* variant) { return is_left_out(workload, *variant); });
+  std::erase_if(variants, [&](const VariantSpec* variant) { return is_left_out(request, variant->name); });
 
-  std::vector<BenchmarkEntry> entrants = contest.enter(variants.size(), [&](size_t i, Result& result) {
+  std::vector<BenchmarkEntry> entries = benchmark.build(variants.size(), [&](size_t i, RunResult& result) {
     return choose_among(workload, {variants[i]}, {}, builder, result);
   });
   attempt([&] { choose_among(workload, automatic_variants(workload.spec), {}, builder, chosen); });
-  for (BenchmarkEntry& entrant : entrants) {
-    entrant.result.skipped = skipped;
-    entrant.result.automatic = entrant.result.variant == chosen.variant;
+  for (BenchmarkEntry& entry : entries) {
+    entry.result.skipped = skipped;
+    entry.result.automatic = entry.result.variant == chosen.variant;
   }
-  return entrants;
+  return entries;
+}
+
+void bench_cases(const Workload& workload, const BenchRequest& request, Engine& engine, Device& device,
+                 BenchResult& series) {
+  Builder& builder = engine.builder();
+  std::map<DType, double> flop_ceilings;
+  for_each_case(workload, request, device, series,
+                [&](const Workload& shaped, const RunResult& blank, size_t index, size_t count) {
+                  engine.progress()(blank.case_name, static_cast<double>(index) / static_cast<double>(count));
+                  Benchmark benchmark(shaped, request, builder, device, blank);
+                  std::vector<BenchmarkEntry> entries = build_variants(shaped, request, benchmark, builder);
+                  if (entries.empty()) return;
+
+                  Ceilings ceilings;
+                  if (const DType dtype = shaped.instance.dtype; benchmark.blank().flops) {
+                    if (!flop_ceilings.contains(dtype)) {
+                      flop_ceilings.emplace(dtype, measure_flop_ceiling(dtype, device, shaped.reference_limit()));
+                    }
+                    ceilings.gflop_per_s = flop_ceilings.at(dtype);
+                  }
+                  CopyCeiling copy(benchmark.blank().bytes, device, shaped.reference_limit());
+                  ProgramsToTime to_time;
+                  copy.join(to_time);
+                  if (shaped.spec.baseline && is_left_out(request, shaped.spec.baseline->name)) {
+                    benchmark.run(entries, request.sampling, to_time);
+                  } else {
+                    benchmark.run_with_baseline(entries, request.sampling, to_time);
+                  }
+
+                  for (BenchmarkEntry& entry : entries) {
+                    RunResult& result = entry.result;
+                    if (result.time() != nullptr) {
+                      ceilings.copy_us = copy.microseconds();
+                      result.ceilings = ceilings;
+                    }
+                    if (!series.error) series.error = result.error;
+                    // One with neither was cut short by another's fault.
+                    if (result.error || result.time() != nullptr) series.runs.push_back(std::move(result));
+                  }
+                });
 }
 
 }  // namespace
 
-void bench_task(const Workload& workload, Builder& builder, Device& device, const Progress& progress, Series& series) {
-  std::map<DType, double> flop_ceilings;
-  for_each_case(workload, device, series, [&](const Workload& shaped, const Result& blank, size_t index, size_t count) {
-    progress(blank.case_name, static_cast<double>(index) / static_cast<double>(count));
-    Benchmark contest(shaped, builder, device, blank);
-    std::vector<BenchmarkEntry> entrants = enter_variants(shaped, contest, builder);
-    if (entrants.empty()) return;
-
-    Ceilings ceilings;
-    if (const DType dtype = shaped.instance.dtype; contest.blank().flops) {
-      if (!flop_ceilings.contains(dtype)) {
-        flop_ceilings.emplace(dtype, measure_flop_ceiling(dtype, device, shaped.reference_limit()));
-      }
-      ceilings.gflop_per_s = flop_ceilings.at(dtype);
-    }
-    CopyCeiling copy(contest.blank().bytes, device, shaped.reference_limit());
-    Lineup lineup;
-    copy.join(lineup);
-    contest.race_baseline(entrants, workload.request.sampling, lineup);
-
-    for (BenchmarkEntry& entrant : entrants) {
-      Result& result = entrant.result;
-      if (result.time() != nullptr) {
-        ceilings.copy_us = copy.microseconds();
-        result.ceilings = ceilings;
-      }
-      if (!series.error) series.error = result.error;
-      // One with neither was cut short by another's fault.
-      if (result.error || result.time() != nullptr) series.runs.push_back(std::move(result));
-    }
-  });
+void perform(const BenchRequest& request, Engine& engine, BenchResult& result) {
+  run_series(request, engine, FileLock::Mode::exclusive, result,
+             [&](const Workload& workload, Device& device) { bench_cases(workload, request, engine, device, result); });
 }
 
 }  // namespace kiln

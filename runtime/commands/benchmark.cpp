@@ -6,113 +6,96 @@
 
 namespace kiln {
 
-Benchmark::Benchmark(const Workload& workload, Builder& builder, Device& device, Result blank)
+Benchmark::Benchmark(const Workload& workload, const VerifyRequest& request, Builder& builder, Device& device,
+                     RunResult blank)
     : workload_(workload),
       builder_(builder),
       device_(device),
       blank_(std::move(blank)),
-      exam_(workload, builder, device, blank_) {
-  if (const auto reason = exam_.shortage(0)) reject({workload.spec.path}, "{}", *reason);
-  exam_.adopt(build_programs(exam_.plans(), builder, workload.build_options()));
+      verifier_(workload, request, builder, device, blank_) {
+  if (const auto reason = verifier_.shortage(0)) reject({workload.spec.path}, "{}", *reason);
+  verifier_.adopt(build_programs(verifier_.plans(), builder, workload.build_options()));
 }
 
-std::vector<BenchmarkEntry> Benchmark::enter(size_t count, const std::function<Chosen(size_t, Result&)>& build) const {
-  std::vector<BenchmarkEntry> entrants(count, {blank_});
-  parallel_for(std::ssize(entrants), [&](int64_t i) {
-    BenchmarkEntry& entrant = entrants[i];
-    entrant.result.error = attempt([&] { entrant.chosen = build(i, entrant.result); });
+std::vector<BenchmarkEntry> Benchmark::build(size_t count,
+                                             const std::function<Chosen(size_t, RunResult&)>& build) const {
+  std::vector<BenchmarkEntry> entries(count, {blank_});
+  parallel_for(std::ssize(entries), [&](int64_t i) {
+    BenchmarkEntry& entry = entries[i];
+    entry.result.error = attempt([&] { entry.chosen = build(i, entry.result); });
   });
-  return entrants;
+  return entries;
 }
 
-std::vector<BenchmarkEntry> Benchmark::enter(const std::vector<Configuration>& configurations) const {
-  return enter(configurations.size(), [&](size_t i, Result& result) {
+std::vector<BenchmarkEntry> Benchmark::build(const std::vector<Configuration>& configurations) const {
+  return build(configurations.size(), [&](size_t i, RunResult& result) {
     return build_configuration(workload_, configurations[i], {}, builder_, result);
   });
 }
 
-void Benchmark::qualify(BenchmarkEntry& entrant, std::optional<GuardedProgram>& guarded) {
-  const Program& program = entrant.chosen->program;
-  if (const auto reason = exam_.shortage(GuardedProgram::footprint(program.plan)))
+void Benchmark::check_first_launch(BenchmarkEntry& entry, std::optional<GuardedProgram>& guarded) {
+  const Program& program = entry.chosen->program;
+  if (const auto reason = verifier_.shortage(GuardedProgram::footprint(program.plan)))
     reject({workload_.spec.path}, "{}", *reason);
   guarded.emplace(program, device_, workload_.launch_limit());
-  entrant.result.cost = cost_of(entrant.result.variant, *guarded);
+  entry.result.cost = cost_of(entry.result.variant, *guarded);
   guarded->load(first_->inputs);
   guarded->run({});
-  if (entrant.is_judged) exam_.give_verdict(*guarded, *first_, {}, entrant.result);
+  if (entry.is_checked) verifier_.verify(*guarded, *first_, {}, entry.result);
   guarded->load(timed_->inputs);
 }
 
-void Benchmark::race(std::span<BenchmarkEntry> entrants, const Sampling& sampling, Lineup others) {
-  if (!first_) first_.emplace(exam_.first_round());
-  if (!timed_) timed_.emplace(exam_.timed_round());
-  std::vector<std::optional<GuardedProgram>> stages(entrants.size());
-  // Gives whether the race can go on.
-  const auto for_each_standing = [&](std::string_view circumstance, const auto& work) {
-    for (size_t i = 0; i < entrants.size() && !device_.is_lost(); ++i) {
-      Result& result = entrants[i].result;
+void Benchmark::run(std::span<BenchmarkEntry> entries, const Sampling& sampling, ProgramsToTime others) {
+  if (!first_) first_.emplace(verifier_.first_inputs());
+  if (!timed_) timed_.emplace(verifier_.timed_inputs());
+  std::vector<std::optional<GuardedProgram>> loaded(entries.size());
+  // Gives whether the benchmark can go on.
+  const auto for_each_passing = [&](std::string_view circumstance, const auto& work) {
+    for (size_t i = 0; i < entries.size() && !device_.is_lost(); ++i) {
+      RunResult& result = entries[i].result;
       if (result.error) continue;
-      const Location& where = entrants[i].chosen->variant->plan.where;
+      const Location& where = entries[i].chosen->variant->plan.where;
       result.error = attempt([&] { with_error_suffix(circumstance, [&] { with_location(where, [&] { work(i); }); }); });
-      if (result.error) stages[i].reset();
+      if (result.error) loaded[i].reset();
     }
     return !device_.is_lost();
   };
-  if (!for_each_standing("", [&](size_t i) { qualify(entrants[i], stages[i]); })) return;
+  if (!for_each_passing("", [&](size_t i) { check_first_launch(entries[i], loaded[i]); })) return;
 
   // Times are kept only once the timed launches have passed: that of a wrong answer means nothing.
-  std::vector<Cost> costs(entrants.size());
-  Lineup lineup = std::move(others);
-  for_each_standing("", [&](size_t i) { lineup.emplace_back(&*stages[i], &(costs[i] = *entrants[i].result.cost)); });
-  if (lineup.empty()) return;
+  std::vector<Cost> costs(entries.size());
+  ProgramsToTime to_time = std::move(others);
+  for_each_passing("", [&](size_t i) { to_time.emplace_back(&*loaded[i], &(costs[i] = *entries[i].result.cost)); });
+  if (to_time.empty()) return;
   const GuardedProgram* running = nullptr;
   if (const auto failure =
-          attempt([&] { with_error_suffix(in_timed_launch, [&] { measure(lineup, sampling, &running); }); })) {
-    const auto culprit = std::ranges::find_if(stages, [&](auto& guarded) { return guarded && &*guarded == running; });
-    if (culprit == stages.end() || !device_.is_lost()) throw Error(*failure);
-    entrants[culprit - stages.begin()].result.error = failure;
+          attempt([&] { with_error_suffix(in_timed_launch, [&] { measure(to_time, sampling, &running); }); })) {
+    const auto at_fault = std::ranges::find_if(loaded, [&](auto& guarded) { return guarded && &*guarded == running; });
+    if (at_fault == loaded.end() || !device_.is_lost()) throw Error(*failure);
+    entries[at_fault - loaded.begin()].result.error = failure;
   }
-  for_each_standing(in_timed_launch, [&](size_t i) {
-    stages[i]->check_guards_and_errors(Status::runtime_error);
-    if (entrants[i].is_judged) exam_.give_verdict(*stages[i], *timed_, later_launch, entrants[i].result);
-    entrants[i].result.cost = costs[i];
-    judge_plausibility(device_, entrants[i].result);
+  for_each_passing(in_timed_launch, [&](size_t i) {
+    loaded[i]->check_guards_and_errors(Status::runtime_error);
+    if (entries[i].is_checked) verifier_.verify(*loaded[i], *timed_, later_launch, entries[i].result);
+    entries[i].result.cost = costs[i];
+    check_plausibility(device_, entries[i].result);
   });
 }
 
-void Benchmark::race_baseline(std::vector<BenchmarkEntry>& entrants, const Sampling& sampling, Lineup others) {
+void Benchmark::run_with_baseline(std::vector<BenchmarkEntry>& entries, const Sampling& sampling,
+                                  ProgramsToTime others) {
   Answer remarks;
   std::optional<Configuration> baseline = baseline_of(workload_, remarks);
-  if (baseline && is_left_out(workload_, *baseline->variant)) baseline.reset();
-  const auto is_baseline = [&](const BenchmarkEntry& entrant) {
-    return entrant.chosen && baseline == Configuration{entrant.chosen->variant, entrant.result.params};
+  const auto is_baseline = [&](const BenchmarkEntry& entry) {
+    return entry.chosen && baseline == Configuration{entry.chosen->variant, entry.result.params};
   };
-  const size_t at = std::ranges::find_if(entrants, is_baseline) - entrants.begin();
-  if (baseline && at == entrants.size()) entrants.emplace_back(std::move(enter({*baseline})[0])).is_judged = false;
-  race(entrants, sampling, std::move(others));
+  const size_t at = std::ranges::find_if(entries, is_baseline) - entries.begin();
+  if (baseline && at == entries.size()) entries.emplace_back(std::move(build({*baseline})[0])).is_checked = false;
+  run(entries, sampling, std::move(others));
 
-  for (BenchmarkEntry& entrant : entrants) {
-    for (const std::string& note : remarks.notes) entrant.result.note(note);
-    if (baseline && entrants[at].result.time() != nullptr) entrant.result.baseline = entrants[at].result.cost;
-  }
-}
-
-void for_each_case(const Workload& workload, Device& device, Series& series,
-                   const std::function<void(const Workload&, const Result&, size_t, size_t)>& visit) {
-  if (!device.can_time()) {
-    fail(Status::unsupported, {}, "this needs a GPU: the host device checks kernels, and cannot time them");
-  }
-  const std::vector<std::string> cases = chosen_cases(workload);
-  for (size_t i = 0; i < cases.size() && !device.is_lost(); ++i) {
-    Workload shaped = workload;
-    Result blank{{.spec = series.spec, .device = series.device}};
-    blank.case_name = shaped.choices.case_name = cases[i];
-    blank.error = attempt([&] {
-      specialise(shaped, device.info().target, blank);
-      visit(shaped, blank, i, cases.size());
-    });
-    if (blank.error) series.runs.push_back(blank);
-    if (!series.error) series.error = blank.error;
+  for (BenchmarkEntry& entry : entries) {
+    for (const std::string& note : remarks.notes) entry.result.note(note);
+    if (baseline && entries[at].result.time() != nullptr) entry.result.baseline = entries[at].result.cost;
   }
 }
 

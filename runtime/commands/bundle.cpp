@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "plan/ranges.hpp"
 #include "select/selection.hpp"
 #include "spec/reader.hpp"
 #include "verify/verifier.hpp"
@@ -10,30 +11,48 @@
 namespace kiln {
 namespace {
 
-Target target_named(std::string_view arch, const Request& request) {
+DimRange read_range(const std::string& text) {
+  const size_t equals = text.find('=');
+  std::vector<int64_t> numbers;
+  for (const std::string_view part : split(std::string_view(text).substr(equals + 1), ':')) {
+    numbers.push_back(parse_integer(part).value_or(-1));
+  }
+  if (equals == std::string::npos || numbers.size() < 2 || numbers.size() > 3 || std::ranges::min(numbers) < 0) {
+    reject({}, "--range takes NAME=LOW:HIGH or NAME=LOW:HIGH:STEP, not '{}'", text);
+  }
+  return {text.substr(0, equals), numbers[0], numbers[1], numbers.size() == 3 ? numbers[2] : 1};
+}
+
+std::vector<DimRange> ranges_of(const BundleRequest& request) {
+  std::vector<DimRange> ranges;
+  std::ranges::transform(request.ranges, std::back_inserter(ranges), read_range);
+  return ranges;
+}
+
+Target target_named(std::string_view arch, const BundleRequest& request) {
   Target target = nominal_target(arch == "host" ? default_arch : arch);
   target.on_host = arch == "host";
-  target.sm_count = request.sm_count.value_or(target.sm_count);
+  target.sm_count = static_cast<int>(request.sm_count.value_or(target.sm_count));
   return target;
 }
 
-std::vector<std::string> cases_to_bundle(const Workload& workload) {
-  if (workload.request.cases.empty() && !workload.request.ranges.empty()) return {""};
-  std::vector<std::string> cases = chosen_cases(workload);
+std::vector<std::string> cases_to_bundle(const Workload& workload, const BundleRequest& request) {
+  if (request.cases.empty() && !request.ranges.empty()) return {""};
+  std::vector<std::string> cases = chosen_cases(workload, request.cases);
   // The defaults go along with all the cases, so that the bundle runs with no flags.
-  if (workload.request.cases.empty() && !cases.front().empty()) cases.emplace_back();
+  if (request.cases.empty() && !cases.front().empty()) cases.emplace_back();
   return cases;
 }
 
 /// Gathers the kernels for one target.
 class Collector {
  public:
-  Collector(Workload workload, const Target& target, Builder& builder)
-      : workload_(std::move(workload)), builder_(builder) {
+  Collector(Workload workload, const BundleRequest& request, const Target& target, Builder& builder)
+      : workload_(std::move(workload)), request_(request), builder_(builder) {
     workload_.target = target;
   }
 
-  BundleTarget collect(BundleReport& report) {
+  BundleTarget collect(BundleResult& report) {
     // First everything that is likely to be wanted, so that it all compiles at once. A failure comes again below, where
     // another variant may take over.
     std::map<std::string, KernelSource> likely;
@@ -66,14 +85,13 @@ class Collector {
 
   /// Gives the number of shapes.
   int64_t for_each_plan(Answer& answer, const std::function<void(const Plan&)>& take) {
-    const Request& request = workload_.request;
     int64_t shapes = 0;
-    for (const std::string& case_name : cases_to_bundle(workload_)) {
-      for (const std::string& dtype : request.dtypes.empty() ? std::vector<std::string>{""} : request.dtypes) {
+    for (const std::string& case_name : cases_to_bundle(workload_, request_)) {
+      for (const std::string& dtype : request_.dtypes.empty() ? std::vector<std::string>{""} : request_.dtypes) {
         InstanceOptions choices = workload_.choices;
         choices.case_name = case_name;
         if (!dtype.empty()) choices.dtype = read_dtype(dtype, {});
-        for_each_shape(workload_.spec, choices, workload_.target, request.ranges, request.limits.shapes,
+        for_each_shape(workload_.spec, choices, workload_.target, ranges_of(request_), request_.limits.shapes,
                        [&](auto& instance) {
                          workload_.instance = instance;
                          with_error_suffix(kiln::format(" (for {})", describe_dims(instance.dims)),
@@ -91,16 +109,17 @@ class Collector {
     };
     std::vector<Named<std::string>> skipped;
     choose({workload_.spec, workload_.instance, requested_variants(workload_)}, skipped, take_variant);
-    const VerificationPlans exam(workload_);
-    std::ranges::for_each(exam.all, take);
+    const VerificationPlans verification(workload_, true);
+    std::ranges::for_each(verification.all, take);
     // `run` gets by without this one, as it does when the reference fails at that precision.
-    if (exam.reference && workload_.instance.dtype != DType::f64)
+    if (verification.reference && workload_.instance.dtype != DType::f64)
       attempt([&] { take(plan_at_working_precision(workload_)); });
     if (const auto baseline = baseline_of(workload_, answer); baseline && !workload_.target.on_host)
       take_variant(*baseline);
   }
 
   Workload workload_;
+  const BundleRequest& request_;
   Builder& builder_;
   std::map<std::string, BundledKernel> kernels_;
   std::map<std::string, KernelInterface> interfaces_;
@@ -108,11 +127,34 @@ class Collector {
 
 }  // namespace
 
-void make_bundle(const Workload& workload, Builder& builder, const Progress& progress, BundleReport& report) {
-  const Request& request = workload.request;
+Options options_of(BundleRequest& request) {
+  const OptionRules list{.takes_commas = true};
+  return without(options_of(static_cast<Request&>(request)),
+                 {"--case", "--dtype", "--device", "--input", "--expect", "--no-tuning", "--timeout"}) +
+         Options{
+             {"-o,--output", "", &request.output, "The file to write; by default NAME.bundle"},
+             {"--arch", "", &request.archs, "Such as sm_80,sm_90, or host; sm_90 by default", list},
+             {"--dtype", "", &request.dtypes, "Such as f32,f16", list},
+             {"--case", "", &request.cases, "Some cases, in place of all", list},
+             {"--range",
+              "",
+              &request.ranges,
+              "Each such value of a dim, both ends included",
+              {.form = "NAME=LOW:HIGH[:STEP]", .takes_commas = true}},
+             {"--sm-count",
+              "",
+              &request.sm_count,
+              "The card's SMs; by default those of a typical one",
+              {.most = INT32_MAX}},
+         };
+}
+
+void perform(const BundleRequest& request, Engine& engine, BundleResult& report) {
+  const std::vector<DimRange> ranges = ranges_of(request);
+  const Workload workload = read_workload(request, report);
   if (workload.bundle) reject({request.spec}, "this is a bundle already; give the spec that it was made from");
-  check_ranges(workload.spec, request.ranges);
-  if (const int64_t count = count_shapes(request.ranges); count > request.limits.shapes) {
+  check_ranges(workload.spec, ranges);
+  if (const int64_t count = count_shapes(ranges); count > request.limits.shapes) {
     reject({}, "the ranges make {} shapes, more than {} (--max-shapes); a dim that is passed at launch needs no range",
            count, request.limits.shapes);
   }
@@ -120,15 +162,15 @@ void make_bundle(const Workload& workload, Builder& builder, const Progress& pro
   if (file_exists(path) && !is_bundle(path)) reject({path}, "this file is not a bundle, so it is not written over");
 
   Bundle bundle{workload.spec.files};
-  const std::vector<std::string_view> archs = split(request.arch.empty() ? default_arch : request.arch, ',');
   std::vector<Target> targets;
-  for (const std::string_view arch : archs) targets.push_back(target_named(trim(arch), request));
+  for (const std::string& arch : request.archs) targets.push_back(target_named(trim(arch), request));
+  if (targets.empty()) targets.push_back(target_named(default_arch, request));
   for (const Target& target : targets) {
-    progress(BundleTarget{target}.name(),
-             static_cast<double>(bundle.targets.size()) / static_cast<double>(targets.size()));
-    bundle.targets.push_back(Collector(workload, target, builder).collect(report));
+    engine.progress()(BundleTarget{target}.name(),
+                      static_cast<double>(bundle.targets.size()) / static_cast<double>(targets.size()));
+    bundle.targets.push_back(Collector(workload, request, target, engine.builder()).collect(report));
   }
-  report.bytes = write_bundle(path, bundle);
+  report.bytes = write_bundle(path, std::move(bundle));
   report.path = path;
 }
 

@@ -10,9 +10,9 @@ namespace {
 constexpr std::string_view damaged = "(damaged)";
 
 /// Reading it here does not count as a use.
-CacheReport::Row describe(const StoredEntry& entry) {
+CacheResult::Row describe(const StoredEntry& entry) {
   const std::chrono::duration<double> idle = std::filesystem::file_time_type::clock::now() - entry.used;
-  CacheReport::Row row{to_hex(bytes_of(entry.key)), std::string(damaged), entry.bytes, idle.count()};
+  CacheResult::Row row{to_hex(bytes_of(entry.key)), std::string(damaged), entry.bytes, idle.count()};
   if (const std::optional<std::string> payload = read_entry(entry.path, entry.key)) {
     attempt([&] {
       const std::string name = demangle(unpack<Binary>(*payload).entry);
@@ -23,7 +23,7 @@ CacheReport::Row describe(const StoredEntry& entry) {
   return row;
 }
 
-void act(CacheReport& report) {
+void act(CacheResult& report) {
   if (report.settings.folder.empty())
     fail(Status::environment_error, {}, "there is no cache folder: set KILN_CACHE_DIR");
   const CacheFolder folder(report.settings.folder);
@@ -48,8 +48,8 @@ void act(CacheReport& report) {
 
 }  // namespace
 
-CacheReport care_for_cache(CacheAction action, const CacheSettings& settings) {
-  CacheReport report{.action = action, .settings = settings};
+CacheResult run_cache_action(CacheAction action, const CacheSettings& settings) {
+  CacheResult report{.action = action, .settings = settings};
   report.error = attempt([&] { act(report); });
   return report;
 }

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "cache/cache.hpp"
-#include "commands/result.hpp"
+#include "select/result.hpp"
 
 namespace kiln {
 
 enum class CacheAction { stats, list, verify, prune, clear };
 
-struct CacheReport : Answer {
+struct CacheResult : Answer {
   struct Row {
     std::string key;
     std::string kernel;  ///< its C++ name, or what else the entry is
@@ -26,6 +26,6 @@ struct CacheReport : Answer {
   Removal removed;
 };
 
-CacheReport care_for_cache(CacheAction action, const CacheSettings& settings);
+CacheResult run_cache_action(CacheAction action, const CacheSettings& settings);
 
 }  // namespace kiln

@@ -19,13 +19,14 @@ constexpr double emulation_seconds = 10;
 
 class Checker {
  public:
-  Checker(const Workload& workload, const VariantSpec& variant, Builder& builder, Device& device, Series& series)
+  Checker(const Workload& workload, CheckRequest request, const VariantSpec& variant, Builder& builder, Device& device,
+          CheckResult& series)
       : workload_(workload),
-        request_(workload.request),
+        request_(std::move(request)),
         builder_(builder),
         device_(device),
         series_(series),
-        source_(workload, variant, *series.seed),
+        source_(workload, variant, {.input_scale = request_.input_scale, .seed = *series.seed}, request_.jitter),
         check_(series.checks.emplace_back(Check{variant.name})) {
     request_.variant = variant.name;
     request_.seed = series.seed;
@@ -34,13 +35,13 @@ class Checker {
   }
 
   void run_trials(const std::function<void(int64_t)>& report) {
-    const int64_t end = std::min(request_.trials, request_.portion.end);
-    for (int64_t first = request_.portion.first; first < end; first += core_count()) {
+    const int64_t end = std::min(request_.trials, request_.end);
+    for (int64_t first = request_.first; first < end; first += core_count()) {
       std::vector<std::optional<TrialValues>> batch(std::min<int64_t>(core_count(), end - first));
       parallel_for(std::ssize(batch), [&](int64_t i) {
         batch[i] = source_.draw(first + i);
         // Only to fill the cache: whatever goes wrong goes wrong again in its turn.
-        if (batch[i]) attempt([&] { build(*batch[i]); });
+        if (batch[i]) attempt([&] { std::ignore = build(*batch[i]); });
       });
       for (int64_t i = 0; i < std::ssize(batch); ++i) {
         report(first + i);
@@ -56,62 +57,65 @@ class Checker {
 
   void run_sanitizer() {
     if (!passing_ || check_.failure) return;
-    Result failure{{.spec = series_.spec, .device = series_.device}};
+    RunResult failure = series_.blank_run();
     failure.variant = request_.variant;
-    failure.error = attempt([&] { sanitize(request_, workload_.target, build(*passing_).program, check_.sanitized); });
+    failure.error = attempt([&] { sanitize(request_, workload_.target, build(*passing_), check_.sanitized); });
     if (!failure.error) return;
     check_.failure = failure;
     check_.replay = check_command(request_);
   }
 
  private:
-  /// Calls `work` with the task for these values on this target.
-  void with_task(const TrialValues& values, const Target& target, Regime regime, Result& result,
-                 const std::function<void(const Workload&)>& work) const {
-    Request request = request_;
+  [[nodiscard]] RunRequest request_for(const TrialValues& values, const Target& target) const {
+    RunRequest request{request_};
     request.seed = values.seed;
     request.input_scale = values.input_scale;
     request.sampling.seconds = 1e-6;
-    request.check = request.time = !request.under_sanitizer;
-    if (target.on_host && !workload_.target.on_host)
+    request.check = request.time = !request_.under_sanitizer;
+    if (target.on_host && !workload_.target.on_host) {
       request.limits.launch_seconds = request.limits.reference_seconds = emulation_seconds;
-    regime.is_trial = true;
-    regime.is_varied = values.is_varied;
-    Workload workload{request,
-                      workload_.spec,
-                      workload_.bundle,
-                      choices_with(workload_, values),
-                      workload_.supplied,
-                      workload_.expected,
-                      {},
-                      {},
-                      workload_.device_name,
-                      workload_.tuning,
-                      regime};
+    }
+    return request;
+  }
+
+  /// `request` must outlive it.
+  Workload workload_for(const TrialValues& values, const Request& request, const Target& target,
+                        CompileResult& result) const {
+    Workload workload{.request = request,
+                      .spec = workload_.spec,
+                      .bundle = workload_.bundle,
+                      .choices = choices_with(workload_, values),
+                      .supplied = workload_.supplied,
+                      .expected = workload_.expected,
+                      .device_name = workload_.device_name,
+                      .tuning = workload_.tuning,
+                      .has_line_info = request_.under_sanitizer};
     specialise(workload, target, result);
-    work(workload);
+    return workload;
   }
 
-  Chosen build(const TrialValues& values) const {
-    Chosen chosen{};
-    Result ignored;
-    with_task(values, workload_.target, {}, ignored,
-              [&](const Workload& workload) { chosen = choose_variant(workload, {}, builder_, ignored); });
-    return chosen;
+  [[nodiscard]] Program build(const TrialValues& values) const {
+    CompileResult ignored;
+    return choose_variant(workload_for(values, request_, workload_.target, ignored), {}, builder_, ignored).program;
   }
 
-  Result run(const TrialValues& values, Device& device, Regime regime) const {
-    Result result{{.spec = series_.spec, .device = device.info()}};
-    result.error = attempt([&] {
-      with_task(values, device.info().target, regime, result,
-                [&](const Workload& workload) { run_task(workload, builder_, device, result); });
-    });
+  RunResult run(const TrialValues& values, Device& device, bool diagnoses) const {
+    const Target& target = device.info().target;
+    const RunRequest request = request_for(values, target);
+    const RunMode mode{.diagnoses = diagnoses,
+                       .is_trial = true,
+                       .has_guard_pages = !target.on_host && !request_.under_sanitizer,
+                       .is_varied = values.is_varied};
+    RunResult result = series_.blank_run();
+    result.device = device.info();
+    result.error = attempt(
+        [&] { run_workload(workload_for(values, request, target, result), request, builder_, device, result, mode); });
     return result;
   }
 
   /// Gives whether the trials go on.
   bool run_trial(int64_t number, const TrialValues& values) {
-    const Result result = run(values, device_, {});
+    const RunResult result = run(values, device_, true);
     if (result.status() == Status::unsupported) {
       check_.why_not_run = result.error->what();
       check_.status_if_not_run = Status::unsupported;
@@ -140,14 +144,14 @@ class Checker {
 
   void narrow_down(TrialValues values) {
     const Status status = check_.failure->status();
-    Request replay = request_;
+    CheckRequest replay = request_;
     // A fault leaves a GPU unusable, and the host device can also say which access it was.
     const bool emulates = device_.is_lost() && status == Status::runtime_error && request_.limits.trust.native_code;
     const std::unique_ptr<Device> host = emulates ? open_device("host") : nullptr;
     if (host) host->watchdog = device_.watchdog;
     const auto fails = [&](const TrialValues& candidate) {
       if (!host && device_.is_lost()) return false;
-      Result result = run(candidate, host ? *host : device_, {.explains = false});
+      RunResult result = run(candidate, host ? *host : device_, false);
       if (result.status() != status) return false;
       check_.smallest = std::move(result);
       return true;
@@ -167,10 +171,10 @@ class Checker {
   }
 
   const Workload& workload_;
-  Request request_;
+  CheckRequest request_;
   Builder& builder_;
   Device& device_;
-  Series& series_;
+  CheckResult& series_;
   TrialSource source_;
   Check& check_;
   std::set<std::string> shapes_;
@@ -179,8 +183,24 @@ class Checker {
 
 }  // namespace
 
-void check_task(const Workload& workload, Builder& builder, Device& device, const Progress& progress, Series& series) {
-  const Request& request = workload.request;
+Options options_of(CheckRequest& request) {
+  return without(options_of(static_cast<VerifyRequest&>(request)), {"--no-check"}) +
+         Options{
+             {"--trials", "trials", &request.trials, "For each variant", {.least = 1, .most = 1e6}},
+             {"--jitter", "jitter", &request.jitter, "How far dims stray, as a share", {.least = 0, .most = 1}},
+             {"--sanitize", "sanitize", &request.sanitize, "Also run under compute-sanitizer"},
+             {"--under-sanitizer", "", &request.under_sanitizer, ""},
+         };
+}
+
+void perform(const CheckRequest& request, Engine& engine, CheckResult& result) {
+  run_series(request, engine, FileLock::Mode::shared, result, [&](const Workload& workload, Device& device) {
+    check_workload(workload, request, engine, device, result);
+  });
+}
+
+void check_workload(const Workload& workload, const CheckRequest& request, Engine& engine, Device& device,
+                    CheckResult& series) {
   const Problem& problem = workload.spec.problem;
   if (!problem.reference && !problem.verify && workload.expected.empty()) {
     reject({workload.spec.path}, "{} has no 'reference', 'expect' or 'verify', so there is nothing to check against",
@@ -189,12 +209,12 @@ void check_task(const Workload& workload, Builder& builder, Device& device, cons
   if (request.sanitize) find_sanitizer(device.info().target);
   series.seed = request.seed.value_or(std::random_device{}());
   Workload shaped = workload;
-  Result first;
+  RunResult first;
   specialise(shaped, device.info().target, first);
   for (const std::string& note : first.notes) series.note(note);
 
   Variants variants = requested_variants(shaped);
-  const std::string& only = request.portion.variant;
+  const std::string& only = request.only_variant;
   std::erase_if(variants, [&](const VariantSpec* variant) { return !only.empty() && variant->name != only; });
   for (size_t i = 0; i < variants.size(); ++i) {
     const auto is_foreign = [&](auto& setting) { return find_named(variants[i]->params, setting.name) == nullptr; };
@@ -204,13 +224,13 @@ void check_task(const Workload& workload, Builder& builder, Device& device, cons
                                                                : "-D sets a param that it lacks"});
       continue;
     }
-    Checker checker(shaped, *variants[i], builder, device, series);
+    Checker checker(shaped, request, *variants[i], engine.builder(), device, series);
     checker.run_trials([&](int64_t trial) {
-      progress(kiln::format("{}: trial {}", variants[i]->name, trial + 1),
-               (static_cast<double>(i) + static_cast<double>(trial) / static_cast<double>(request.trials)) /
-                   static_cast<double>(variants.size()));
+      engine.progress()(kiln::format("{}: trial {}", variants[i]->name, trial + 1),
+                        (static_cast<double>(i) + static_cast<double>(trial) / static_cast<double>(request.trials)) /
+                            static_cast<double>(variants.size()));
     });
-    if (request.sanitize && request.portion.first == 0) checker.run_sanitizer();
+    if (request.sanitize && request.first == 0) checker.run_sanitizer();
 
     Check& check = series.checks.back();
     if (check.passed > 0 || check.failure) check.why_not_run.clear();

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "os/process.hpp"
 #include "os/toolkit.hpp"
+#include "select/selection.hpp"
 
 namespace kiln {
 namespace {
@@ -20,9 +21,8 @@ std::string disassemble(const std::string& cubin, const Limits& limits) {
   return std::move(finished.output);
 }
 
-}  // namespace
-
-void emit(const Program& program, const Request& request, Result& result) {
+/// Gives each of the result's kernels the source, PTX, cubin or SASS that the request asks for.
+void emit(const Program& program, const CompileRequest& request, CompileResult& result) {
   for (size_t i = 0; i < program.kernels.size(); ++i) {
     const Binary& binary = program.kernels[i].binary;
     std::string& text = result.kernels[i].emitted;
@@ -42,6 +42,39 @@ void emit(const Program& program, const Request& request, Result& result) {
       reject({}, "cannot emit '{}'; choose source, ptx, cubin or sass", request.emit);
     }
   }
+}
+
+}  // namespace
+
+Options options_of(CompileRequest& request) {
+  return without(options_of(static_cast<Request&>(request)), {"--expect"}) +
+         Options{
+             {"--arch", "arch", &request.arch, "Such as sm_90; by default the GPU's, or else sm_90"},
+             {"--emit",
+              "emit",
+              &request.emit,
+              "Give each kernel's code in this form",
+              {.choices = "source ptx cubin sass"}},
+         };
+}
+
+void perform(const CompileRequest& request, Engine& engine, CompileResult& result) {
+  Workload workload = read_workload(request, result);
+  workload.keeps_ptx = request.emit == "ptx";
+  std::optional<DeviceInfo> device = request.compile_for;
+  if (request.device != "auto") {
+    if (!device) device = engine.device(request.device).info();
+    result.device = device;
+  }
+  if (request.arch.empty()) {
+    if (!device) device = list_devices().devices.front();
+    engine.use_tuning_records(workload, *device);
+  }
+  Target target = request.arch.empty() ? device->target : nominal_target(request.arch);
+  target.on_host = result.device && result.device->target.on_host;
+  specialise(workload, target, result);
+  const Chosen chosen = choose_variant(workload, {}, engine.builder(), result);
+  if (!request.emit.empty()) emit(chosen.program, request, result);
 }
 
 }  // namespace kiln

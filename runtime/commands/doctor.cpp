@@ -63,10 +63,10 @@ std::string try_program(const std::string& name) {
 
 }  // namespace
 
-Checkup examine_machine(Compiler& compiler, const CacheSettings& cache) {
-  Checkup checkup;
+DoctorResult run_doctor(Compiler& compiler, const CacheSettings& cache) {
+  DoctorResult result;
   const auto examine = [&](const std::string& name, std::string_view remedy, const auto& probe) {
-    Checkup::Finding& finding = checkup.findings.emplace_back(Checkup::Finding{name});
+    DoctorResult::Finding& finding = result.findings.emplace_back(DoctorResult::Finding{name});
     const auto failure = attempt([&] { finding.detail = probe(); });
     if (failure) finding = {name, false, failure->what(), std::string(remedy)};
     return finding.ok = !failure;
@@ -103,8 +103,8 @@ Checkup examine_machine(Compiler& compiler, const CacheSettings& cache) {
   examine("sanitizer", "only check --sanitize needs it; install conda-forge's cuda-sanitizer-api",
           [] { return try_program("compute-sanitizer"); });
 
-  if (!runs) checkup.error = Error(Status::environment_error, "no kernel can be compiled and run on this machine");
-  return checkup;
+  if (!runs) result.error = Error(Status::environment_error, "no kernel can be compiled and run on this machine");
+  return result;
 }
 
 }  // namespace kiln

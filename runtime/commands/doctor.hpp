@@ -1,10 +1,10 @@
 #pragma once
 
-#include "commands/result.hpp"
+#include "select/result.hpp"
 
 namespace kiln {
 
-struct Checkup : Answer {
+struct DoctorResult : Answer {
   struct Finding {
     std::string name;
     bool ok = false;
@@ -16,6 +16,6 @@ struct Checkup : Answer {
 };
 
 /// Tries each thing that Kiln relies on. It is an `environment_error` only if no kernel could be compiled and run.
-Checkup examine_machine(Compiler& compiler, const CacheSettings& cache);
+DoctorResult run_doctor(Compiler& compiler, const CacheSettings& cache);
 
 }  // namespace kiln

@@ -87,25 +87,26 @@ std::string as_seen_from(const std::string& name, const std::string& path) {
   return fs::path(path).is_absolute() ? path : fs::relative(path, fs::absolute(folder_of(name))).string();
 }
 
-Draft make_draft(DraftOrder order, Builder& builder, const Limits& limits) {
+NewResult make_draft(NewRequest request, Builder& builder, const Limits& limits) {
   const auto stem = [](const std::string& path) { return std::filesystem::path(path).replace_extension().string(); };
-  if (order.name.ends_with(".yaml") || order.name.ends_with(".yml") || order.name.ends_with(".cu"))
-    order.name = stem(order.name);
-  if (order.name.ends_with('/')) reject({}, "'{}' is a folder; add a name for the files", order.name);
-  if (!order.source.empty()) {
-    if (order.name.empty()) order.name = stem(order.source);
-    if (!file_exists(order.source)) reject({}, "there is no file '{}'", order.source);
-    order.source = as_seen_from(order.name, order.source);
-    return draft_from_source(order, builder, limits);
+  if (request.name.ends_with(".yaml") || request.name.ends_with(".yml") || request.name.ends_with(".cu"))
+    request.name = stem(request.name);
+  if (request.name.ends_with('/')) reject({}, "'{}' is a folder; add a name for the files", request.name);
+  if (!request.source.empty()) {
+    if (request.name.empty()) request.name = stem(request.source);
+    if (!file_exists(request.source)) reject({}, "there is no file '{}'", request.source);
+    request.source = as_seen_from(request.name, request.source);
+    return draft_from_source(request, builder, limits);
   }
-  if (order.problem.empty()) {
-    if (order.name.empty()) reject({}, "give a NAME, --problem or --from; see --help");
-    return draft_example(order.name);
+  if (request.problem.empty()) {
+    if (request.name.empty()) reject({}, "give a NAME, --problem or --from; see --help");
+    return draft_example(request.name);
   }
-  const Spec problem = load_spec(order.problem, limits);
-  const std::string name = order.name.empty() ? "my_" + base_name(stem(order.problem)) : order.name;
+  const Spec problem = load_spec(request.problem, limits);
+  const std::string name = request.name.empty() ? "my_" + base_name(stem(request.problem)) : request.name;
   return draft_candidate(
-      name, problem, problem.path.starts_with(embedded_path("")) ? order.problem : as_seen_from(name, order.problem));
+      name, problem,
+      problem.path.starts_with(embedded_path("")) ? request.problem : as_seen_from(name, request.problem));
 }
 
 }  // namespace
@@ -117,13 +118,13 @@ std::string yaml_text(const std::string& text) {
              : '"' + replace_all(replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n") + '"';
 }
 
-Draft draft_example(const std::string& name) {
+NewResult draft_example(const std::string& name) {
   const std::string kernel = kernel_name_for(name);
   return {.files = {{name + ".yaml", kiln::format(example_spec, kernel, yaml_text(base_name(name) + ".cu"))},
                     {name + ".cu", kiln::format(example_kernel, kernel)}}};
 }
 
-Draft draft_candidate(const std::string& name, const Spec& problem, const std::string& reference) {
+NewResult draft_candidate(const std::string& name, const Spec& problem, const std::string& reference) {
   const Instance instance = instantiate(problem, {}, nominal_target(default_arch));
   const Problem& stated = problem.problem;
   std::vector<std::string> arguments = names_of(instance.scope.tensors);
@@ -157,8 +158,25 @@ Draft draft_candidate(const std::string& name, const Spec& problem, const std::s
            {name + ".cu", code}}};
 }
 
-Draft write_draft(DraftOrder order, Builder& builder, const Limits& limits) {
-  Draft draft = make_draft(std::move(order), builder, limits);
+Options options_of(NewRequest& request) {
+  return {
+      {"NAME", "", &request.name, "Write NAME.yaml and NAME.cu"},
+      {"--problem", "", &request.problem, "Start a candidate for a bundled problem or a spec"},
+      {"--from",
+       "",
+       &request.source,
+       "Draft a spec from a kernel's signature",
+       {.form = "FILE.cu", .excludes = "--problem"}},
+      {"--kernel",
+       "",
+       &request.kernel,
+       "Which of the file's kernels, with template arguments if you like",
+       {.needs = "--from"}},
+  };
+}
+
+NewResult write_draft(NewRequest request, Builder& builder, const Limits& limits) {
+  NewResult draft = make_draft(std::move(request), builder, limits);
   for (const auto& [path, text] : draft.files) {
     std::error_code ignored;
     if (exists(std::filesystem::symlink_status(path, ignored)))

@@ -43,10 +43,10 @@ std::string declared_name(Tokens parameter) {
 
 class SpecDrafter {
  public:
-  SpecDrafter(Declaration kernel, const DraftOrder& order) : kernel_(std::move(kernel)), order_(order) {
-    const size_t open = order.kernel.find('<');
+  SpecDrafter(Declaration kernel, const NewRequest& request) : kernel_(std::move(kernel)), order_(request) {
+    const size_t open = request.kernel.find('<');
     name_ = kernel_.space + std::string(kernel_.names[0]);
-    probe_ = name_ += open == std::string::npos ? "" : order.kernel.substr(open);
+    probe_ = name_ += open == std::string::npos ? "" : request.kernel.substr(open);
     if (open == std::string::npos) choose_template_arguments();
   }
 
@@ -188,7 +188,7 @@ class SpecDrafter {
   }
 
   Declaration kernel_;
-  const DraftOrder& order_;
+  const NewRequest& order_;
   Reader names_{{}};
   std::string name_;
   std::string probe_;
@@ -201,21 +201,21 @@ class SpecDrafter {
 
 }  // namespace
 
-Draft draft_from_source(const DraftOrder& order, Builder& builder, const Limits& limits) {
-  const std::string path = path_in(folder_of(order.name), order.source);
+NewResult draft_from_source(const NewRequest& request, Builder& builder, const Limits& limits) {
+  const std::string path = path_in(folder_of(request.name), request.source);
   const std::string text = read_text(path, {limits.source_bytes, "--max-source-bytes"}, limits.trust);
   const std::vector<std::string_view> tokens = tokenise(text);
-  const Declaration kernel = find_kernel(tokens, order.kernel.substr(0, order.kernel.find('<')), path);
+  const Declaration kernel = find_kernel(tokens, request.kernel.substr(0, request.kernel.find('<')), path);
   const Location where{path, 1 + lines_before(kernel.names[0], text)};
-  return with_location(where, [&]() -> Draft {
-    SpecDrafter drafter(kernel, order);
+  return with_location(where, [&]() -> NewResult {
+    SpecDrafter drafter(kernel, request);
     // The compiler sees through typedefs and macros.
     const KernelSource source{
         .name = drafter.probe(), .where = where, .fragments = {{Fragment::Kind::file, base_name(path), where}}};
     drafter.take(
         parse_signature(builder.build({&source, 1}, {nominal_target(default_arch), limits})[0].binary.signature));
     return {{.notes = {"the shapes and the launch are guesses, and there is no reference yet: see the comments"}},
-            {{order.name + ".yaml", drafter.text()}}};
+            {{request.name + ".yaml", drafter.text()}}};
   });
 }
 

@@ -53,10 +53,16 @@ std::string step_name(const Step& step, const Program& program) {
       step.action);
 }
 
+BlockUse block_use(const Geometry& geometry, const Resources& resources) {
+  return {static_cast<int64_t>(geometry.block.volume()), resources.registers,
+          resources.shared_bytes + geometry.shared_bytes};
+}
+
 class StepProfiler {
  public:
-  StepProfiler(const Workload& workload, const Program& program, GuardedProgram& guarded)
+  StepProfiler(const Workload& workload, const Sampling& sampling, const Program& program, GuardedProgram& guarded)
       : workload_(workload),
+        sampling_(sampling),
         program_(program),
         steps_(program.plan.steps),
         guarded_(guarded),
@@ -98,7 +104,7 @@ class StepProfiler {
       timers.push_back(device_.make_timer([this, i](const Stream& stream) { guarded_.bound().enqueue_step(i, stream); },
                                           is_library_call(steps_[i])));
     }
-    const Sampling& sampling = workload_.request.sampling;
+    const Sampling& sampling = sampling_;
     std::vector<std::vector<double>> samples(steps_.size());
     const Deadline deadline(sampling.seconds);
     for (size_t taken = 0; taken < fewest_step_samples || (taken < most_step_samples && !deadline.passed()); ++taken) {
@@ -118,7 +124,7 @@ class StepProfiler {
     if (launch == nullptr) return std::nullopt;
     const Resources& resources = program_.kernels[launch->kernel].binary.resources;
     return StepProfile::KernelFigures{launch->geometry, resources,
-                                      occupancy_of(launch->geometry, resources, workload_.target)};
+                                      occupancy_of(block_use(launch->geometry, resources), workload_.target)};
   }
 
   [[nodiscard]] Program build_sweep(Builder& builder) const {
@@ -142,7 +148,7 @@ class StepProfiler {
       const size_t step = chosen[row];
       // A copy or a fill is not a kernel.
       if (!profile.steps[row].kernel && !is_library_call(steps_[step])) continue;
-      const bool is_cold = !workload_.request.sampling.warm_l2;
+      const bool is_cold = !sampling_.warm_l2;
       // CUPTI's set-up leaves dirty lines too, so the sweep follows it where no earlier step has to.
       const bool sweeps_last = is_cold && step == 0;
       const auto before = [&] {
@@ -160,6 +166,7 @@ class StepProfiler {
   }
 
   const Workload& workload_;
+  const Sampling& sampling_;
   const Program& program_;
   const std::vector<Step>& steps_;
   GuardedProgram& guarded_;
@@ -168,18 +175,21 @@ class StepProfiler {
 
 }  // namespace
 
-void measure_ceilings(const Workload& workload, Device& device, Result& result) {
+void measure_ceilings(const Workload& workload, const Sampling& sampling, Device& device, RunResult& result) {
   measure_roofs({&result, 1}, device, workload.reference_limit());
-  const Sampling brief{workload.request.sampling.seconds / 5, workload.request.sampling.warm_l2};
+  const Sampling brief{sampling.seconds / 5, sampling.warm_l2};
   result.ceilings = {time_copy(result.bytes, brief, device, workload.reference_limit()), result.roof->gflop_per_s};
 }
 
-void profile_task(const Workload& workload, Builder& builder, Device& device, Result& result) {
-  run_task(workload, builder, device, result, [&](const Program& program, GuardedProgram& guarded) {
-    // Before the counters, whose machinery may slow all that follows.
-    if (result.time() != nullptr) measure_ceilings(workload, device, result);
-    result.profile = StepProfiler(workload, program, guarded).profile(builder);
-    name_bottlenecks(workload.target, result);
+void perform(const ProfileRequest& request, Engine& engine, ProfileResult& result) {
+  run_single(request, engine, FileLock::Mode::exclusive, result, [&](const Workload& workload, Device& device) {
+    const auto profile_steps = [&](const Program& program, GuardedProgram& guarded) {
+      // Before the counters, whose machinery may slow all that follows.
+      if (result.time() != nullptr) measure_ceilings(workload, request.sampling, device, result);
+      result.profile = StepProfiler(workload, request.sampling, program, guarded).profile(engine.builder());
+      name_bottlenecks(workload.target, result);
+    };
+    run_workload(workload, RunRequest{request}, engine.builder(), device, result, {.then = profile_steps});
   });
 }
 

@@ -1,13 +1,20 @@
 #pragma once
 
-#include "select/workload.hpp"
+#include "commands/engine.hpp"
+#include "commands/options.hpp"
+#include "measure/profile.hpp"
 
 namespace kiln {
 
-/// Gives a timed result its roof and its ceilings.
-void measure_ceilings(const Workload& workload, Device& device, Result& result);
-
 /// A run, and then for each step its time, its resources and its hardware counters, as far as the device has them.
-void profile_task(const Workload& workload, Builder& builder, Device& device, Result& result);
+struct ProfileRequest : TimedRequest {
+  static constexpr std::string_view name = "profile";
+  using Result = ProfileResult;
+};
+
+void perform(const ProfileRequest& request, Engine& engine, ProfileResult& result);
+
+/// Gives a timed result its roof and its ceilings.
+void measure_ceilings(const Workload& workload, const Sampling& sampling, Device& device, RunResult& result);
 
 }  // namespace kiln

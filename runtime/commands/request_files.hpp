@@ -1,6 +1,6 @@
 #pragma once
 
-#include "commands/request.hpp"
+#include "select/request.hpp"
 
 namespace kiln {
 

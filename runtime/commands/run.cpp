@@ -12,33 +12,35 @@ namespace {
 
 class Run {
  public:
-  Run(const Workload& workload, Builder& builder, Device& device, Result& result)
+  Run(const Workload& workload, const RunRequest& request, const RunMode& mode, Builder& builder, Device& device,
+      RunResult& result)
       : workload_(workload),
-        request_(workload.request),
+        request_(request),
+        mode_(mode),
         device_(device),
         result_(result),
-        exam_(workload, builder, device, result) {
+        verifier_(workload, request, builder, device, result) {
+    if (!mode.diagnoses) verifier_.skip_diagnosis();
     check_output_paths();
     build(builder);
     check_memory();
   }
 
-  void perform(const AfterRun& then) {
-    std::optional<Verifier::InputSet> first = exam_.first_round();
-    const bool is_fenced = workload_.regime.is_trial && !workload_.target.on_host && !request_.under_sanitizer;
+  void execute() {
+    std::optional<Verifier::InputSet> first = verifier_.first_inputs();
     GuardedProgram guarded(chosen_.program, device_, workload_.launch_limit(),
-                           is_fenced ? GuardPage::after : GuardPage::none);
+                           mode_.has_guard_pages ? GuardPage::after : GuardPage::none);
     result_.cost = cost_of(result_.variant, guarded);
     with_location(chosen_.variant->plan.where, [&] {
-      fairly(guarded, *first, [&] { check(guarded, *first); });
-      if (is_fenced) check_fenced_before(*first);
+      excusing_bad_inputs(guarded, *first, [&] { check(guarded, *first); });
+      if (mode_.has_guard_pages) check_with_guard_page_before(*first);
       first.reset();
       if (is_timed()) {
         time(guarded);
-      } else if (exam_.has_new_values()) {
+      } else if (verifier_.has_new_values()) {
         check_new_values(guarded);
       }
-      if (then) then(chosen_.program, guarded);
+      if (mode_.then) mode_.then(chosen_.program, guarded);
     });
   }
 
@@ -60,9 +62,9 @@ class Run {
   }
 
   void build(Builder& builder) {
-    std::vector<Plan> plans = exam_.plans();
+    std::vector<Plan> plans = verifier_.plans();
     const std::optional<Configuration> baseline =
-        is_timed() && !workload_.regime.is_trial ? baseline_of(workload_, result_) : std::nullopt;
+        is_timed() && !mode_.is_trial ? baseline_of(workload_, result_) : std::nullopt;
     if (baseline) {
       plans.push_back(
           build_plan(baseline->variant->plan, workload_.instance, {.params = baseline->params}, request_.limits));
@@ -72,57 +74,56 @@ class Run {
       is_baseline_ = *baseline == Configuration{chosen_.variant, result_.params};
       if (!is_baseline_) baseline_ = std::move(chosen_.others.back());
     }
-    exam_.adopt(std::move(chosen_.others));
+    verifier_.adopt(std::move(chosen_.others));
   }
 
   void check_memory() {
     const int64_t own = GuardedProgram::footprint(chosen_.program.plan);
-    if (const auto reason = exam_.shortage(workload_.regime.is_trial ? 2 * own : own)) {
-      fail(workload_.regime.is_varied ? Status::unsupported : Status::invalid_input, {workload_.spec.path}, "{}",
-           *reason);
+    if (const auto reason = verifier_.shortage(mode_.is_trial ? 2 * own : own)) {
+      fail(mode_.is_varied ? Status::unsupported : Status::invalid_input, {workload_.spec.path}, "{}", *reason);
     }
-    if (baseline_ && exam_.shortage(own, GuardedProgram::footprint(baseline_->plan))) {
+    if (baseline_ && verifier_.shortage(own, GuardedProgram::footprint(baseline_->plan))) {
       baseline_.reset();
       result_.note("the baseline does not fit in memory, so no speed-up is quoted");
     }
   }
 
   /// Runs `work`. If it fails on values that no kernel could be held to, that becomes `unsupported`.
-  void fairly(GuardedProgram& guarded, Verifier::InputSet& round, const std::function<void()>& work) {
+  void excusing_bad_inputs(GuardedProgram& guarded, Verifier::InputSet& input_set, const std::function<void()>& work) {
     try {
       work();
     } catch (const Error& error) {
-      if (!workload_.regime.is_varied || device_.is_lost() || error.status == Status::timeout) throw;
+      if (!mode_.is_varied || device_.is_lost() || error.status == Status::timeout) throw;
       const bool raised = attempt([&] { guarded.bound().check_errors(Status::runtime_error); }).has_value();
-      if (error.status == Status::runtime_error && !raised && !round.judge.reference.has_failed()) throw;
-      const std::optional<std::string> objection = round.judge.objection(raised, result_);
-      if (!objection || device_.is_lost()) throw;
-      throw Error(Status::unsupported, *objection);
+      if (error.status == Status::runtime_error && !raised && !input_set.checker.reference.has_failed()) throw;
+      const std::optional<std::string> why_unusable = input_set.checker.why_unusable(raised, result_);
+      if (!why_unusable || device_.is_lost()) throw;
+      throw Error(Status::unsupported, *why_unusable);
     }
   }
 
-  void launch_and_judge(GuardedProgram& guarded, Verifier::InputSet& round, const LaunchSetup& pass) {
-    guarded.run(pass);
-    exam_.give_verdict(guarded, round, pass, result_);
+  void launch_and_verify(GuardedProgram& guarded, Verifier::InputSet& input_set, const LaunchSetup& setup) {
+    guarded.run(setup);
+    verifier_.verify(guarded, input_set, setup, result_);
   }
 
-  void check_fenced_before(Verifier::InputSet& round) {
+  void check_with_guard_page_before(Verifier::InputSet& input_set) {
     GuardedProgram guarded(chosen_.program, device_, workload_.launch_limit(), GuardPage::before);
-    guarded.load(round.inputs);
-    fairly(guarded, round, [&] { launch_and_judge(guarded, round, {}); });
+    guarded.load(input_set.inputs);
+    excusing_bad_inputs(guarded, input_set, [&] { launch_and_verify(guarded, input_set, {}); });
   }
 
   void check_new_values(GuardedProgram& guarded) {
-    Verifier::InputSet round = exam_.timed_round();
-    guarded.load(round.inputs);
-    fairly(guarded, round, [&] {
+    Verifier::InputSet input_set = verifier_.timed_inputs();
+    guarded.load(input_set.inputs);
+    excusing_bad_inputs(guarded, input_set, [&] {
       with_error_suffix("; this was on new inputs, after the first had passed",
-                        [&] { launch_and_judge(guarded, round, later_launch); });
+                        [&] { launch_and_verify(guarded, input_set, later_launch); });
     });
   }
 
-  void check(GuardedProgram& guarded, Verifier::InputSet& round) {
-    guarded.load(round.inputs);
+  void check(GuardedProgram& guarded, Verifier::InputSet& input_set) {
+    guarded.load(input_set.inputs);
     guarded.run({});
     if (!request_.output_dir.empty()) {
       for (const auto& [name, array] : guarded.read(Role::output)) {
@@ -130,51 +131,52 @@ class Run {
         find_named(result_.outputs, name)->file = output_path(name);
       }
     }
-    exam_.give_verdict(guarded, round, {}, result_);
-    if (!request_.check || (is_timed() && !workload_.regime.is_trial)) return;
+    verifier_.verify(guarded, input_set, {}, result_);
+    if (!request_.check || (is_timed() && !mode_.is_trial)) return;
 
-    for (const LaunchSetup& pass :
+    for (const LaunchSetup& setup :
          {LaunchSetup{ThreadOrder::descending, 0x5a}, LaunchSetup{ThreadOrder::shuffled, 0xc3}}) {
       with_error_suffix(workload_.target.on_host
                             ? "; it passed with the threads in another order, so a barrier may be missing"
                             : "; the first launch had passed",
-                        [&] { launch_and_judge(guarded, round, pass); });
+                        [&] { launch_and_verify(guarded, input_set, setup); });
     }
   }
 
   /// The times are kept only once the timed launches have passed: that of a wrong answer means nothing.
   void time(GuardedProgram& guarded) {
-    Verifier::InputSet round = exam_.timed_round();
-    guarded.load(round.inputs);
+    Verifier::InputSet input_set = verifier_.timed_inputs();
+    guarded.load(input_set.inputs);
     Cost cost = *result_.cost;
-    Lineup lineup{{&guarded, &cost}};
+    ProgramsToTime to_time{{&guarded, &cost}};
 
     std::optional<GuardedProgram> baseline;
     std::optional<Cost> baseline_cost;
     if (baseline_) {
       with_error_suffix("; this was in the baseline", [&] {
-        baseline.emplace(*baseline_, device_, workload_.launch_limit()).load(round.inputs);
+        baseline.emplace(*baseline_, device_, workload_.launch_limit()).load(input_set.inputs);
         baseline->run({});
       });
-      lineup.emplace_back(&*baseline, &baseline_cost.emplace(cost_of(workload_.spec.baseline->name, *baseline)));
+      to_time.emplace_back(&*baseline, &baseline_cost.emplace(cost_of(workload_.spec.baseline->name, *baseline)));
     }
     const auto launch = [&] {
-      measure(lineup, request_.sampling);
+      measure(to_time, request_.sampling);
       baseline.reset();
       guarded.check_guards_and_errors(Status::runtime_error);
-      exam_.give_verdict(guarded, round, later_launch, result_);
+      verifier_.verify(guarded, input_set, later_launch, result_);
     };
-    fairly(guarded, round, [&] { with_error_suffix(in_timed_launch, launch); });
+    excusing_bad_inputs(guarded, input_set, [&] { with_error_suffix(in_timed_launch, launch); });
     result_.cost = cost;
     result_.baseline = is_baseline_ ? cost : baseline_cost;
-    judge_plausibility(device_, result_);
+    check_plausibility(device_, result_);
   }
 
   const Workload& workload_;
-  const Request& request_;
+  const RunRequest& request_;
+  const RunMode& mode_;
   Device& device_;
-  Result& result_;
-  Verifier exam_;
+  RunResult& result_;
+  Verifier verifier_;
   Chosen chosen_{};
   bool is_baseline_ = false;
   std::optional<Program> baseline_;
@@ -182,8 +184,35 @@ class Run {
 
 }  // namespace
 
-void run_task(const Workload& workload, Builder& builder, Device& device, Result& result, const AfterRun& then) {
-  Run(workload, builder, device, result).perform(then);
+Options options_of(RunRequest& request) {
+  return options_of(static_cast<TimedRequest&>(request)) +
+         Options{
+             {"--no-time", "time", &request.time, "Skip the timing and the baseline"},
+             {"--output-dir", "output_dir", &request.output_dir, "Write each output there as NAME.npy"},
+         };
+}
+
+void perform(const RunRequest& request, Engine& engine, RunResult& result) {
+  run_single(request, engine, FileLock::Mode::shared, result, [&](const Workload& workload, Device& device) {
+    run_workload(workload, request, engine.builder(), device, result);
+  });
+}
+
+void run_single(const Request& request, Engine& engine, FileLock::Mode mode, RunResult& result,
+                const std::function<void(const Workload&, Device&)>& work) {
+  Workload workload = read_workload(request, result);
+  Device& device = engine.device_for(workload, result);
+  if (request.device == "auto" && device.info().target.on_host) {
+    result.note("no GPU was found, so the kernels ran on the host device");
+  }
+  specialise(workload, device.info().target, result);
+  const auto held = engine.lock(device.info(), mode, result);
+  work(workload, device);
+}
+
+void run_workload(const Workload& workload, const RunRequest& request, Builder& builder, Device& device,
+                  RunResult& result, const RunMode& mode) {
+  Run(workload, request, mode, builder, device, result).execute();
 }
 
 }  // namespace kiln

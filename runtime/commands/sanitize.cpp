@@ -35,9 +35,11 @@ std::string find_sanitizer(const Target& target) {
        "--sanitize needs compute-sanitizer, which this toolkit lacks; conda-forge has cuda-sanitizer-api");
 }
 
-void sanitize(const Request& request, const Target& target, const Program& program, std::vector<std::string>& clean) {
-  Request inner = request;
+void sanitize(const CheckRequest& request, const Target& target, const Program& program,
+              std::vector<std::string>& clean) {
+  CheckRequest inner = request;
   inner.sanitize = false;
+  inner.under_sanitizer = true;
   inner.trials = std::min(request.trials, most_sanitized_trials);
   inner.limits.launch_seconds = request.limits.reference_seconds;
   const ScratchFolder scratch;
@@ -48,7 +50,6 @@ void sanitize(const Request& request, const Target& target, const Program& progr
                      "application-only", this_program()}};
     command.own_group = false;
     std::ranges::move(check_arguments(inner), std::back_inserter(command.words));
-    command.words.emplace_back("--under-sanitizer");
     if (request.limits.trust.files) command.words.insert(command.words.end(), {"--trust", scratch / "trust"});
     const Finished finished = run_process(command, Deadline::never(), request.limits.log_bytes);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "commands/check.hpp"
 #include "execute/program.hpp"
 #include "select/workload.hpp"
 
@@ -10,6 +11,7 @@ std::string find_sanitizer(const Target& target);
 
 /// Runs the first trials of a check again, in another process, under each of compute-sanitizer's tools. Throws the
 /// first fault, placed by `program`'s sources, and adds each tool that finds none to `clean`.
-void sanitize(const Request& request, const Target& target, const Program& program, std::vector<std::string>& clean);
+void sanitize(const CheckRequest& request, const Target& target, const Program& program,
+              std::vector<std::string>& clean);
 
 }  // namespace kiln

@@ -14,7 +14,7 @@ bool has_bundled_source(const BuiltKernel& kernel) {
   });
 }
 
-std::vector<std::string> flags_for(const Program& program, const Result& run, const std::vector<Check>& checks) {
+std::vector<std::string> flags_for(const Program& program, const RunResult& run, const std::vector<Check>& checks) {
   std::vector<std::string> flags;
   const auto flag = [&](const char* name, bool holds) {
     if (holds) flags.emplace_back(name);
@@ -32,17 +32,22 @@ std::vector<std::string> flags_for(const Program& program, const Result& run, co
 
 }  // namespace
 
-void submit_task(const Workload& workload, Builder& builder, Device& device, const Progress& progress, Series& series) {
-  check_task(workload, builder, device, progress, series);
-  if (series.error) return;
+Options options_of(SubmitRequest& request) {
+  return without(options_of(static_cast<Request&>(request)), {"--variant", "--input", "--expect", "--no-tuning"});
+}
 
-  Workload shaped = workload;
-  Result& run = series.submission.emplace(Submission{{{.spec = series.spec, .device = series.device}}}).run;
-  series.error = run.error = attempt([&] {
-    specialise(shaped, device.info().target, run);
-    run_task(shaped, builder, device, run, [&](const Program& program, GuardedProgram&) {
-      if (run.time() != nullptr) measure_ceilings(shaped, device, run);
-      series.submission->flags = flags_for(program, run, series.checks);
+void perform(const SubmitRequest& request, Engine& engine, SubmitResult& result) {
+  run_series(request, engine, FileLock::Mode::exclusive, result, [&](Workload workload, Device& device) {
+    check_workload(workload, request, engine, device, result);
+    if (result.error) return;
+    RunResult& run = result.submission.emplace(Submission{result.blank_run()}).run;
+    const auto score = [&](const Program& program, GuardedProgram&) {
+      if (run.time() != nullptr) measure_ceilings(workload, request.sampling, device, run);
+      result.submission->flags = flags_for(program, run, result.checks);
+    };
+    result.error = run.error = attempt([&] {
+      specialise(workload, device.info().target, run);
+      run_workload(workload, RunRequest{request}, engine.builder(), device, run, {.then = score});
     });
   });
 }

@@ -16,7 +16,7 @@ namespace {
 constexpr double search_share_of_sampling = 0.1;
 constexpr size_t finalist_count = 3;
 
-TuningTrial trial_of(const TuningPoint& point, const Result& result) {
+TuningTrial trial_of(const TuningPoint& point, const RunResult& result) {
   if (!result.error) return {point, Status::ok, result.time()->median_us};
   const std::string place = result.error->where.file.empty() ? "" : to_string(result.error->where) + ": ";
   return {point, result.status(), 0, place + result.error->what()};
@@ -24,16 +24,19 @@ TuningTrial trial_of(const TuningPoint& point, const Result& result) {
 
 class Tuner {
  public:
-  Tuner(const Workload& workload, Builder& builder, Device& device, const Result& blank, Series& series)
+  Tuner(const Workload& workload, const TuneRequest& request, Builder& builder, Device& device, const RunResult& blank,
+        TuneResult& series)
       : workload_(workload),
+        request_(request),
         builder_(builder),
         device_(device),
         series_(series),
         points_(search_space(workload, series)),
-        contest_(workload, builder, device, blank),
+        benchmark_(workload, request, builder, device, blank),
         search_(series.searches.emplace_back(Search{.case_name = blank.case_name, .record = blank_record(workload)})) {
     if (points_.empty())
       reject({workload.spec.path}, "no variant of {} applies to these dims and this dtype", workload.spec.name);
+    benchmark_.skip_diagnosis();
     resume();
     // The spec's own choice is always tried, so that a record cannot be worse than none.
     if (const TuningPoint& untuned = search_.record.untuned; !untuned.variant.empty()) {
@@ -47,9 +50,8 @@ class Tuner {
     search_.resumed = std::ranges::count_if(points_, is_tried);
     search_.untried = search_.points - search_.resumed;
 
-    const Portion& portion = workload.request.portion;
-    points_.resize(std::clamp<int64_t>(portion.end, 0, search_.points));
-    points_.erase(points_.begin(), points_.begin() + std::clamp<int64_t>(portion.first, 0, std::ssize(points_)));
+    points_.resize(std::clamp<int64_t>(request.end, 0, search_.points));
+    points_.erase(points_.begin(), points_.begin() + std::clamp<int64_t>(request.first, 0, std::ssize(points_)));
     std::erase_if(points_, is_tried);
   }
 
@@ -66,37 +68,37 @@ class Tuner {
     };
     while (goes_on()) {
       const auto batch = left.first(std::min<size_t>(left.size(), core_count()));
-      std::vector<BenchmarkEntry> entrants = enter(batch);
+      std::vector<BenchmarkEntry> entries = build(batch);
       for (size_t i = 0; i < batch.size() && (i == 0 || goes_on()); ++i) {
-        try_point(batch[i], entrants[i]);
+        try_point(batch[i], entries[i]);
         left = left.subspan(1);
       }
     }
   }
 
   /// Times the best few, the spec's own choice and the baseline in turns, and puts them in that order in the record.
-  void hold_final() {
+  void time_finalists() {
     std::vector<TuningPoint> finalists;
     for (const TuningTrial& trial : trials_) {
       const bool qualifies = finalists.size() < finalist_count || trial.point == search_.record.untuned;
       if (trial.status == Status::ok && qualifies) finalists.push_back(trial.point);
     }
-    std::vector<BenchmarkEntry> entrants = enter(finalists);
-    if (!entrants.empty()) contest_.race_baseline(entrants, workload_.request.sampling);
+    std::vector<BenchmarkEntry> entries = build(finalists);
+    if (!entries.empty()) benchmark_.run_with_baseline(entries, request_.sampling);
 
     std::vector<TuningTrial> ranked;
     for (size_t i = 0; i < finalists.size(); ++i) {
-      if (!entrants[i].result.error && entrants[i].result.time() == nullptr) continue;
+      if (!entries[i].result.error && entries[i].result.time() == nullptr) continue;
       std::erase_if(trials_, [&](const TuningTrial& trial) { return trial.point == finalists[i]; });
-      insert_by_rank(entrants[i].result.error ? trials_ : ranked, trial_of(finalists[i], entrants[i].result));
+      insert_by_rank(entries[i].result.error ? trials_ : ranked, trial_of(finalists[i], entries[i].result));
     }
     trials_.insert(trials_.begin(), ranked.begin(), ranked.end());
     save();
 
-    for (size_t i = 0; i < entrants.size(); ++i) {
-      if (device_.is_lost() && entrants[i].result.error) throw Error(*entrants[i].result.error);
-      entrants[i].result.automatic = i < finalists.size() && finalists[i] == trials_.front().point;
-      if (entrants[i].result.time() != nullptr) series_.runs.push_back(std::move(entrants[i].result));
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (device_.is_lost() && entries[i].result.error) throw Error(*entries[i].result.error);
+      entries[i].result.automatic = i < finalists.size() && finalists[i] == trials_.front().point;
+      if (entries[i].result.time() != nullptr) series_.runs.push_back(std::move(entries[i].result));
     }
   }
 
@@ -113,7 +115,7 @@ class Tuner {
 
  private:
   void resume() {
-    if (const auto& records = workload_.request.records) {
+    if (const auto& records = request_.records) {
       for (const auto& [path, record] : *records) {
         if (record.is_same_search(search_.record)) trials_ = record.trials;
       }
@@ -122,11 +124,11 @@ class Tuner {
       if (failure && failure->status == Status::unsupported) throw Error(*failure);
       if (failure) series_.warn(kiln::format("{}; it is replaced", failure->what()));
     }
-    if (workload_.request.fresh) trials_.clear();
+    if (request_.fresh) trials_.clear();
   }
 
-  [[nodiscard]] std::vector<BenchmarkEntry> enter(std::span<const TuningPoint> points) const {
-    return contest_.enter(points.size(), [&](size_t i, Result& result) {
+  [[nodiscard]] std::vector<BenchmarkEntry> build(std::span<const TuningPoint> points) const {
+    return benchmark_.build(points.size(), [&](size_t i, RunResult& result) {
       const std::optional<Configuration> configuration =
           configuration_at(workload_.spec, workload_.instance, points[i]);
       if (!configuration) reject({}, "its 'when' does not hold");
@@ -135,53 +137,67 @@ class Tuner {
   }
 
   /// The record is saved after every point, which is all that resuming needs.
-  void try_point(const TuningPoint& point, BenchmarkEntry& entrant) {
-    Sampling sampling = workload_.request.sampling;
+  void try_point(const TuningPoint& point, BenchmarkEntry& entry) {
+    Sampling sampling = request_.sampling;
     sampling.seconds *= search_share_of_sampling;
-    contest_.race({&entrant, 1}, sampling);
-    const std::optional<Error>& error = entrant.result.error;
+    benchmark_.run({&entry, 1}, sampling);
+    const std::optional<Error>& error = entry.result.error;
     // That is the machine's failing, and not the point's.
     if (error && error->status == Status::environment_error) throw Error(*error);
 
-    insert_by_rank(trials_, trial_of(point, entrant.result));
+    insert_by_rank(trials_, trial_of(point, entry.result));
     --search_.untried;
     save();
     if (error && device_.is_lost()) with_error_prefix(to_string(point) + ": ", [&] { throw Error(*error); });
   }
 
   void save() const {
-    if (!workload_.request.records) workload_.tuning.save(search_.record);
+    if (!request_.records) workload_.tuning.save(search_.record);
   }
 
   const Workload& workload_;
+  const TuneRequest& request_;
   Builder& builder_;
   Device& device_;
-  Series& series_;
+  TuneResult& series_;
   std::vector<TuningPoint> points_;  ///< those that this search is to try
-  Benchmark contest_;
+  Benchmark benchmark_;
   Search& search_;
   std::vector<TuningTrial>& trials_ = search_.record.trials;
 };
 
-}  // namespace
-
-void tune_task(const Workload& workload, Builder& builder, Device& device, const Progress& progress, Series& series) {
-  if (workload.bundle) reject({workload.request.spec}, "a bundle cannot be tuned: it has no source to compile");
-  const Deadline budget(workload.request.budget_seconds);
-  for_each_case(workload, device, series, [&](const Workload& shaped, const Result& blank, size_t index, size_t count) {
-    Workload quiet = shaped;
-    quiet.regime.explains = false;
-    Tuner tuner(quiet, builder, device, blank, series);
+void tune_cases(const Workload& workload, const TuneRequest& request, Engine& engine, Device& device,
+                TuneResult& series) {
+  if (workload.bundle) reject({request.spec}, "a bundle cannot be tuned: it has no source to compile");
+  const Deadline budget(request.budget_seconds);
+  const auto tune_case = [&](const Workload& shaped, const RunResult& blank, size_t index, size_t count) {
+    Tuner tuner(shaped, request, engine.builder(), device, blank, series);
     // What one case leaves unspent goes to the rest.
     const double seconds = std::max(budget.seconds_left(), 1e-9) / static_cast<double>(count - index);
     tuner.search(seconds, [&](const std::string& text, double share) {
-      progress(blank.case_name.empty() ? text : kiln::format("{}: {}", blank.case_name, text),
-               (static_cast<double>(index) + share) / static_cast<double>(count));
+      engine.progress()(blank.case_name.empty() ? text : kiln::format("{}: {}", blank.case_name, text),
+                        (static_cast<double>(index) + share) / static_cast<double>(count));
     });
-    if (!workload.request.portion.holds_final) return;
-    tuner.hold_final();
+    if (!request.times_finalists) return;
+    tuner.time_finalists();
     tuner.conclude();
-  });
+  };
+  for_each_case(workload, request, device, series, tune_case);
+}
+
+}  // namespace
+
+Options options_of(TuneRequest& request) {
+  return without(options_of(static_cast<CasesRequest&>(request)), {"--no-tuning"}) +
+         Options{
+             {"--budget", "budget", &request.budget_seconds, "Seconds to search for, over all the cases"},
+             {"--fresh", "fresh", &request.fresh, "Start again, in place of going on from an earlier search"},
+         };
+}
+
+void perform(const TuneRequest& request, Engine& engine, TuneResult& result) {
+  run_series(request, engine, FileLock::Mode::exclusive, result,
+             [&](const Workload& workload, Device& device) { tune_cases(workload, request, engine, device, result); });
 }
 
 }  // namespace kiln

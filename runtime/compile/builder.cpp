@@ -59,7 +59,7 @@ std::vector<BuiltKernel> take_bundled(std::span<const KernelSource> sources, con
            source.label, bundle.name());
     }
     kernels.push_back({.label = source.label,
-                       .binary = unpack<Binary>(found->second.binary),
+                       .binary = unpack<Binary>(found->second.binary, PackFormat::named),
                        .host_image = found->second.host_image,
                        .map = {.step = source.where},
                        .origin = Origin::bundle});
@@ -69,7 +69,7 @@ std::vector<BuiltKernel> take_bundled(std::span<const KernelSource> sources, con
 
 }  // namespace
 
-BundledKernel to_bundled(const BuiltKernel& kernel) { return {pack(kernel.binary), kernel.host_image}; }
+BundledKernel to_bundled(const BuiltKernel& kernel) { return {pack_named(kernel.binary), kernel.host_image}; }
 
 std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, const BuildOptions& options) {
   if (options.bundle != nullptr) return take_bundled(sources, *options.bundle);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/fields.hpp"
 #include "source/unit.hpp"
 
 namespace kiln {
@@ -17,10 +18,7 @@ struct CompileJob {
   std::vector<std::string> system_headers;
   bool keep_ptx = false;
 
-  static void fields(auto& self, auto& visit) {
-    visit(self.backend, self.arch, self.name, self.symbols, self.options, self.files, self.system_headers,
-          self.keep_ptx);
-  }
+  KILN_FIELDS(backend, arch, name, symbols, options, files, system_headers, keep_ptx)
 };
 
 /// What a kernel takes of the GPU.
@@ -31,9 +29,7 @@ struct Resources {
   int64_t spill_bytes = 0;  ///< stored, for each thread
   int64_t max_threads = 0;  ///< from __launch_bounds__, or 0
 
-  static void fields(auto& self, auto& visit) {
-    visit(self.registers, self.shared_bytes, self.stack_bytes, self.spill_bytes, self.max_threads);
-  }
+  KILN_FIELDS(registers, shared_bytes, stack_bytes, spill_bytes, max_threads)
 };
 
 struct Binary {
@@ -45,9 +41,7 @@ struct Binary {
   Resources resources;
   std::string log;  ///< as the compiler wrote it, in terms of the unit's files
 
-  static void fields(auto& self, auto& visit) {
-    visit(self.image, self.ptx, self.entry, self.symbols, self.signature, self.resources, self.log);
-  }
+  KILN_FIELDS(image, ptx, entry, symbols, signature, resources, log)
 };
 
 struct CompileOutcome {
@@ -55,7 +49,7 @@ struct CompileOutcome {
   std::string message;  ///< set if the log does not explain the failure
   Binary binary;        ///< after a failure, just the log
 
-  static void fields(auto& self, auto& visit) { visit(self.status, self.message, self.binary); }
+  KILN_FIELDS(status, message, binary)
 };
 
 /// Turns source into a binary. May be called from several threads at once.

@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "base/fields.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
 #include "compile/host_compiler.hpp"
@@ -24,7 +25,7 @@ struct CompileMessage {
   int64_t log_bytes = 0;
   int64_t memory_bytes = 0;
 
-  static void fields(auto& self, auto& visit) { visit(self.job, self.folder, self.log_bytes, self.memory_bytes); }
+  KILN_FIELDS(job, folder, log_bytes, memory_bytes)
 };
 
 std::string memory_advice(int64_t bytes) {

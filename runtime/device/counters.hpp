@@ -1,8 +1,10 @@
 // What a GPU can say about itself, and about the kernels that it runs.
 #pragma once
 
+#include "base/fields.hpp"
 #include "compile/compiler.hpp"
 #include "plan/plan.hpp"
+#include "spec/occupancy.hpp"
 #include "spec/target.hpp"
 
 namespace kiln {
@@ -31,18 +33,9 @@ struct Counters {
   std::vector<Named<double>> stalls;  ///< each reason's percentage of the warps' waiting, the largest first
 
   [[nodiscard]] double dram_gb_per_s() const { return dram_bytes / microseconds / 1e3; }
+
+  KILN_FIELDS(kernels, microseconds, dram_bytes, dram_written_bytes, dram_percent, compute_percent, occupancy_percent,
+              l1_hit_percent, l2_hit_percent, load_sectors_per_request, store_sectors_per_request, stalls)
 };
-
-/// The most that can be resident on an SM.
-struct Occupancy {
-  int64_t blocks = 0;
-  double percent = 0;  ///< of the warps that it has room for
-  std::string limit;   ///< what keeps it from being more; empty at 100%
-};
-
-Occupancy occupancy_of(const Geometry& geometry, const Resources& resources, const Target& target);
-
-/// The warps that an SM's register file holds, with this many registers for each thread.
-int64_t warps_that_fit(int64_t registers);
 
 }  // namespace kiln

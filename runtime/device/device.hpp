@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 
+#include "base/fields.hpp"
 #include "base/watchdog.hpp"
 #include "compile/builder.hpp"
 #include "device/counters.hpp"
@@ -105,6 +106,8 @@ struct DeviceInfo {
   Target target;
   int64_t memory_bytes = 0;
   std::string uuid;  ///< the same in every process, whatever their numbering; empty for the host
+
+  KILN_FIELDS(id, name, target, memory_bytes, uuid)
 };
 
 /// It must outlive all that it hands out. Threads may share its memory and kernels, but only one at a time may use its

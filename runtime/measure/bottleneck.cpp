@@ -84,7 +84,7 @@ std::string_view describe_stall(std::string_view reason) {
   return known != nullptr ? known->meaning : "other things";
 }
 
-void name_bottlenecks(const Target& target, Result& result) {
+void name_bottlenecks(const Target& target, ProfileResult& result) {
   Profile& profile = *result.profile;
   double total = 0;
   for (StepProfile& step : profile.steps) {

@@ -26,9 +26,9 @@ CopyCeiling::CopyCeiling(double bytes, Device& device, TimeLimit limit)
 
 double time_copy(double bytes, const Sampling& sampling, Device& device, TimeLimit limit) {
   CopyCeiling copy(bytes, device, limit);
-  Lineup lineup;
-  copy.join(lineup);
-  measure(lineup, sampling);
+  ProgramsToTime to_time;
+  copy.join(to_time);
+  measure(to_time, sampling);
   return copy.microseconds();
 }
 
@@ -53,14 +53,14 @@ double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit) {
   return 2 * static_cast<double>(side * side * side) / cost.time->median_us / 1e3;
 }
 
-void measure_roofs(std::span<Result> results, Device& device, TimeLimit limit) {
+void measure_roofs(std::span<RunResult> results, Device& device, TimeLimit limit) {
   const auto measure_bandwidth = [&] {
     // Far beyond L2: 2 GiB on an H100.
     const double bytes = 0x1p24 * device.info().target.sm_count;
     return bytes / time_copy(bytes, {.seconds = 0.02}, device, limit) / 1e3;
   };
   std::map<DType, Roofline> roofs;
-  for (Result& result : results) {
+  for (RunResult& result : results) {
     if (result.time() == nullptr || device.is_lost()) continue;
     if (!roofs.contains(*result.dtype)) {
       const double known = result.ceilings.value_or(Ceilings{}).gflop_per_s.value_or(0);

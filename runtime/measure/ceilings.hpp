@@ -5,12 +5,12 @@
 
 namespace kiln {
 
-/// A device-to-device copy that reads and writes this many bytes in all, ready to be timed in a lineup.
+/// A device-to-device copy that reads and writes this many bytes in all, ready to be timed in a to_time.
 class CopyCeiling {
  public:
   CopyCeiling(double bytes, Device& device, TimeLimit limit);
 
-  void join(Lineup& lineup) { lineup.emplace_back(&guarded_, &cost_); }
+  void join(ProgramsToTime& to_time) { to_time.emplace_back(&guarded_, &cost_); }
   [[nodiscard]] double microseconds() const { return cost_.time->median_us * scale_; }
 
  private:
@@ -27,6 +27,6 @@ double time_copy(double bytes, const Sampling& sampling, Device& device, TimeLim
 double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit);
 
 /// Gives each timed result the roof for its dtype.
-void measure_roofs(std::span<Result> results, Device& device, TimeLimit limit);
+void measure_roofs(std::span<RunResult> results, Device& device, TimeLimit limit);
 
 }  // namespace kiln

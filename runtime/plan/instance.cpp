@@ -167,6 +167,9 @@ Instance instantiate(const Spec& spec, const InstanceOptions& choices, const Tar
       {"T", instance.dtype},          {"real", real_of(instance.dtype)}, {"sm_count", int64_t{target.sm_count}},
       {"arch", int64_t{target.arch}}, {"max_shared", target.max_shared}, {"on_host", int64_t{target.on_host}}};
 
+  for (const auto& [name, expression] : problem.constants) scope.values[name] = expression.value(scope);
+  instance.constants = names_of(problem.constants);
+
   DimResolver resolver(problem, choices, *chosen_case, scope);
   for (const DimSpec& dim : problem.dims) instance.dims.push_back({dim.name, resolver.resolve(dim)});
   for (const DimSpec& dim : problem.dims) check_dim(dim, resolver.resolve(dim), scope);

@@ -27,7 +27,8 @@ struct Instance {
   std::vector<Named<int64_t>> dims;
   std::vector<Named<double>> scalars;
   std::vector<Named<Expression>> param_settings;
-  Scope scope;  ///< its tensors are the inputs, then the outputs
+  Scope scope;                         ///< its tensors are the inputs, then the outputs
+  std::vector<std::string> constants;  ///< the names in the scope that only the problem's own file may see
 };
 
 Instance instantiate(const Spec& spec, const InstanceOptions& choices, const Target& target);

@@ -94,10 +94,10 @@ void Planner::add(const MapSpec& map) {
   if (spec_.prelude && contains(spec_.prelude->text, "#define")) {
     for (const std::string_view word : identifiers(spec_.prelude->text)) used.insert(word);
   }
-  std::string head = "#include <kiln/map.cuh>\n";
+  std::vector<std::string> aliases;
   for (const auto& [name, value] : scope_.values) {
     if (std::holds_alternative<DType>(value)) {
-      head += kiln::format("using {} = {};\n", name, to_source(value));
+      aliases.push_back(kiln::format("{} = {}", name, to_source(value)));
     } else if (used.contains(name)) {
       const std::string_view type = std::holds_alternative<int64_t>(value) ? "long long" : "real";
       kernel.pass(type, name, value);
@@ -118,7 +118,10 @@ void Planner::add(const MapSpec& map) {
   }
 
   KernelSource source{.name = "kiln_map", .label = kiln::format("map {}({})", map.target, join(map.indices))};
-  source.fragments.push_back(generated(head));
+  source.interface = aliases;
+  std::ranges::copy(kernel.parameters, std::back_inserter(source.interface));
+  source.fragments.push_back(
+      generated(kiln::format("#include <kiln/map.cuh>\nusing {};\n", join(aliases, ";\nusing "))));
   if (spec_.prelude) source.fragments.push_back(written(*spec_.prelude));
   // The inner braces let the code declare a name that the spec also has.
   source.fragments.push_back(
@@ -150,6 +153,7 @@ void Planner::add_assignment(const View& to, const Argument& from) {
   KernelSource source{
       .name = "kiln_assign",
       .label = kiln::format("{} {}", view != nullptr ? "copy to" : "fill", scope_.tensors[to.tensor].name)};
+  source.interface = kernel.parameters;
   source.fragments = {generated("#include <kiln/map.cuh>\n" + kernel.source(source.name, statement))};
   add_generated(std::move(source), element_count(to.shape), std::move(kernel.arguments));
 }

@@ -13,14 +13,16 @@ void widen(Tensor& tensor, std::optional<DType> to) {
 
 }  // namespace
 
-Scope scope_with(const Instance& instance, const std::vector<Named<Value>>& params) {
+Scope scope_with(const PlanSpec& plan, const Instance& instance, const std::vector<Named<Value>>& params) {
   Scope scope = instance.scope;
+  for (const std::string& name : instance.constants) scope.values.erase(name);
+  for (const auto& [name, expression] : plan.constants) scope.values[name] = expression.value(scope);
   for (const auto& [name, value] : params) scope.values[name] = value;
   return scope;
 }
 
 Planner::Planner(const PlanSpec& spec, const Instance& instance, const PlanOptions& options, const Limits& limits)
-    : spec_(spec), options_(options), limits_(limits), scope_(scope_with(instance, options.params)) {
+    : spec_(spec), options_(options), limits_(limits), scope_(scope_with(spec, instance, options.params)) {
   if (options.widen_to) scope_.values["T"] = scope_.values["real"] = *options.widen_to;
   for (const TensorSpec& temp : spec.temps) scope_.tensors.push_back(resolve_tensor(temp, Role::temp, scope_));
   for (Tensor& tensor : scope_.tensors) widen(tensor, options.widen_to);
@@ -75,11 +77,8 @@ void Planner::count_step() {
 
 size_t Planner::intern(KernelSource source) {
   Packer key;
-  key(source.name);
+  key(source.name, source.interface);
   for (const auto& define : source.defines) key(define.value);
-  for (const Fragment& fragment : source.fragments) {
-    if (fragment.kind == Fragment::Kind::generated) key(fragment.text);
-  }
   const auto [entry, fresh] = kernel_indices_.emplace(std::pair{step_, key.bytes}, plan_.kernels.size());
   if (fresh) plan_.kernels.push_back(std::move(source));
   return entry->second;
@@ -103,7 +102,10 @@ std::string identity_of(const KernelSource& source) {
   Packer identity;
   identity(file.substr(file.rfind('/') + 1), source.where.line, source.name, source.symbols);
   for (const auto& define : source.defines) identity(define.value);
-  for (const Fragment& fragment : source.fragments) identity(fragment.text);
+  for (const Fragment& fragment : source.fragments) {
+    if (fragment.kind != Fragment::Kind::generated) identity(fragment.text);
+  }
+  for (const std::string& declaration : source.interface) identity(declaration);
   return std::move(identity.bytes);
 }
 
@@ -113,7 +115,7 @@ Plan build_plan(const PlanSpec& spec, const Instance& instance, const PlanOption
 
 std::vector<Named<Value>> resolve_params(const VariantSpec& variant, const Instance& instance,
                                          const std::vector<Named<Expression>>& settings) {
-  Scope scope = instance.scope;
+  Scope scope = scope_with(variant.plan, instance, {});
   std::vector<Named<Value>> params;
   for (const auto& param : variant.params) {
     const auto* setting = find_named(settings, param.name);
@@ -124,11 +126,11 @@ std::vector<Named<Value>> resolve_params(const VariantSpec& variant, const Insta
 }
 
 bool applies(const VariantSpec& variant, const Instance& instance, const std::vector<Named<Value>>& params) {
-  return variant.when.holds(scope_with(instance, params));
+  return variant.when.holds(scope_with(variant.plan, instance, params));
 }
 
 bool is_preferred(const VariantSpec& variant, const Instance& instance, const std::vector<Named<Value>>& params) {
-  return variant.prefer.holds(scope_with(instance, params));
+  return variant.prefer.holds(scope_with(variant.plan, instance, params));
 }
 
 }  // namespace kiln

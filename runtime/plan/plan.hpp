@@ -1,6 +1,7 @@
 // A plan ready to compile and bind: loops unrolled, expressions evaluated, maps turned into kernels.
 #pragma once
 
+#include "base/fields.hpp"
 #include "ops/library.hpp"
 #include "plan/instance.hpp"
 #include "spec/view.hpp"
@@ -26,6 +27,9 @@ struct KernelSource {
   std::vector<std::string> options;
   std::vector<std::string> include_dirs;
   std::vector<std::string> symbols;  ///< __constant__ variables that steps fill
+  /// Of a generated kernel: its type aliases and its parameters. These decide all the rest of the generated text, whose
+  /// wording may change from one release to the next.
+  std::vector<std::string> interface;
 };
 
 struct Argument {
@@ -42,6 +46,8 @@ struct Geometry {
   std::optional<Dim3> cluster;
   int64_t shared_bytes = 0;
   bool cooperative = false;
+
+  KILN_FIELDS(grid, block, cluster, shared_bytes, cooperative)
 };
 
 struct Launch {
@@ -98,8 +104,8 @@ std::string identity_of(const KernelSource& source);
 /// The source that a kernel step names, before anything in it is specialised.
 KernelSource source_of(const KernelSpec& kernel);
 
-/// The instance's scope, with the params in it.
-Scope scope_with(const Instance& instance, const std::vector<Named<Value>>& params);
+/// What a plan sees: the instance's scope, the constants of the plan's own file, and the params.
+Scope scope_with(const PlanSpec& plan, const Instance& instance, const std::vector<Named<Value>>& params);
 
 /// The values of a variant's params, after the settings that name them.
 std::vector<Named<Value>> resolve_params(const VariantSpec& variant, const Instance& instance,

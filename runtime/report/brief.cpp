@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "report/layout.hpp"
+#include "report/render.hpp"
 #include "report/text.hpp"
 #include "report/text_parts.hpp"
 
@@ -21,6 +22,27 @@ std::string brief_success(std::string text) {
   return "ok\n" + text;
 }
 
+std::string failed_run_text(const RunResult& result) {
+  std::string text = brief_error(*result.error);
+  if (result.dtype && result.status() != Status::compile_error) add_rows(text, "with", {values_text(result)});
+  add_diagnoses(text, result);
+  add_rows(text, "note", result.notes);
+  return printable(text);
+}
+
+std::string failed_check_text(const CheckResult& series) {
+  const auto check = std::ranges::find_if(series.checks, [](const Check& one) { return one.failure.has_value(); });
+  if (check == series.checks.end()) return printable(brief_error(*series.error));
+
+  std::string text = failed_run_text(*check->failure);
+  if (series.status() == Status::compile_error && check->passed == 0) return text;
+  if (check->smallest) add_rows(text, "smallest", {values_text(*check->smallest), check->smallest->error->what()});
+  add_rows(
+      text, "trials",
+      {kiln::format("{} of '{}' passed before it; seed {}", check->passed, check->variant, series.seed.value_or(0))});
+  return printable(text);
+}
+
 }  // namespace
 
 std::string some_lines(std::string_view text, int64_t first, int64_t count) {
@@ -34,28 +56,15 @@ std::string some_lines(std::string_view text, int64_t first, int64_t count) {
   return kept;
 }
 
-std::string to_brief(const Result& result) {
-  if (!result.error) return brief_success(to_text(result));
-  std::string text = brief_error(*result.error);
-  if (result.dtype && result.status() != Status::compile_error) add_rows(text, "with", {values_text(result)});
-  add_diagnoses(text, result);
-  add_rows(text, "note", result.notes);
-  return printable(text);
-}
-
-std::string to_brief(const Series& series) {
-  if (!series.error) return brief_success(to_text(series));
-  if (series.submission) return to_brief(series.submission->run);
-  const auto check = std::ranges::find_if(series.checks, [](const Check& one) { return one.failure.has_value(); });
-  if (check == series.checks.end()) return printable(brief_error(*series.error));
-
-  std::string text = to_brief(*check->failure);
-  if (series.status() == Status::compile_error && check->passed == 0) return text;
-  if (check->smallest) add_rows(text, "smallest", {values_text(*check->smallest), check->smallest->error->what()});
-  add_rows(
-      text, "trials",
-      {kiln::format("{} of '{}' passed before it; seed {}", check->passed, check->variant, series.seed.value_or(0))});
-  return printable(text);
+std::string to_brief(const JobResult& result) {
+  const Answer& answer = answer_of(result);
+  if (!answer.error) return brief_success(render(result, ReportForm::text));
+  if (const auto* run = part_of<RunResult>(result)) return failed_run_text(*run);
+  if (const auto* compiled = part_of<CompileResult>(result)) return failed_run_text(as_run(*compiled));
+  const auto* submitted = part_of<SubmitResult>(result);
+  if (submitted != nullptr && submitted->submission) return failed_run_text(submitted->submission->run);
+  if (const auto* checked = part_of<CheckResult>(result)) return failed_check_text(*checked);
+  return printable(brief_error(*answer.error));
 }
 
 }  // namespace kiln

@@ -1,7 +1,7 @@
 // Charts as inline SVG, with no script. The page's style sheet gives their classes colours.
 #pragma once
 
-#include "commands/result.hpp"
+#include "commands/job.hpp"
 
 namespace kiln {
 

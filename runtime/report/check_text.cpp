@@ -4,7 +4,7 @@
 
 namespace kiln {
 
-void add_diagnoses(std::string& text, const Result& result) {
+void add_diagnoses(std::string& text, const RunResult& result) {
   for (const Diagnosis& diagnosis : result.diagnoses) {
     std::vector<std::string> rows{
         kiln::format("{}: {} of {}", diagnosis.output, diagnosis.wrong, count_of(diagnosis.elements, "element"))};
@@ -30,7 +30,7 @@ void add_check(std::string& text, const Check& check) {
   if (!check.sanitized.empty()) add_rows(text, "clean", {"under compute-sanitizer's " + join(check.sanitized)});
   add_rows(text, "skipped", check.skipped);
 
-  const auto add_failure = [&](const char* label, const std::optional<Result>& result) {
+  const auto add_failure = [&](const char* label, const std::optional<RunResult>& result) {
     if (!result || !result->error) return;
     std::vector<std::string> rows{values_text(*result), error_line(*result->error)};
     std::erase(rows, "");

@@ -15,11 +15,11 @@ std::string text_cell(std::string text) {
   return text.find_first_of(",\"\n") == std::string::npos ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
 }
 
-Cells cells_of(const Result& run) {
+Cells cells_of(const RunResult& run) {
   const bool timed = run.time() != nullptr;
   const Measurement time = timed ? *run.time() : Measurement{};
   const auto figure = [&](bool known, double value) { return timed && known ? kiln::format("{:.6g}", value) : ""; };
-  const Result::Floor floor = run.floor().value_or(Result::Floor{});
+  const RunResult::Floor floor = run.floor().value_or(RunResult::Floor{});
   return {{"spec", text_cell(run.spec)},
           {"case", text_cell(run.case_name)},
           {"dtype", std::string(run.dtype ? name_of(*run.dtype) : "")},
@@ -45,9 +45,9 @@ Cells cells_of(const Result& run) {
 
 }  // namespace
 
-std::string to_csv(const Series& series) {
+std::string to_csv(const SeriesResult& series) {
   std::string text = join(names_of(cells_of({})), ",") + "\n";
-  for (const Result& run : series.runs) {
+  for (const RunResult& run : series.runs) {
     std::vector<std::string> values;
     for (auto& cell : cells_of(run)) values.push_back(std::move(cell.value));
     text += join(values, ",") + "\n";

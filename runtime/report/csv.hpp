@@ -1,10 +1,10 @@
 #pragma once
 
-#include "commands/result.hpp"
+#include "commands/job.hpp"
 
 namespace kiln {
 
 /// A header, and a line for each run. The columns are a public contract: add to the end, and never change one.
-std::string to_csv(const Series& series);
+std::string to_csv(const SeriesResult& series);
 
 }  // namespace kiln

@@ -52,11 +52,11 @@ Bar time_bar(const std::string& label, const Measurement& time, std::string_view
 }
 
 /// The bars of runs on one shape, then of what they are measured against.
-std::vector<Bar> race_bars(std::span<const Result> runs) {
+std::vector<Bar> timing_bars(std::span<const RunResult> runs) {
   std::vector<Bar> bars;
-  const Result* timed = nullptr;
-  for (const Result& run : runs) {
-    const std::string label = std::ranges::count(runs, run.variant, &Result::variant) > 1
+  const RunResult* timed = nullptr;
+  for (const RunResult& run : runs) {
+    const std::string label = std::ranges::count(runs, run.variant, &RunResult::variant) > 1
                                   ? kiln::format("{}, finalist {}", run.variant, bars.size() + 1)
                                   : run.variant;
     if (run.time() == nullptr) {
@@ -69,7 +69,7 @@ std::vector<Bar> race_bars(std::span<const Result> runs) {
   }
   if (timed == nullptr) return {};
   const std::optional<Cost>& baseline = timed->baseline;
-  if (baseline && baseline->time && std::ranges::count(runs, baseline->variant, &Result::variant) == 0) {
+  if (baseline && baseline->time && std::ranges::count(runs, baseline->variant, &RunResult::variant) == 0) {
     bars.push_back(time_bar(baseline->variant + " (the baseline)", *baseline->time, "faint"));
   }
   if (const auto floor = timed->floor()) {
@@ -79,13 +79,13 @@ std::vector<Bar> race_bars(std::span<const Result> runs) {
   return bars;
 }
 
-std::string races(std::span<const Result> runs) {
+std::string timing_charts(std::span<const RunResult> runs) {
   std::string body;
   while (!runs.empty()) {
     const size_t count =
-        std::ranges::find_if(runs, [&](const Result& run) { return run.case_name != runs[0].case_name; }) -
+        std::ranges::find_if(runs, [&](const RunResult& run) { return run.case_name != runs[0].case_name; }) -
         runs.begin();
-    body += titled_bars(runs[0].case_name + " " + values_text(runs[0]), race_bars(runs.first(count)));
+    body += titled_bars(runs[0].case_name + " " + values_text(runs[0]), timing_bars(runs.first(count)));
     runs = runs.subspan(count);
   }
   return body;
@@ -116,10 +116,10 @@ std::string step_charts(const Profile& profile) {
 }
 
 /// One for each dtype, since each has its own roof.
-std::string rooflines(std::span<const Result> runs) {
+std::string rooflines(std::span<const RunResult> runs) {
   std::map<DType, std::pair<Roofline, std::vector<RoofPoint>>> charts;
   std::vector<Bar> bandwidths;
-  for (const Result& run : runs) {
+  for (const RunResult& run : runs) {
     if (run.time() == nullptr || !run.roof || !run.dtype) continue;
     const std::string label = run.variant + ", " + (run.case_name.empty() ? describe_dims(run.dims) : run.case_name);
     const std::string_view style = run.automatic.value_or(false) ? "best" : "plain";
@@ -142,9 +142,9 @@ std::string rooflines(std::span<const Result> runs) {
                                        : body;
 }
 
-std::string error_maps(std::span<const Result> runs) {
+std::string error_maps(std::span<const RunResult> runs) {
   std::string body;
-  for (const Result& run : runs) {
+  for (const RunResult& run : runs) {
     for (const auto& [output, elements, wrong, worst, findings, map] : run.diagnoses) {
       body += element("h3", kiln::format("{}, {}: {} of {} in '{}' wrong", run.variant, values_text(run), wrong,
                                          count_of(elements, "element"), output));
@@ -161,11 +161,11 @@ std::string error_maps(std::span<const Result> runs) {
   return body;
 }
 
-std::string trial_charts(const Series& series, bool of_time) {
+std::string trial_charts(const CheckResult& series, bool of_time) {
   std::string body;
   for (const Check& check : series.checks) {
     std::vector<Bar> bars;
-    for (const Result& run : series.runs) {
+    for (const RunResult& run : series.runs) {
       if (run.variant != check.variant) continue;
       if (of_time && run.time() != nullptr) bars.push_back(time_bar(values_text(run), *run.time(), "plain"));
       if (of_time) continue;
@@ -189,27 +189,43 @@ std::string page(const Answer& answer, const std::string& sections, const std::s
   return html + sections + (text.empty() ? "" : section("In full", element("pre", text))) + "</body></html>\n";
 }
 
-}  // namespace
-
-std::string to_html(const Result& result) {
+std::string run_sections(const RunResult& result, const Profile& profile) {
   const std::span runs(&result, result.dtype ? 1 : 0);
-  const Profile profile = result.profile.value_or(Profile{});
-  const std::string sections =
-      section("Errors", error_maps(runs)) +
-      section("Bottleneck", profile.bottleneck.empty() ? "" : element("p", profile.bottleneck)) +
-      section("Roofline", rooflines(runs)) + section("Timing", races(runs)) + section("Steps", step_charts(profile));
-  return page(result, sections, to_text(result));
+  return section("Errors", error_maps(runs)) +
+         section("Bottleneck", profile.bottleneck.empty() ? "" : element("p", profile.bottleneck)) +
+         section("Roofline", rooflines(runs)) + section("Timing", timing_charts(runs)) +
+         section("Steps", step_charts(profile));
 }
 
-std::string to_html(const Series& series) {
+std::string check_sections(const CheckResult& result) {
+  return section("Errors", error_maps(result.runs)) +
+         section("Share of the tolerance used", trial_charts(result, false)) +
+         section("Roofline", rooflines(result.runs)) + section("Timing", trial_charts(result, true));
+}
+
+std::string timed_sections(const SeriesResult& result) {
+  return section("Errors", error_maps(result.runs)) + section("Roofline", rooflines(result.runs)) +
+         section("Timing", timing_charts(result.runs));
+}
+
+}  // namespace
+
+std::string to_html(const RunResult& result) { return page(result, run_sections(result, {}), to_text(result)); }
+
+std::string to_html(const ProfileResult& result) {
+  return page(result, run_sections(result, result.profile.value_or(Profile{})), to_text(result));
+}
+
+std::string to_html(const CheckResult& result) { return page(result, check_sections(result), to_text(result)); }
+
+std::string to_html(const SubmitResult& result) { return page(result, check_sections(result), to_text(result)); }
+
+std::string to_html(const BenchResult& result) { return page(result, timed_sections(result), to_text(result)); }
+
+std::string to_html(const TuneResult& result) {
   std::string searches;
-  for (const Search& search : series.searches) searches += search_chart(search);
-  const std::string sections =
-      section("Errors", error_maps(series.runs)) + section("Share of the tolerance used", trial_charts(series, false)) +
-      section("Roofline", rooflines(series.runs)) +
-      section("Timing", series.checks.empty() ? races(series.runs) : trial_charts(series, true)) +
-      section("Search", searches);
-  return page(series, sections, to_text(series));
+  for (const Search& search : result.searches) searches += search_chart(search);
+  return page(result, timed_sections(result) + section("Search", searches), to_text(result));
 }
 
 }  // namespace kiln

@@ -60,7 +60,7 @@ Json output_json(const OutputReport& output) {
   return json;
 }
 
-Json timing_json(const Result& result, const Measurement& time) {
+Json timing_json(const RunResult& result, const Measurement& time) {
   Json json{{"median_us", time.median_us}, {"p10_us", time.p10_us},  {"p90_us", time.p90_us},
             {"samples", time.samples},     {"graph", time.as_graph}, {"gb_per_s", result.bytes / time.median_us / 1e3}};
   json["l2"] = time.warm_l2 ? "warm" : "cold";
@@ -107,6 +107,23 @@ Json search_json(const Search& search) {
   return json;
 }
 
+Json checks_json(const CheckResult& result) {
+  Json json = Json::object();
+  if (result.seed) json["seed"] = *result.seed;
+  for (const Check& check : result.checks) json["checks"].push_back(check_json(check));
+  return json;
+}
+
+/// `own` has the fields of one command.
+Json series_json(const SeriesResult& series, const Json& own) {
+  Json json = answer_json(series);
+  json.update(own);
+  json["runs"] = Json::array();
+  for (const RunResult& run : series.runs) json["runs"].push_back(result_json(run));
+  json.update({{"notes", series.notes}, {"warnings", series.warnings}});
+  return json;
+}
+
 }  // namespace
 
 std::string dump_report(Status status, const Json& fields) {
@@ -125,7 +142,7 @@ Json answer_json(const Answer& answer) {
   return json;
 }
 
-Json result_json(const Result& result) {
+Json result_json(const RunResult& result) {
   Json json = answer_json(result);
   json["checked"] = result.checked;
   if (!result.case_name.empty()) json["case"] = result.case_name;
@@ -146,7 +163,6 @@ Json result_json(const Result& result) {
   json["helper_kernels"] = kernels_json(result.helpers);
   for (const OutputReport& output : result.outputs) json["outputs"][output.name] = output_json(output);
   for (const Diagnosis& diagnosis : result.diagnoses) json["diagnosis"].push_back(diagnosis_json(diagnosis));
-  if (result.profile) json["profile"] = profile_json(result, *result.profile);
   if (const auto& cost = result.cost) {
     json.update({{"launches", cost->launches}, {"peak_memory_bytes", cost->peak_bytes}});
     if (cost->time) json["timing"] = timing_json(result, *cost->time);
@@ -155,19 +171,34 @@ Json result_json(const Result& result) {
   return json;
 }
 
-std::string to_json(const Result& result) { return dump_report(result.status(), result_json(result)); }
+std::string to_json(const RunResult& result) { return dump_report(result.status(), result_json(result)); }
 
-std::string to_json(const Series& series) {
-  Json json = answer_json(series);
-  if (series.submission && !series.error) json["record"] = record_json(series);
-  if (series.seed) json["seed"] = *series.seed;
-  for (const Check& check : series.checks) json["checks"].push_back(check_json(check));
-  json["runs"] = Json::array();
-  for (const Result& run : series.runs) json["runs"].push_back(result_json(run));
-  if (series.submission) json["runs"].push_back(result_json(series.submission->run));
-  for (const Search& search : series.searches) json["searches"].push_back(search_json(search));
-  json.update({{"notes", series.notes}, {"warnings", series.warnings}});
-  return dump_report(series.status(), json);
+std::string to_json(const ProfileResult& result) {
+  Json json = result_json(result);
+  if (result.profile) json["profile"] = profile_json(result, *result.profile);
+  return dump_report(result.status(), json);
+}
+
+std::string to_json(const CheckResult& result) {
+  return dump_report(result.status(), series_json(result, checks_json(result)));
+}
+
+std::string to_json(const SubmitResult& result) {
+  Json own = result.submission && !result.error ? Json{{"record", record_json(result)}} : Json::object();
+  own.update(checks_json(result));
+  Json json = series_json(result, own);
+  if (result.submission) json["runs"].push_back(result_json(result.submission->run));
+  return dump_report(result.status(), json);
+}
+
+std::string to_json(const BenchResult& result) {
+  return dump_report(result.status(), series_json(result, Json::object()));
+}
+
+std::string to_json(const TuneResult& result) {
+  Json own = Json::object();
+  for (const Search& search : result.searches) own["searches"].push_back(search_json(search));
+  return dump_report(result.status(), series_json(result, own));
 }
 
 std::string to_json(const std::vector<Spec>& specs) {

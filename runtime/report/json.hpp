@@ -4,16 +4,21 @@
 #include "commands/bundle.hpp"
 #include "commands/cache.hpp"
 #include "commands/doctor.hpp"
+#include "commands/job.hpp"
 #include "commands/new.hpp"
 
 namespace kiln {
 
-std::string to_json(const Result& result);
-std::string to_json(const Series& series);
-std::string to_json(const BundleReport& report);
-std::string to_json(const CacheReport& report);
-std::string to_json(const Checkup& checkup);
-std::string to_json(const Draft& draft);
+std::string to_json(const RunResult& result);
+std::string to_json(const ProfileResult& result);
+std::string to_json(const CheckResult& result);
+std::string to_json(const SubmitResult& result);
+std::string to_json(const BenchResult& result);
+std::string to_json(const TuneResult& result);
+std::string to_json(const BundleResult& report);
+std::string to_json(const CacheResult& report);
+std::string to_json(const DoctorResult& result);
+std::string to_json(const NewResult& draft);
 std::string to_json(const std::vector<Spec>& specs);
 std::string to_json(const DeviceList& list);
 

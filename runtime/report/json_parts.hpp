@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "commands/result.hpp"
+#include "commands/job.hpp"
 
 namespace kiln {
 
@@ -12,12 +12,12 @@ using OrderedJson = nlohmann::ordered_json;
 /// The fields that every answer starts with.
 OrderedJson answer_json(const Answer& answer);
 
-OrderedJson result_json(const Result& result);
+OrderedJson result_json(const RunResult& result);
 OrderedJson diagnosis_json(const Diagnosis& diagnosis);
 OrderedJson check_json(const Check& check);
 /// Of a series whose submission has passed.
-OrderedJson record_json(const Series& series);
-OrderedJson profile_json(const Result& result, const Profile& profile);
+OrderedJson record_json(const SubmitResult& series);
+OrderedJson profile_json(const RunResult& result, const Profile& profile);
 
 /// The whole object, with its version and its status.
 std::string dump_report(Status status, const OrderedJson& fields);

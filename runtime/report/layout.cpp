@@ -38,7 +38,7 @@ std::string error_line(const Error& error) {
   return kiln::format("{}: {}{}", name_of(error.status), place, error.what());
 }
 
-std::string params_text(const Result& result) {
+std::string params_text(const RunResult& result) {
   std::vector<std::string> params;
   for (const auto& [name, value] : result.params) params.push_back(kiln::format("{}={}", name, to_setting(value)));
   return join(params, " ");

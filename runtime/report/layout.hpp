@@ -1,7 +1,7 @@
 // The pieces that text reports are made of.
 #pragma once
 
-#include "commands/result.hpp"
+#include "commands/job.hpp"
 
 namespace kiln {
 
@@ -17,7 +17,7 @@ std::string format_time(double microseconds);
 std::string error_line(const Error& error);
 
 /// "ROWS=160 THREADS=128".
-std::string params_text(const Result& result);
+std::string params_text(const RunResult& result);
 
 /// `alignment` has '<' or '>' for each column. A row may stop short.
 std::string format_table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment);

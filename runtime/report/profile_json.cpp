@@ -48,7 +48,7 @@ OrderedJson step_json(const StepProfile& step) {
 
 }  // namespace
 
-OrderedJson profile_json(const Result& result, const Profile& profile) {
+OrderedJson profile_json(const RunResult& result, const Profile& profile) {
   OrderedJson json = OrderedJson::object();
   if (!profile.bottleneck.empty()) json["bottleneck"] = profile.bottleneck;
   if (const auto floor = result.floor()) json["speed_of_light"] = floor->share;

@@ -52,7 +52,7 @@ void add_counters(std::string& text, const Counters& counters) {
   add_rows(text, "stalls", stalls);
 }
 
-void add_whole(std::string& text, const Result& result, const Profile& profile) {
+void add_whole(std::string& text, const RunResult& result, const Profile& profile) {
   std::vector<std::string> rows;
   if (const auto intensity = result.intensity()) rows.push_back(kiln::format("{:.3g} FLOPs a byte", *intensity));
   if (const auto& roof = result.roof) {
@@ -67,7 +67,7 @@ void add_whole(std::string& text, const Result& result, const Profile& profile) 
 
 }  // namespace
 
-void add_score(std::string& text, const Result& result) {
+void add_score(std::string& text, const RunResult& result) {
   if (const auto floor = result.floor()) {
     add_rows(text, "score",
              {kiln::format("{:.0f}% of the speed of light, which is {} for {}", 100 * floor->share,
@@ -76,7 +76,7 @@ void add_score(std::string& text, const Result& result) {
   }
 }
 
-void add_profile(std::string& text, const Result& result) {
+void add_profile(std::string& text, const ProfileResult& result) {
   if (!result.profile) return;
   add_whole(text, result, *result.profile);
   for (const StepProfile& step : result.profile->steps) {

@@ -10,11 +10,11 @@ namespace {
 
 using Row = std::vector<std::string>;
 
-std::string shape_text(const Result& run) {
+std::string shape_text(const RunResult& run) {
   return run.dtype ? kiln::format("{} {}", name_of(*run.dtype), describe_dims(run.dims)) : "";
 }
 
-Row run_row(const Result& run, bool starts_case) {
+Row run_row(const RunResult& run, bool starts_case) {
   Row row{starts_case ? run.case_name : "", starts_case ? shape_text(run) : "",
           run.variant + (run.tuning_record.empty() ? "" : " (tuned)") + (run.automatic.value_or(false) ? " *" : "")};
   const Measurement* time = run.time();
@@ -29,7 +29,7 @@ Row run_row(const Result& run, bool starts_case) {
   return row;
 }
 
-std::string runs_text(const std::vector<Result>& runs) {
+std::string runs_text(const std::vector<RunResult>& runs) {
   std::vector<Row> rows{{"case", "shape", "variant", "median", "spread", "speed-up", "ceiling"}};
   for (size_t i = 0; i < runs.size(); ++i) {
     rows.push_back(run_row(runs[i], i == 0 || runs[i].case_name != runs[i - 1].case_name));
@@ -38,10 +38,10 @@ std::string runs_text(const std::vector<Result>& runs) {
          "  * is the automatic choice; the spread is from the 10th to the 90th percentile\n";
 }
 
-std::string search_text(const Search& search, const std::vector<Result>& runs) {
+std::string search_text(const Search& search, const std::vector<RunResult>& runs) {
   const TuningRecord& record = search.record;
   const auto winner = std::ranges::find_if(
-      runs, [&](const Result& run) { return run.case_name == search.case_name && run.automatic.value_or(false); });
+      runs, [&](const RunResult& run) { return run.case_name == search.case_name && run.automatic.value_or(false); });
   std::string text = kiln::format("{}  {}\n", search.case_name.empty() ? record.subject.spec : search.case_name,
                                   winner == runs.end() ? "" : shape_text(*winner));
   add_rows(text, "tried",
@@ -69,30 +69,32 @@ std::string search_text(const Search& search, const std::vector<Result>& runs) {
   return text;
 }
 
-std::string checks_text(const Series& series) {
-  std::string text;
-  for (const Check& check : series.checks) add_check(text, check);
-  if (series.submission) add_submission(text, *series.submission);
-  add_rows(text, "note", series.notes);
-  add_rows(text, "warning", series.warnings);
-  return series.error ? text : text + "ok\n";
+std::string series_heading(const SeriesResult& series) {
+  return kiln::format("{} on {}: {}", series.spec, series.device->id, series.device->name);
 }
 
-}  // namespace
-
-std::string to_text(const Series& series) {
+std::string checks_text(const CheckResult& series, const std::optional<Submission>& submission) {
   if (!series.device || series.runs.empty()) return "";
-  std::string text = kiln::format("{} on {}: {}", series.spec, series.device->id, series.device->name);
-  if (series.seed) return printable(kiln::format("{}, seed {}\n{}", text, *series.seed, checks_text(series)));
-  const auto timed = std::ranges::find_if(series.runs, &Result::time);
+  std::string text = kiln::format("{}, seed {}\n", series_heading(series), series.seed.value_or(0));
+  for (const Check& check : series.checks) add_check(text, check);
+  if (submission) add_submission(text, *submission);
+  add_rows(text, "note", series.notes);
+  add_rows(text, "warning", series.warnings);
+  return printable(series.error ? text : text + "ok\n");
+}
+
+std::string timed_series_text(const SeriesResult& series, const std::vector<Search>& searches) {
+  if (!series.device || series.runs.empty()) return "";
+  std::string text = series_heading(series);
+  const auto timed = std::ranges::find_if(series.runs, &RunResult::time);
   if (timed != series.runs.end()) text += timed->time()->warm_l2 ? ", L2 warm" : ", L2 cleared";
   text += "\n";
-  for (const Search& search : series.searches) text += search_text(search, series.runs);
-  if (series.searches.empty()) text += runs_text(series.runs);
+  for (const Search& search : searches) text += search_text(search, series.runs);
+  if (searches.empty()) text += runs_text(series.runs);
 
   Answer remarks{.notes = series.notes, .warnings = series.warnings};
   std::vector<std::string> failures;
-  for (const Result& run : series.runs) {
+  for (const RunResult& run : series.runs) {
     const std::string prefix = run.case_name.empty() ? "" : run.case_name + ": ";
     for (const auto& [name, reason] : run.skipped)
       remarks.note(kiln::format("{}{} was skipped: {}", prefix, name, reason));
@@ -107,5 +109,15 @@ std::string to_text(const Series& series) {
   add_rows(text, "warning", remarks.warnings);
   return printable(series.error ? text : text + "ok\n");
 }
+
+}  // namespace
+
+std::string to_text(const CheckResult& result) { return checks_text(result, std::nullopt); }
+
+std::string to_text(const SubmitResult& result) { return checks_text(result, result.submission); }
+
+std::string to_text(const BenchResult& result) { return timed_series_text(result, {}); }
+
+std::string to_text(const TuneResult& result) { return timed_series_text(result, result.searches); }
 
 }  // namespace kiln

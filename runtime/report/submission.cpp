@@ -7,8 +7,8 @@
 
 namespace kiln {
 
-OrderedJson record_json(const Series& series) {
-  const Result& run = series.submission->run;
+OrderedJson record_json(const SubmitResult& series) {
+  const RunResult& run = series.submission->run;
   double max_abs_error = 0;
   for (const OutputReport& output : run.outputs) {
     max_abs_error = std::max(max_abs_error, output.comparison.value_or(Comparison{}).max_abs_error);

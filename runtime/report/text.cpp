@@ -9,12 +9,12 @@
 namespace kiln {
 namespace {
 
-std::string heading(const Result& result) {
+std::string heading(const RunResult& result) {
   return kiln::format("{}{}{}  {}\n", result.spec, result.variant.empty() ? "" : " / ", result.variant,
                       values_text(result));
 }
 
-std::vector<std::string> kernel_rows(const Result& result) {
+std::vector<std::string> kernel_rows(const RunResult& result) {
   std::vector<std::string> rows;
   for (const auto& [name, origin, compile_ms, resources, emitted] : result.kernels) {
     std::string row = origin == Origin::compiled ? kiln::format("{}: compiled in {:.0f} ms", name, compile_ms)
@@ -32,7 +32,7 @@ std::vector<std::string> kernel_rows(const Result& result) {
   return rows;
 }
 
-std::vector<std::string> check_rows(const Result& result) {
+std::vector<std::string> check_rows(const RunResult& result) {
   std::vector<std::string> rows;
   if (result.checked)
     rows.push_back(kiln::format("against {}, seed {}", result.checked_against, result.seed.value_or(0)));
@@ -56,7 +56,7 @@ std::string footprint(const Cost& cost) {
                       format_bytes(cost.peak_bytes));
 }
 
-void add_costs(std::string& text, const Result& result, const Cost& cost) {
+void add_costs(std::string& text, const RunResult& result, const Cost& cost) {
   if (!cost.time) return add_rows(text, "ran", {footprint(cost)});
   const Measurement& time = *cost.time;
   std::string rates = kiln::format("{:.1f} GB/s", result.bytes / time.median_us / 1e3);
@@ -76,14 +76,14 @@ void add_costs(std::string& text, const Result& result, const Cost& cost) {
 
 }  // namespace
 
-std::string values_text(const Result& result) {
+std::string values_text(const RunResult& result) {
   std::string text(result.dtype ? name_of(*result.dtype) : "");
   for (const auto& [name, value] : result.dims) text += kiln::format(" {}={}", name, value);
   for (const auto& [name, value] : result.scalars) text += kiln::format(" {}={:g}", name, value);
   return result.input_scale == 1 ? text : kiln::format("{}, inputs times {:g}", text, result.input_scale);
 }
 
-void add_result(std::string& text, const Result& result) {
+void add_result(std::string& text, const RunResult& result) {
   text += heading(result);
   if (result.device) {
     const bool emulated = result.device->target.on_host;
@@ -110,7 +110,14 @@ void add_result(std::string& text, const Result& result) {
   add_rows(text, "warning", result.warnings);
 }
 
-std::string to_text(const Result& result) {
+std::string to_text(const RunResult& result) {
+  if (!result.dtype) return "";
+  std::string text;
+  add_result(text, result);
+  return printable(result.error ? text : text + "ok\n");
+}
+
+std::string to_text(const ProfileResult& result) {
   if (!result.dtype) return "";
   std::string text;
   add_result(text, result);

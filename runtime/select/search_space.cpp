@@ -22,7 +22,7 @@ std::pair<TuningPoint, Axes> axes_of(const Workload& workload, const VariantSpec
   for (const auto& [name, value] : defaults.params) {
     if (find_named(settings, name) != nullptr) origin.settings[name] = to_setting(value);
   }
-  const Scope scope = scope_with(workload.instance, defaults.params);
+  const Scope scope = scope_with(defaults.variant->plan, workload.instance, defaults.params);
   Axes axes;
   for (const auto& [name, values] : variant.tune) {
     if (find_named(settings, name) != nullptr) continue;

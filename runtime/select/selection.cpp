@@ -87,7 +87,7 @@ std::optional<Configuration> first_choice(const Variants& variants, const Instan
 }
 
 Chosen build_configuration(const Workload& workload, const Configuration& configuration, std::vector<Plan> others,
-                           Builder& builder, Result& result) {
+                           Builder& builder, CompileResult& result) {
   const auto& [variant, params] = configuration;
   result.variant = variant->name;
   result.params = params;
@@ -105,9 +105,9 @@ Chosen build_configuration(const Workload& workload, const Configuration& config
   return chosen;
 }
 
-std::string choose(Alternatives menu, std::vector<Named<std::string>>& skipped,
+std::string choose(Alternatives candidates, std::vector<Named<std::string>>& skipped,
                    const std::function<void(const Configuration&)>& build) {
-  auto& [spec, instance, variants, tuned] = menu;
+  auto& [spec, instance, variants, tuned] = candidates;
   // A record from another shape may name a point that cannot be built or launched for this one.
   for (const Tuned& candidate : tuned) {
     if (!attempt([&] { build(candidate.configuration); })) return candidate.path;
@@ -132,7 +132,7 @@ std::string choose(Alternatives menu, std::vector<Named<std::string>>& skipped,
 }
 
 Chosen choose_among(const Workload& workload, const Variants& variants, const std::vector<Plan>& others,
-                    Builder& builder, Result& result) {
+                    Builder& builder, CompileResult& result) {
   Chosen chosen{};
   result.tuning_record = choose(
       {workload.spec, workload.instance, variants, find_tuned(workload, variants, result)}, result.skipped,
@@ -140,7 +140,8 @@ Chosen choose_among(const Workload& workload, const Variants& variants, const st
   return chosen;
 }
 
-Chosen choose_variant(const Workload& workload, const std::vector<Plan>& others, Builder& builder, Result& result) {
+Chosen choose_variant(const Workload& workload, const std::vector<Plan>& others, Builder& builder,
+                      CompileResult& result) {
   Chosen chosen = choose_among(workload, requested_variants(workload), others, builder, result);
   check_settings(workload.instance, {chosen.variant});
   return chosen;

@@ -53,7 +53,7 @@ struct Alternatives {
 
 /// Calls `build` until it succeeds: with each tuned configuration, and then with the first choice among the variants
 /// that are not `unsupported`. Gives the path of the record that was followed, if one was.
-std::string choose(Alternatives menu, std::vector<Named<std::string>>& skipped,
+std::string choose(Alternatives candidates, std::vector<Named<std::string>>& skipped,
                    const std::function<void(const Configuration&)>& build);
 
 struct Chosen {
@@ -64,13 +64,14 @@ struct Chosen {
 
 /// Builds a configuration, and `others` alongside it, in parallel.
 Chosen build_configuration(const Workload& workload, const Configuration& configuration, std::vector<Plan> others,
-                           Builder& builder, Result& result);
+                           Builder& builder, CompileResult& result);
 
 /// Chooses among these variants, and builds the choice.
 Chosen choose_among(const Workload& workload, const Variants& variants, const std::vector<Plan>& others,
-                    Builder& builder, Result& result);
+                    Builder& builder, CompileResult& result);
 
 /// The same among the requested variants, failing if a setting would have no effect.
-Chosen choose_variant(const Workload& workload, const std::vector<Plan>& others, Builder& builder, Result& result);
+Chosen choose_variant(const Workload& workload, const std::vector<Plan>& others, Builder& builder,
+                      CompileResult& result);
 
 }  // namespace kiln

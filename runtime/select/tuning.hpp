@@ -1,4 +1,4 @@
-// Between a task and its tuning records.
+// Between a workload and its tuning records.
 #pragma once
 
 #include "select/selection.hpp"
@@ -14,10 +14,10 @@ TuningPoint point_of(const Configuration& configuration);
 /// Nothing if the spec has no such variant, or if its `when` does not hold there.
 std::optional<Configuration> configuration_at(const Spec& spec, const Instance& instance, const TuningPoint& point);
 
-/// A record for this task's device, source and shape, with no trials yet.
+/// A record for this workload's device, source and shape, with no trials yet.
 TuningRecord blank_record(const Workload& workload);
 
-/// The records for a task's device, source and dtype, by path; none if it should use none. It needs no dims.
+/// The records for a workload's device, source and dtype, by path; none if it should use none. It needs no dims.
 std::vector<Named<TuningRecord>> read_records(const Workload& workload, Answer& answer);
 
 /// The best of these variants in each record that applies, the nearest shape first. A record applies where the spec's

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/fields.hpp"
 
 namespace kiln {
 
@@ -20,6 +21,8 @@ struct TuningPoint {
   std::map<std::string, std::string> settings;
 
   auto operator<=>(const TuningPoint&) const = default;
+
+  KILN_FIELDS(variant, settings)
 };
 
 /// "fused THREADS=128".
@@ -30,6 +33,8 @@ struct TuningTrial {
   Status status = Status::ok;
   double median_us = 0;  ///< if it was right
   std::string message;   ///< if it was not
+
+  KILN_FIELDS(point, status, median_us, message)
 };
 
 /// Keeps the best first and the failures last. Of equals, the earlier stays ahead.
@@ -43,6 +48,8 @@ struct TuningSubject {
   std::string dtype;
 
   bool operator==(const TuningSubject&) const = default;
+
+  KILN_FIELDS(spec, device, source, dtype)
 };
 
 struct TuningRecord {
@@ -54,6 +61,8 @@ struct TuningRecord {
   [[nodiscard]] bool is_same_search(const TuningRecord& other) const {
     return subject == other.subject && dims == other.dims;
   }
+
+  KILN_FIELDS(subject, dims, untuned, trials)
 };
 
 /// Fails with `invalid_input` if the file is damaged, and with `unsupported` if it is of a later version.

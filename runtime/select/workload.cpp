@@ -10,7 +10,7 @@
 namespace kiln {
 namespace {
 
-/// Reads the files for one of a task's two sets of arrays.
+/// Reads the files for one of a workload's two sets of arrays.
 struct FileReader {
   Workload& workload;
   Answer& answer;
@@ -75,7 +75,7 @@ void read_files(Workload& workload, Answer& answer) {
 }
 
 /// Rounding to another float width is allowed, with a note. A value that would become a different one is not.
-Array convert_file(const Array& array, const Tensor& tensor, const FileShape& file, Result& result) {
+Array convert_file(const Array& array, const Tensor& tensor, const FileShape& file, CompileResult& result) {
   if (array.dtype == tensor.dtype) return array;
   for_each_chunk(array.count(), [&](int64_t position, int64_t length) {
     for (const double value : array.values(position, length)) {
@@ -95,7 +95,7 @@ Array convert_file(const Array& array, const Tensor& tensor, const FileShape& fi
 
 }  // namespace
 
-Workload read_task(const Request& request, Answer& answer) {
+Workload read_workload(const Request& request, Answer& answer) {
   auto [spec, bundle] = open_spec(request.spec, request.limits);
   if (!request.problem.empty()) check_candidate(spec, request.problem, request.limits);
   Workload workload{request, std::move(spec), std::move(bundle), {.case_name = request.case_name}};
@@ -109,12 +109,12 @@ Workload read_task(const Request& request, Answer& answer) {
   return workload;
 }
 
-void aim(Workload& workload, const Target& target) {
+void set_target(Workload& workload, const Target& target) {
   workload.target = workload.bundle ? workload.bundle->target_for(target).target : target;
 }
 
-void specialise(Workload& workload, const Target& target, Result& result) {
-  aim(workload, target);
+void specialise(Workload& workload, const Target& target, CompileResult& result) {
+  set_target(workload, target);
   workload.instance = instantiate(workload.spec, workload.choices, workload.target);
   for (auto& [name, array] : workload.supplied) {
     array = convert_file(array, *find_named(workload.instance.scope.tensors, name),
@@ -127,13 +127,13 @@ void specialise(Workload& workload, const Target& target, Result& result) {
   result.scalars = workload.instance.scalars;
 }
 
-std::vector<std::string> chosen_cases(const Workload& workload) {
+std::vector<std::string> chosen_cases(const Workload& workload, const std::vector<std::string>& asked) {
   const std::vector<std::string> known = names_of(workload.spec.cases);
-  for (const std::string& name : workload.request.cases) {
+  for (const std::string& name : asked) {
     if (std::ranges::count(known, name) > 0) continue;
     reject({workload.spec.path}, "unknown case '{}'{}", name, suggestion(name, known));
   }
-  if (!workload.request.cases.empty()) return workload.request.cases;
+  if (!asked.empty()) return asked;
   const bool has_shape =
       !workload.choices.files.empty() || std::ranges::any_of(workload.request.settings, [&](auto& setting) {
         return find_named(workload.spec.problem.dims, setting.name) != nullptr;

@@ -1,20 +1,26 @@
-// Jobs and replies as bytes, in the format of base/pack.hpp.
+// Jobs and replies as bytes. Each is "KILNJOB" or "KILNRPL", the version in a byte, and then a struct in the named form
+// of base/pack.hpp. A new field or command needs no new version. Version 1 had no such start: see wire_v1.cpp.
 #pragma once
 
-#include "service/job.hpp"
+#include "service/executor.hpp"
 
 namespace kiln {
 
-/// Raise this with any change to what is packed. A queue's keys include it, so that two versions never meet.
-inline constexpr int wire_version = 1;
+inline constexpr int wire_version = 2;
 
-std::string pack_job(const Job& job);
-std::string pack_reply(const Reply& reply);
+/// Of a job or a reply.
+int wire_version_of(std::string_view bytes);
 
-/// These fail on bytes that are damaged, or that do not answer a job with this verb.
+/// Fails if the job says more than the version can.
+std::string pack_job(const Job& job, int version = wire_version);
+/// Fails on bytes that are damaged, or that ask for something that this release lacks.
 Job unpack_job(std::string_view bytes);
-Reply unpack_reply(std::string_view bytes, Verb verb);
 
+std::string pack_reply(const Job& job, const Reply& reply, int version = wire_version);
+/// Fails on bytes that are damaged, or that do not answer a job of this kind.
+Reply unpack_reply(const Job& job, std::string_view bytes);
+
+/// How a queue's worker announces itself. Workers of all releases share one list, so this stays at version 1.
 std::string pack_device(const DeviceInfo& device);
 DeviceInfo unpack_device(std::string_view bytes);
 

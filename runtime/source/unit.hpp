@@ -4,6 +4,7 @@
 // no path enters the key, a header that comes to shadow another is noticed, and no compiler opens the user's folders.
 #pragma once
 
+#include "base/fields.hpp"
 #include "plan/plan.hpp"
 
 namespace kiln {
@@ -12,7 +13,7 @@ struct SourceFile {
   std::string name;
   std::string text;
 
-  static void fields(auto& self, auto& visit) { visit(self.name, self.text); }
+  KILN_FIELDS(name, text)
 };
 
 /// Where a unit's lines came from.

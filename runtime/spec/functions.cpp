@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "spec/expression.hpp"
+#include "spec/occupancy.hpp"
 
 namespace kiln {
 namespace {
@@ -87,15 +88,21 @@ Value size_of_type(Arguments a) {
   return size_of(*dtype);
 }
 
+Value clamp(Arguments a) {
+  if (to_number(a[1]) > to_number(a[2]))
+    reject({}, "clamp's range [{}, {}] is empty", to_source(a[1]), to_source(a[2]));
+  return extreme<std::less<>>(std::array{extreme<std::greater<>>(a.first(2)), a[2]});
+}
+
 struct Function {
   std::string_view name;
   size_t arguments;
   Value (*apply)(Arguments);
-  bool variadic = false;
+  size_t most_arguments = arguments;
 };
 
-// Those without `apply` look at their operands' terms, not their values.
-constexpr std::array<Function, 24> functions{{
+// Those without `apply` need the scope, or their operands' terms.
+constexpr std::array<Function, 26> functions{{
     {"+", 2, binary<std::plus<>>},
     {"-", 2, binary<std::minus<>>},
     {"*", 2, binary<std::multiplies<>>},
@@ -109,8 +116,9 @@ constexpr std::array<Function, 24> functions{{
     {">=", 2, binary<std::greater_equal<>>},
     {"==", 2, equal},
     {"!=", 2, [](Arguments a) { return checked(to_integer(equal(a)) == 0); }},
-    {"min", 2, extreme<std::less<>>, true},
-    {"max", 2, extreme<std::greater<>>, true},
+    {"min", 2, extreme<std::less<>>, SIZE_MAX},
+    {"max", 2, extreme<std::greater<>>, SIZE_MAX},
+    {"clamp", 3, clamp},
     {"ceil_div", 2, [](Arguments a) { return checked(ceil_div(a)); }},
     {"round_up", 2, [](Arguments a) { return checked(ceil_div(a) * to_integer(a[1])); }},
     {"next_pow2", 1, next_pow2},
@@ -118,6 +126,7 @@ constexpr std::array<Function, 24> functions{{
     {"sqrt", 1, [](Arguments a) { return checked(std::sqrt(to_number(a[0]))); }},
     {"floor", 1, [](Arguments a) { return is_integer(a[0]) ? a[0] : to_integer(std::floor(to_number(a[0]))); }},
     {"sizeof", 1, size_of_type},
+    {"blocks_per_sm", 2, nullptr, 3},
     {"stride", 2, nullptr},
     {"reinterpret", 1, nullptr},
 }};
@@ -133,6 +142,20 @@ Value stride(const Term& term, const Scope& scope) {
   return dense_strides(tensor->shape)[axis < 0 ? axis + rank : axis];
 }
 
+/// At least 1, since that is what __launch_bounds__ takes.
+Value blocks_per_sm(Arguments a, const Scope& scope) {
+  const BlockUse block{to_integer(a[0]), to_integer(a[1]), a.size() > 2 ? to_integer(a[2]) : 0};
+  const auto [least, most] = std::minmax({block.threads - 1, block.registers, block.shared_bytes});
+  if (least < 0 || most > INT32_MAX) {
+    reject({}, "blocks_per_sm cannot take {} threads, {} registers and {} shared bytes", block.threads, block.registers,
+           block.shared_bytes);
+  }
+  if (!scope.values.contains("arch")) reject({}, "blocks_per_sm needs a device, and none is known here");
+  const Target target{.arch = static_cast<int>(to_integer(scope.values.at("arch"))),
+                      .max_shared = to_integer(scope.values.at("max_shared"))};
+  return std::max<int64_t>(occupancy_of(block, target).blocks, 1);
+}
+
 Value evaluate_call(const Term& term, const Scope& scope) {
   const auto truth = [&](size_t operand) { return to_number(evaluate(term.operands[operand], scope)) != 0; };
   if (term.text == "?") return evaluate(term.operands[truth(0) ? 1 : 2], scope);
@@ -144,6 +167,7 @@ Value evaluate_call(const Term& term, const Scope& scope) {
   std::vector<Value> arguments;
   arguments.reserve(term.operands.size());
   for (const Term& operand : term.operands) arguments.push_back(evaluate(operand, scope));
+  if (term.text == "blocks_per_sm") return blocks_per_sm(arguments, scope);
   return find_named(functions, term.text)->apply(arguments);
 }
 
@@ -166,7 +190,7 @@ void check_call(const std::string& name, size_t arguments) {
     std::erase_if(known, [](const std::string& other) { return !is_identifier(other); });
     reject({}, "unknown function '{}'{}", name, suggestion(name, known));
   }
-  if (arguments < function->arguments || (arguments > function->arguments && !function->variadic)) {
+  if (arguments < function->arguments || arguments > function->most_arguments) {
     reject({}, "{} takes {}, not {}", name, count_of(static_cast<int64_t>(function->arguments), "argument"), arguments);
   }
 }

@@ -189,7 +189,7 @@ void for_each_step(const std::vector<StepSpec>& steps, const std::function<void(
 }
 
 PlanSpec read_plan(const Fields& fields, const Location& where, Reader reader) {
-  PlanSpec plan{.where = where};
+  PlanSpec plan{.where = where, .constants = reader.constants()};
   for (const Node::Entry& entry : fields.entries("temps")) {
     plan.temps.push_back(reader.tensor(entry, Role::temp));
     reader.declare(entry.name, "temp", entry.where);

@@ -29,10 +29,23 @@ void Reader::declare(const std::string& name, const std::string& what, const Loc
 }
 
 void Reader::declare(const Problem& problem) {
-  for (const DimSpec& dim : problem.dims) kinds_[dim.name] = "dim";
-  for (const ScalarSpec& scalar : problem.scalars) kinds_[scalar.name] = "scalar";
-  for (const TensorSpec& input : problem.inputs) kinds_[input.name] = "input";
-  for (const TensorSpec& output : problem.outputs) kinds_[output.name] = "output";
+  const auto add = [&](const std::string& name, const char* what) {
+    if (const auto* constant = find_named(constants_, name)) {
+      reject(constant->value.where(), "the constant '{}' clashes with the {} '{}'", name, what, name);
+    }
+    kinds_[name] = what;
+  };
+  for (const DimSpec& dim : problem.dims) add(dim.name, "dim");
+  for (const ScalarSpec& scalar : problem.scalars) add(scalar.name, "scalar");
+  for (const TensorSpec& input : problem.inputs) add(input.name, "input");
+  for (const TensorSpec& output : problem.outputs) add(output.name, "output");
+}
+
+void Reader::read_constants(const Fields& fields) {
+  for (const auto& [name, where, value] : fields.entries("constants")) {
+    constants_.push_back({name, expression(*value, kiln::format("the constant '{}'", name))});
+    declare(name, "constant", where);
+  }
 }
 
 std::string_view Reader::kind_of(const std::string& name) const {

@@ -15,6 +15,9 @@ class Reader {
   /// `what` is the kind of thing named: "dim", "temp".
   void declare(const std::string& name, const std::string& what, const Location& where);
   void declare(const Problem& problem);
+  /// Reads and declares a file's `constants`. Those that are declared so far are all that they can use.
+  void read_constants(const Fields& fields);
+  [[nodiscard]] const Constants& constants() const { return constants_; }
   [[nodiscard]] std::string_view kind_of(const std::string& name) const;
   /// Fails unless `name` is a tensor.
   void require_tensor(const std::string& name, const Location& where) const;
@@ -31,6 +34,7 @@ class Reader {
   [[nodiscard]] ToleranceSpec tolerance(const Node* node, std::string_view what) const;
 
   Limits limits_;
+  Constants constants_;
   std::map<std::string, std::string, std::less<>> kinds_;
 };
 

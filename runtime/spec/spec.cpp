@@ -239,16 +239,18 @@ Spec parse_chained(const std::string& text, const std::string& path, const Limit
   const auto root = parse_yaml(text, path, limits);
   check_version(*root);
   std::vector<std::string> keys = problem_keys();
-  keys.insert(keys.end(), {"version", "name", "description", "problem", "variants", "baseline", "cases"});
+  keys.insert(keys.end(), {"version", "name", "description", "constants", "problem", "variants", "baseline", "cases"});
   const Fields fields(*root, "the spec", keys);
 
   Reader reader(limits);
+  reader.read_constants(fields);
   Spec spec;
   if (fields.find("problem") != nullptr) {
     spec = inherit(fields, limits, chain);
   } else {
     spec.name = base_name(path).substr(0, base_name(path).rfind('.'));
     spec.problem = read_problem(fields, reader);
+    spec.problem.constants = reader.constants();
   }
   reader.declare(spec.problem);
   spec.path = path;
@@ -257,6 +259,8 @@ Spec parse_chained(const std::string& text, const std::string& path, const Limit
   if (const Node* node = fields.find("description")) spec.description = trim(node->text("'description'"));
   for (const Node::Entry& entry : fields.entries("variants")) spec.variants.push_back(read_variant(entry, reader));
   if (const Node* node = fields.find("baseline")) read_baseline(*node, spec);
+  // A case is evaluated with the problem, where a later file's constants are not known.
+  if (fields.find("problem") != nullptr) (reader = Reader(limits)).declare(spec.problem);
   for (const Node::Entry& entry : fields.entries("cases")) {
     std::erase_if(spec.cases, [&](const CaseSpec& earlier) { return earlier.name == entry.name; });
     read_case(*entry.value, spec.problem, reader, spec.cases.emplace_back(CaseSpec{.name = entry.name}));
@@ -282,7 +286,7 @@ Spec load_spec(const std::string& name_or_path, const Limits& limits) {
 
 void check_candidate(const Spec& spec, const std::string& problem, const Limits& limits) {
   const auto root = parse_yaml(spec.files.back().value, spec.path, limits);
-  const std::vector<std::string> keys{"version", "description", "problem", "variants"};
+  const std::vector<std::string> keys{"version", "description", "constants", "problem", "variants"};
   for (const Node::Entry& entry : root->children) {
     if (std::ranges::count(keys, entry.name) > 0) continue;
     reject(entry.where, "'{}' belongs to the problem, and a candidate cannot alter it", entry.name);

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "ops/step_form.hpp"
 #include "spec/expression.hpp"
 
@@ -19,6 +20,8 @@ template <class T>
 struct Named {
   std::string name;
   T value;
+
+  KILN_FIELDS(name, value)
 };
 
 /// Text from a spec and the place of its first line.
@@ -26,6 +29,9 @@ struct Snippet {
   std::string text;
   Location where;
 };
+
+/// Each may use the built-in names and the constants before it. They are seen only in their own file.
+using Constants = std::vector<Named<Expression>>;
 
 struct Bounds {
   Expression low;
@@ -128,6 +134,7 @@ struct StepSpec {
 
 struct PlanSpec {
   Location where;
+  Constants constants;  ///< of the file that it is in
   std::vector<TensorSpec> temps;
   std::vector<StepSpec> steps;
   std::vector<Named<Snippet>> errors;
@@ -152,6 +159,7 @@ struct CaseSpec {
 
 /// What is right. A file that names a `problem` takes all of this from there.
 struct Problem {
+  Constants constants;
   std::vector<DimSpec> dims;
   std::vector<Expression> constraints;
   std::vector<DType> dtypes;

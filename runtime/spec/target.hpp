@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include "base/fields.hpp"
 
 namespace kiln {
 
@@ -13,6 +14,8 @@ struct Target {
   int sm_count = 0;
   int64_t max_shared = 0;  ///< bytes a block may have, after opting in
   bool on_host = false;
+
+  KILN_FIELDS(arch, arch_name, sm_count, max_shared, on_host)
 };
 
 /// The architecture assumed where there is no GPU to ask.

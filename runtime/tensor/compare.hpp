@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/fields.hpp"
 #include "tensor/array.hpp"
 
 namespace kiln {
@@ -10,6 +11,8 @@ namespace kiln {
 struct Tolerance {
   double atol = 0;
   double rtol = 0;
+
+  KILN_FIELDS(atol, rtol)
 };
 
 struct Summary {
@@ -29,6 +32,8 @@ struct Comparison {
   double mean_abs_error = 0;
   double max_rel_error = 0;  ///< relative errors leave out the elements that are expected to be 0
   double mean_rel_error = 0;
+
+  KILN_FIELDS(wrong, worst, tolerance_used, max_abs_error, mean_abs_error, max_rel_error, mean_rel_error)
 };
 
 /// NaN never passes, infinities must match, and integers must be equal whatever the tolerance.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "tensor/dtype.hpp"
 
 namespace kiln {
@@ -30,6 +31,8 @@ struct Dim3 {
   uint32_t z = 1;
 
   [[nodiscard]] uint64_t volume() const { return uint64_t{x} * y * z; }
+
+  KILN_FIELDS(x, y, z)
 };
 
 /// "(256, 1, 1)".

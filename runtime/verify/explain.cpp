@@ -35,11 +35,11 @@ bool is_distinctive(const WrongOutput& failure) {
 }
 
 std::optional<Finding> find_race(const WrongLaunch& launch) {
-  const WrongOutput& failure = launch.judge.failures()[0];
+  const WrongOutput& failure = launch.checker.failures()[0];
   for (const ThreadOrder order : {ThreadOrder::ascending, ThreadOrder::descending, ThreadOrder::shuffled}) {
     // With inputs that were altered, a second launch differs for that reason alone.
-    launch.guarded.load(launch.judge.reference.inputs());
-    launch.guarded.run({order, launch.pass.integer_poison});
+    launch.guarded.load(launch.checker.reference.inputs());
+    launch.guarded.run({order, launch.setup.integer_poison});
     const Array again = launch.guarded.read(Role::output).at(failure.output);
     int64_t changed = 0;
     for (int64_t at = 0; at < again.count(); ++at) {
@@ -57,14 +57,14 @@ std::optional<Finding> find_race(const WrongLaunch& launch) {
   return std::nullopt;
 }
 
-std::vector<Finding> find_alterations(const WrongLaunch& launch, Result& result) {
+std::vector<Finding> find_alterations(const WrongLaunch& launch, VerifyResult& result) {
   const Workload& workload = launch.workload;
   std::vector<ScalarValues> scalars;
   for (const auto& [name, value] : workload.instance.scalars) {
     scalars.push_back(
         {name, value, find_named(workload.spec.problem.scalars, name)->value.number(workload.instance.scope)});
   }
-  const Reference& reference = launch.judge.reference;
+  const Reference& reference = launch.checker.reference;
   const std::vector<Alteration> alterations = list_alterations(reference.inputs(), scalars);
 
   std::vector<Finding> matches;
@@ -81,8 +81,9 @@ std::vector<Finding> find_alterations(const WrongLaunch& launch, Result& result)
     if (change) change(inputs);
     // The reference may well refuse such inputs, which only means that they are not the explanation.
     bool is_match = false;
-    attempt(
-        [&] { is_match = would_pass(launch.judge.failures(), reference.outputs_for(inputs, alterations[i].scalar)); });
+    attempt([&] {
+      is_match = would_pass(launch.checker.failures(), reference.outputs_for(inputs, alterations[i].scalar));
+    });
     if (is_match)
       matches.push_back(
           {kind, kiln::format("it {}matches the reference with {}", matches.empty() ? "" : "also ", text)});
@@ -90,8 +91,8 @@ std::vector<Finding> find_alterations(const WrongLaunch& launch, Result& result)
   return matches;
 }
 
-std::vector<Finding> experiment(const WrongLaunch& launch, Result& result) {
-  const std::vector<WrongOutput>& failures = launch.judge.failures();
+std::vector<Finding> experiment(const WrongLaunch& launch, VerifyResult& result) {
+  const std::vector<WrongOutput>& failures = launch.checker.failures();
   if (would_pass(failures, launch.earlier()) && is_distinctive(failures[0])) {
     return {{"stale",
              "it is the answer for the inputs of an earlier launch: look for a result that is kept in a __device__ or "
@@ -99,16 +100,16 @@ std::vector<Finding> experiment(const WrongLaunch& launch, Result& result) {
   }
   if (const auto race = find_race(launch)) return {*race};
   const bool is_finite = std::isfinite(compare(failures[0].got, failures[0].expected, {}).max_abs_error);
-  if (!is_finite || !launch.judge.reference.computes(failures[0].output) || !is_distinctive(failures[0])) return {};
+  if (!is_finite || !launch.checker.reference.computes(failures[0].output) || !is_distinctive(failures[0])) return {};
   return find_alterations(launch, result);
 }
 
 }  // namespace
 
-std::string explain(const WrongLaunch& launch, Result& result) {
-  if (launch.judge.failures().empty()) return "";
+std::string explain(const WrongLaunch& launch, VerifyResult& result) {
+  if (launch.checker.failures().empty()) return "";
   result.diagnoses.clear();
-  for (const WrongOutput& failure : launch.judge.failures()) result.diagnoses.push_back(diagnose(failure));
+  for (const WrongOutput& failure : launch.checker.failures()) result.diagnoses.push_back(diagnose(failure));
 
   std::vector<Finding> found;
   if (const auto failure = attempt([&] { found = experiment(launch, result); })) {

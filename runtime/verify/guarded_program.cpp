@@ -7,7 +7,7 @@ namespace kiln {
 namespace {
 
 constexpr int64_t guard_bytes = 16 << 10;
-/// The most that any load or store needs. A tensor ends less than this far from the fence after it.
+/// The most that any load or store needs. A tensor ends less than this far from the guard_page after it.
 constexpr int64_t guard_page_alignment = 32;
 
 /// What lies on both sides of a tensor. It is NaN in every float type, so a stray read spoils the result, and it
@@ -22,9 +22,9 @@ std::vector<uint16_t> guard_pattern(const Tensor& tensor, size_t index) {
 
 }  // namespace
 
-GuardedProgram::Slot GuardedProgram::place(const Tensor& tensor, GuardPage fence) const {
+GuardedProgram::Slot GuardedProgram::place(const Tensor& tensor, GuardPage guard_page) const {
   const int64_t bytes = tensor.bytes();
-  std::optional<Mapping> mapping = fence == GuardPage::none
+  std::optional<Mapping> mapping = guard_page == GuardPage::none
                                        ? std::nullopt
                                        : device_.allocate_with_guard_pages(bytes + guard_bytes + guard_page_alignment);
   if (!mapping) {
@@ -33,18 +33,18 @@ GuardedProgram::Slot GuardedProgram::place(const Tensor& tensor, GuardPage fence
     return {&tensor, std::move(memory), {}, address, guard_bytes, guard_bytes};
   }
   const int64_t offset =
-      fence == GuardPage::before ? 0 : (mapping->bytes - bytes) / guard_page_alignment * guard_page_alignment;
+      guard_page == GuardPage::before ? 0 : (mapping->bytes - bytes) / guard_page_alignment * guard_page_alignment;
   const Address address = mapping->memory.get() + offset;
   return {&tensor, std::move(mapping->memory),    {},
           address, std::min(offset, guard_bytes), std::min(mapping->bytes - offset - bytes, guard_bytes)};
 }
 
-GuardedProgram::GuardedProgram(const Program& program, Device& device, TimeLimit limit, GuardPage fence)
+GuardedProgram::GuardedProgram(const Program& program, Device& device, TimeLimit limit, GuardPage guard_page)
     : program_(program), device_(device), limit_(limit) {
   std::vector<Region> regions;
   for (const Tensor& tensor : program.plan.tensors) {
     const std::vector<uint16_t> pattern = guard_pattern(tensor, slots_.size());
-    const Slot& slot = slots_.emplace_back(place(tensor, fence));
+    const Slot& slot = slots_.emplace_back(place(tensor, guard_page));
     device.write(slot.address - slot.guard_before, pattern.data(), slot.guard_before);
     device.write(slot.address + tensor.bytes(), pattern.data(), slot.guard_after);
     regions.push_back({tensor.name, slot.address, tensor.bytes()});
@@ -82,31 +82,31 @@ void GuardedProgram::load(const Arrays& values) {
   }
 }
 
-void GuardedProgram::reset(const LaunchSetup& pass) {
+void GuardedProgram::reset(const LaunchSetup& setup) {
   for (const Slot& slot : slots_) {
     const Tensor& tensor = *slot.tensor;
     if (slot.initial) {
       device_.copy(slot.address, slot.initial.get(), tensor.bytes(), {});
     } else if (tensor.role != Role::input) {
-      device_.fill(slot.address, is_floating(tensor.dtype) ? 0xff : pass.integer_poison, tensor.bytes(), {});
+      device_.fill(slot.address, is_floating(tensor.dtype) ? 0xff : setup.integer_poison, tensor.bytes(), {});
     }
   }
   bound_->clear_errors({});
 }
 
-void GuardedProgram::within_limit(const LaunchSetup& pass, const std::function<void(const Stream&)>& work) const {
+void GuardedProgram::within_limit(const LaunchSetup& setup, const std::function<void(const Stream&)>& work) const {
   const auto armed = device_.watchdog->arm(limit_);
   try {
-    work({.deadline = Deadline(limit_.seconds), .order = pass.order});
+    work({.deadline = Deadline(limit_.seconds), .order = setup.order});
   } catch (const Error& error) {
     if (error.status != Status::timeout) throw;
     fail(Status::timeout, error.where, "timed out after {} s ({}): {}", limit_.seconds, limit_.flag, error.what());
   }
 }
 
-void GuardedProgram::run(const LaunchSetup& pass, Status raised, const std::function<void()>& after_each_step) {
-  reset(pass);
-  within_limit(pass, [&](const Stream& stream) {
+void GuardedProgram::run(const LaunchSetup& setup, Status raised, const std::function<void()>& after_each_step) {
+  reset(setup);
+  within_limit(setup, [&](const Stream& stream) {
     for (size_t step = 0; step < program_.plan.steps.size(); ++step) {
       bound_->run_step(step, stream);
       if (after_each_step) after_each_step();

@@ -22,19 +22,19 @@ enum class GuardPage { none, after, before };
 /// tensor, and poison wherever the program is meant to write.
 class GuardedProgram {
  public:
-  GuardedProgram(const Program& program, Device& device, TimeLimit limit, GuardPage fence = GuardPage::none);
+  GuardedProgram(const Program& program, Device& device, TimeLimit limit, GuardPage guard_page = GuardPage::none);
 
-  /// The device memory that a stage for this plan takes.
+  /// The device memory that this plan takes with its guard zones.
   static int64_t footprint(const Plan& plan);
 
   /// Writes the inputs, and the outputs that have initial values, in place, converting them to the plan's dtypes.
   void load(const Arrays& values);
 
   /// Enqueues what comes before each launch: poison, initial values, and cleared error flags.
-  void reset(const LaunchSetup& pass);
+  void reset(const LaunchSetup& setup);
 
   /// Resets, runs step by step, and checks the guard zones and then the plan's errors, which get status `raised`.
-  void run(const LaunchSetup& pass, Status raised = Status::runtime_error,
+  void run(const LaunchSetup& setup, Status raised = Status::runtime_error,
            const std::function<void()>& after_each_step = {});
 
   /// The checks that follow a launch, for one that `run` did not make.
@@ -43,8 +43,8 @@ class GuardedProgram {
 
   [[nodiscard]] Arrays read(Role role) const;
 
-  /// Runs `work` with a queue that has this stage's time limit.
-  void within_limit(const LaunchSetup& pass, const std::function<void(const Stream&)>& work) const;
+  /// Runs `work` with a stream that has this program's time limit.
+  void within_limit(const LaunchSetup& setup, const std::function<void(const Stream&)>& work) const;
 
   [[nodiscard]] BoundProgram& bound() { return *bound_; }
   [[nodiscard]] Device& device() const { return device_; }
@@ -61,7 +61,7 @@ class GuardedProgram {
     int64_t guard_after;
   };
 
-  [[nodiscard]] Slot place(const Tensor& tensor, GuardPage fence) const;
+  [[nodiscard]] Slot place(const Tensor& tensor, GuardPage guard_page) const;
   [[nodiscard]] Array read(const Slot& slot) const;
   void check_guards(const Slot& slot) const;
 

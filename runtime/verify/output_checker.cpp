@@ -23,10 +23,10 @@ std::optional<double> stated_bound(const ToleranceSpec& bounds, DType output, co
 }
 
 std::string describe_failure(const std::string& name, const Array& got, const Array& expected,
-                             const Comparison& comparison, const LaunchSetup& pass) {
+                             const Comparison& comparison, const LaunchSetup& setup) {
   const int64_t at = comparison.worst;
   const std::string value =
-      holds_poison(got, at, pass.integer_poison) ? "was never written" : kiln::format("is {:.9g}", got.at(at));
+      holds_poison(got, at, setup.integer_poison) ? "was never written" : kiln::format("is {:.9g}", got.at(at));
   return kiln::format("'{}' is wrong in {} of {}; the worst, at {}, {} and should be {:.9g}", name, comparison.wrong,
                       count_of(got.count(), "element"), to_string(unravel(at, got.shape)), value, expected.at(at));
 }
@@ -45,7 +45,7 @@ bool OutputChecker::has_default_bound(const TensorSpec& spec, DType dtype) const
 }
 
 bool OutputChecker::widen(const std::string& name, const Array& got, Tolerance& tolerance, Comparison& comparison,
-                          Result& result) {
+                          VerifyResult& result) {
   const Array& wanted = reference.expected().at(name);
   const double cap = widest_share_of_rms * summarise(wanted).root_mean_square;
   const double plain = tolerance.atol;
@@ -64,8 +64,8 @@ bool OutputChecker::widen(const std::string& name, const Array& got, Tolerance& 
   return working_error_factor * error > cap;
 }
 
-std::optional<std::string> OutputChecker::judge_output(const TensorSpec& spec, const Array& got,
-                                                       const LaunchSetup& pass, Result& result) {
+std::optional<std::string> OutputChecker::check_output(const TensorSpec& spec, const Array& got,
+                                                       const LaunchSetup& setup, VerifyResult& result) {
   const Array& wanted = reference.expected().at(spec.name);
   const Summary summary = summarise(wanted);
   if (summary.nan_count > 0) {
@@ -93,22 +93,22 @@ std::optional<std::string> OutputChecker::judge_output(const TensorSpec& spec, c
     report.tolerance = tolerance;
   }
   if (comparison.wrong == 0) return std::nullopt;
-  WrongOutput& evidence =
-      failures_.emplace_back(WrongOutput{spec.name, got, wanted, tolerance, {}, pass.integer_poison});
-  for (const Expression& extent : spec.shape) evidence.axes.push_back(extent.text());
-  if (spec.init) evidence.initial = reference.inputs().at(spec.name);
-  return describe_failure(spec.name, got, wanted, comparison, pass) +
+  WrongOutput& wrong_output =
+      failures_.emplace_back(WrongOutput{spec.name, got, wanted, tolerance, {}, setup.integer_poison});
+  for (const Expression& extent : spec.shape) wrong_output.axes.push_back(extent.text());
+  if (spec.init) wrong_output.initial = reference.inputs().at(spec.name);
+  return describe_failure(spec.name, got, wanted, comparison, setup) +
          (ill_conditioned ? "; the problem is ill-conditioned: use f64" : "");
 }
 
-void OutputChecker::judge(const Arrays& outputs, const LaunchSetup& pass, Result& result) {
+void OutputChecker::check(const Arrays& outputs, const LaunchSetup& setup, VerifyResult& result) {
   failures_.clear();
   std::optional<std::string> failure;
   for (const TensorSpec& spec : workload_.spec.problem.outputs) {
     const Array& got = outputs.at(spec.name);
     std::optional<std::string> wrong;
     if (reference.expected().contains(spec.name)) {
-      wrong = judge_output(spec, got, pass, result);
+      wrong = check_output(spec, got, setup, result);
     } else if (const Summary summary = summarise(got); summary.nan_count > 0) {
       // A test in `verify` such as `error > bound` would let NaN through.
       wrong = kiln::format("'{}' is NaN or was never written at {}", spec.name,
@@ -143,12 +143,11 @@ std::optional<std::string> OutputChecker::range_objection() {
   return std::nullopt;
 }
 
-bool OutputChecker::is_as_good_as_reference(const WrongOutput& failure, Result& result) {
+bool OutputChecker::is_as_good_as_reference(const WrongOutput& failure, VerifyResult& result) {
   const DType dtype = failure.got.dtype;
   if (!is_floating(dtype) || !reference.computes(failure.output)) return false;
   // A bound that the spec states is for its own inputs, and holds as it stands unless those were scaled.
-  if (!has_default_bound(*find_named(workload_.spec.problem.outputs, failure.output), dtype) &&
-      workload_.request.input_scale == 1)
+  if (!has_default_bound(*find_named(workload_.spec.problem.outputs, failure.output), dtype) && result.input_scale == 1)
     return false;
   const auto working = reference.working_error(failure.output, failure.tolerance, result);
   if (!working) return false;
@@ -163,7 +162,7 @@ bool OutputChecker::is_as_good_as_reference(const WrongOutput& failure, Result& 
          compare(failure.got, failure.expected, {}).max_abs_error <= factor * std::max(working->max_abs_error, nearby);
 }
 
-std::optional<std::string> OutputChecker::objection(bool raised_error, Result& result) {
+std::optional<std::string> OutputChecker::why_unusable(bool raised_error, VerifyResult& result) {
   if (auto reason = range_objection()) return reason;
   const std::string& output = workload_.spec.problem.outputs[0].name;
   if (raised_error && reference.computes(output) && workload_.instance.dtype != DType::f64) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "verify/guarded_program.hpp"
 #include "verify/reference.hpp"
+#include "verify/result.hpp"
 
 namespace kiln {
 
@@ -19,13 +21,13 @@ class OutputChecker {
         device_(device) {}
 
   /// Records each output's errors in the result, and throws `wrong_result` if one is out of tolerance.
-  void judge(const Arrays& outputs, const LaunchSetup& pass, Result& result);
+  void check(const Arrays& outputs, const LaunchSetup& setup, VerifyResult& result);
   /// The outputs that were out of tolerance in the last verdict.
   [[nodiscard]] const std::vector<WrongOutput>& failures() const { return failures_; }
 
   /// After a failure, why a right kernel might have failed on these inputs too, if there is a reason. `raised_error`
   /// says that the plan raised one of its own errors.
-  std::optional<std::string> objection(bool raised_error, Result& result);
+  std::optional<std::string> why_unusable(bool raised_error, VerifyResult& result);
 
   Reference reference;
 
@@ -33,13 +35,14 @@ class OutputChecker {
   [[nodiscard]] Tolerance plain_tolerance(const TensorSpec& spec, DType dtype, const Summary& expected) const;
   [[nodiscard]] bool has_default_bound(const TensorSpec& spec, DType dtype) const;
   /// Allows for the reference's own error, and gives whether that is more than can be allowed.
-  bool widen(const std::string& name, const Array& got, Tolerance& tolerance, Comparison& comparison, Result& result);
+  bool widen(const std::string& name, const Array& got, Tolerance& tolerance, Comparison& comparison,
+             VerifyResult& result);
   /// Gives what is wrong, or nothing.
-  std::optional<std::string> judge_output(const TensorSpec& spec, const Array& got, const LaunchSetup& pass,
-                                          Result& result);
+  std::optional<std::string> check_output(const TensorSpec& spec, const Array& got, const LaunchSetup& setup,
+                                          VerifyResult& result);
 
   std::optional<std::string> range_objection();
-  bool is_as_good_as_reference(const WrongOutput& failure, Result& result);
+  bool is_as_good_as_reference(const WrongOutput& failure, VerifyResult& result);
 
   const Workload& workload_;
   const Program* verify_;

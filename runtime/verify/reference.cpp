@@ -52,12 +52,12 @@ Plan plan_at_working_precision(const Workload& workload) {
 Arrays Reference::run(const Program& program, const Arrays& inputs) const {
   const std::array<LaunchSetup, 2> passes{{{}, later_launch}};
   GuardedProgram guarded(program, device_, workload_.reference_limit());
-  const auto launch = [&](const LaunchSetup& pass) {
+  const auto launch = [&](const LaunchSetup& setup) {
     guarded.load(inputs);
-    guarded.run(pass);
+    guarded.run(setup);
     Arrays outputs = guarded.read(Role::output);
     // The memory is about to be freed, and may next be handed to a variant.
-    guarded.reset(pass);
+    guarded.reset(setup);
     device_.wait({});
     return outputs;
   };
@@ -74,7 +74,7 @@ Arrays Reference::run(const Program& program, const Arrays& inputs) const {
     if (count == 0) {
       written.emplace(name, array);
     } else if (count < array.count() || !workload_.spec.problem.verify) {
-      // An output that the reference leaves wholly alone is for `verify` to judge.
+      // An output that the reference leaves wholly alone is for `verify` to check.
       reject(workload_.spec.problem.reference->where, "{} of '{}' never written, the first at {}",
              count_of(count, "element"), name, to_string(unravel(first, array.shape)));
     }
@@ -98,7 +98,8 @@ Comparison Reference::error_of(const std::string& output, const Arrays& got, con
                  tolerance);
 }
 
-std::optional<Comparison> Reference::working_error(const std::string& output, Tolerance tolerance, Result& result) {
+std::optional<Comparison> Reference::working_error(const std::string& output, Tolerance tolerance,
+                                                   VerifyResult& result) {
   if (!working_outputs_) {
     working_outputs_.emplace();
     try {

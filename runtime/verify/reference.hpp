@@ -2,6 +2,7 @@
 
 #include "select/workload.hpp"
 #include "verify/guarded_program.hpp"
+#include "verify/result.hpp"
 
 namespace kiln {
 
@@ -25,7 +26,7 @@ class Reference {
 
   /// How far the reference itself strays in float, once rounded to the output's dtype; infinite if its arithmetic
   /// breaks down there, and nothing if it cannot be run so.
-  std::optional<Comparison> working_error(const std::string& output, Tolerance tolerance, Result& result);
+  std::optional<Comparison> working_error(const std::string& output, Tolerance tolerance, VerifyResult& result);
   /// Its largest such error on inputs that are a few roundings away. A handful of elements is a poor sample without it.
   double working_error_nearby(const std::string& output);
 

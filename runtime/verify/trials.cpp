@@ -11,7 +11,7 @@
 namespace kiln {
 namespace {
 
-/// Draws get plainer in stages, until one meets the constraints.
+/// Draws get plainer in loaded, until one meets the constraints.
 constexpr int attempts_per_stage = 50;
 enum DrawStage { independent, rounded, in_step, mostly_unchanged, stage_count };
 
@@ -85,8 +85,8 @@ InstanceOptions choices_with(const Workload& workload, const TrialValues& values
   return choices;
 }
 
-TrialSource::TrialSource(const Workload& workload, const VariantSpec& variant, uint64_t seed)
-    : workload_(workload), variant_(variant), first_{.input_scale = workload.request.input_scale, .seed = seed} {
+TrialSource::TrialSource(const Workload& workload, const VariantSpec& variant, const TrialValues& first, double jitter)
+    : workload_(workload), variant_(variant), first_(first), jitter_(jitter) {
   const Scope& scope = workload.instance.scope;
   for (const DimSpec& dim : workload.spec.problem.dims) {
     // Expected files are right for one shape and one set of values.
@@ -125,10 +125,8 @@ void TrialSource::draw_dims(int64_t number, int attempt, uint64_t stream, TrialV
     // In the first attempts the kinds of awkwardness take turns, so that a short check meets each.
     const int64_t kind = attempt > 4 ? random.below(4) : round + (number % 4 == 0 ? static_cast<int64_t>(i) : 0);
     const bool is_awkward = number % 4 == 0 || (number % 4 == 2 && (round + round / 4) % dims_.size() == i);
-    int64_t size =
-        is_awkward
-            ? awkward_size(usual, kind, random)
-            : std::llround(static_cast<double>(usual) * (1 + workload_.request.jitter * (2 * random.unit() - 1)));
+    int64_t size = is_awkward ? awkward_size(usual, kind, random)
+                              : std::llround(static_cast<double>(usual) * (1 + jitter_ * (2 * random.unit() - 1)));
     if (stage == rounded) size = std::max<int64_t>(size >> attempt % 9, 1) << attempt % 9;
     if (stage == mostly_unchanged && random.below(4) != 0) size = usual;
     values.dims[i].value = fit(dims_[i].name, std::max<int64_t>(size, std::min<int64_t>(usual, 1)) * unit);

@@ -14,14 +14,14 @@ struct TrialValues {
   bool is_varied = false;
 };
 
-/// The task's choices with these values in them.
+/// The workload's choices with these values in them.
 InstanceOptions choices_with(const Workload& workload, const TrialValues& values);
 
 /// The trials of one variant, each of which depends only on the seed and its number.
 class TrialSource {
  public:
-  /// `workload` must be specialised.
-  TrialSource(const Workload& workload, const VariantSpec& variant, uint64_t seed);
+  /// `workload` must be specialised. `first` has the seed and the input scale, and `jitter` is how far dims stray.
+  TrialSource(const Workload& workload, const VariantSpec& variant, const TrialValues& first, double jitter);
 
   /// The first is the request as it stands. Nothing if no values were found that the spec and the variant allow.
   [[nodiscard]] std::optional<TrialValues> draw(int64_t number) const;
@@ -43,6 +43,7 @@ class TrialSource {
   const Workload& workload_;
   const VariantSpec& variant_;
   TrialValues first_;
+  double jitter_;
   std::vector<FreeDim> dims_;
 };
 

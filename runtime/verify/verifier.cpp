@@ -10,7 +10,7 @@
 
 namespace kiln {
 
-VerificationPlans::VerificationPlans(const Workload& workload) {
+VerificationPlans::VerificationPlans(const Workload& workload, bool checks) {
   const Problem& problem = workload.spec.problem;
   const auto add = [&](const PlanSpec& spec, const PlanOptions& options) {
     all.push_back(build_plan(spec, workload.instance, options, workload.request.limits));
@@ -20,23 +20,25 @@ VerificationPlans::VerificationPlans(const Workload& workload) {
   const bool generates =
       std::ranges::any_of(problem.inputs, [&](auto& input) { return !workload.supplied.contains(input.name); });
   if (problem.prepare && generates) prepare = add(*problem.prepare, {.writable_inputs = true});
-  if (!workload.request.check) return;
+  if (!checks) return;
   if (problem.reference && workload.expected.size() < problem.outputs.size())
     reference = add(*problem.reference, in_float64);
   if (problem.verify) verify = add(*problem.verify, in_float64);
 }
 
-Verifier::Verifier(const Workload& workload, Builder& builder, Device& device, Result& result)
+Verifier::Verifier(const Workload& workload, const VerifyRequest& request, Builder& builder, Device& device,
+                   VerifyResult& result)
     : workload_(workload),
+      request_(request),
       problem_(workload.spec.problem),
       builder_(builder),
       device_(device),
-      seed_(workload.request.seed.value_or(std::random_device{}())),
-      plans_(workload) {
+      seed_(request.seed.value_or(std::random_device{}())),
+      plans_(workload, request.check) {
   result.seed = seed_;
-  result.input_scale = workload.request.input_scale;
+  result.input_scale = request.input_scale;
   describe_work(result);
-  if (!workload.request.check) return;
+  if (!request.check) return;
 
   std::vector<std::string> sources;
   if (plans_.reference) sources.emplace_back("the float64 reference");
@@ -46,7 +48,7 @@ Verifier::Verifier(const Workload& workload, Builder& builder, Device& device, R
   if (sources.empty()) result.warn("the spec has no reference, so the results are unchecked");
 }
 
-void Verifier::describe_work(Result& result) const {
+void Verifier::describe_work(VerifyResult& result) const {
   const Scope& scope = workload_.instance.scope;
   for (const Tensor& tensor : scope.tensors) {
     result.bytes += static_cast<double>(tensor.bytes());
@@ -80,19 +82,19 @@ std::optional<std::string> Verifier::shortage(int64_t staying, int64_t passing) 
 
 bool Verifier::has_new_values() const {
   const auto is_generated = [&](const TensorSpec& input) { return !workload_.supplied.contains(input.name); };
-  return workload_.request.check && workload_.expected.empty() &&
+  return request_.check && workload_.expected.empty() &&
          (std::ranges::any_of(problem_.inputs, is_generated) ||
           std::ranges::any_of(problem_.outputs, [&](auto& output) { return output.init && is_generated(output); }));
 }
 
-Verifier::InputSet Verifier::timed_round() const {
+Verifier::InputSet Verifier::timed_inputs() const {
   const bool is_new = has_new_values();
-  InputSet round = make_round(is_new ? ~seed_ : seed_);
-  round.is_later = is_new;
-  return round;
+  InputSet input_set = make_input_set(is_new ? ~seed_ : seed_);
+  input_set.is_later = is_new;
+  return input_set;
 }
 
-Verifier::InputSet Verifier::make_round(uint64_t seed) const {
+Verifier::InputSet Verifier::make_input_set(uint64_t seed) const {
   const Arrays inputs = make_inputs(seed);
   return {inputs, {workload_, {program(plans_.reference), program(plans_.verify)}, builder_, device_, inputs}};
 }
@@ -103,8 +105,8 @@ Arrays Verifier::make_inputs(uint64_t seed) const {
   for (const auto* tensors : {&problem_.inputs, &problem_.outputs}) {
     for (const TensorSpec& spec : *tensors) {
       if (!spec.init || values.contains(spec.name)) continue;
-      values.emplace(spec.name, generate(*find_named(scope.tensors, spec.name), *spec.init, scope, seed,
-                                         workload_.request.input_scale));
+      values.emplace(spec.name,
+                     generate(*find_named(scope.tensors, spec.name), *spec.init, scope, seed, request_.input_scale));
     }
   }
   if (!plans_.prepare) return values;
@@ -122,14 +124,15 @@ Arrays Verifier::make_inputs(uint64_t seed) const {
   return values;
 }
 
-void Verifier::give_verdict(GuardedProgram& guarded, InputSet& round, const LaunchSetup& pass, Result& result) const {
-  if (!workload_.request.check) return;
+void Verifier::verify(GuardedProgram& guarded, InputSet& input_set, const LaunchSetup& setup,
+                      VerifyResult& result) const {
+  if (!request_.check) return;
   try {
-    if (!result.checked_against.empty()) round.judge.judge(guarded.read(Role::output), pass, result);
+    if (!result.checked_against.empty()) input_set.checker.check(guarded.read(Role::output), setup, result);
   } catch (const Error& error) {
-    if (error.status != Status::wrong_result || !workload_.regime.explains) throw;
-    const auto earlier = [&] { return round.is_later ? first_round().judge.reference.expected() : Arrays{}; };
-    const std::string cause = explain({workload_, guarded, pass, round.judge, earlier}, result);
+    if (error.status != Status::wrong_result || !diagnoses_) throw;
+    const auto earlier = [&] { return input_set.is_later ? first_inputs().checker.reference.expected() : Arrays{}; };
+    const std::string cause = explain({workload_, guarded, setup, input_set.checker, earlier}, result);
     throw Error(error.status, error.what() + cause, error.where, error.detail);
   }
   guarded.check_inputs_unchanged();

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "verify/output_checker.hpp"
+#include "verify/request.hpp"
 
 namespace kiln {
 
-/// The plans that prepare and judge a task's inputs, and the position of each that it has.
+/// The plans that prepare and check a workload's inputs, and the position of each that it has.
 struct VerificationPlans {
-  explicit VerificationPlans(const Workload& workload);
+  /// Without `checks`, it has only the plan that prepares.
+  VerificationPlans(const Workload& workload, bool checks);
 
   std::vector<Plan> all;
   std::optional<size_t> prepare;
@@ -14,38 +16,43 @@ struct VerificationPlans {
   std::optional<size_t> verify;
 };
 
-/// What every variant of a specialised task is held to: the inputs, and the plans that prepare and judge them.
+/// What every variant of a specialised workload is held to: the inputs, and the plans that prepare and check them.
 class Verifier {
  public:
-  /// One set of inputs, and the judge of what is made from them.
+  /// One set of inputs, and the checker of what is made from them.
   struct InputSet {
     Arrays inputs;
-    OutputChecker judge;
-    bool is_later = false;  ///< its inputs took the place of the first round's
+    OutputChecker checker;
+    bool is_later = false;  ///< its inputs took the place of the first set's
   };
 
   /// Fills in the seed, the outputs, the work, and what results are checked against.
-  Verifier(const Workload& workload, Builder& builder, Device& device, Result& result);
+  Verifier(const Workload& workload, const VerifyRequest& request, Builder& builder, Device& device,
+           VerifyResult& result);
 
-  /// The caller builds these, so that it can do so alongside a variant, and hands them back before any round.
+  /// The caller builds these, so that it can do so alongside a variant, and hands them back before any inputs are made.
   [[nodiscard]] const std::vector<Plan>& plans() const { return plans_.all; }
   void adopt(std::vector<Program> programs) { programs_ = std::move(programs); }
 
-  /// Why there is no room for `staying` bytes of tensors while the exam's plans, and `passing` bytes, take turns.
+  /// For a search, in which a wrong result only rules a candidate out.
+  void skip_diagnosis() { diagnoses_ = false; }
+
+  /// Why there is no room for `staying` bytes of tensors while the verification's plans, and `passing` bytes, take
+  /// turns.
   [[nodiscard]] std::optional<std::string> shortage(int64_t staying, int64_t passing = 0) const;
 
-  [[nodiscard]] InputSet first_round() const { return make_round(seed_); }
-  /// Timed launches get new values in the same memory, so that a kernel cannot coast on an old answer.
-  [[nodiscard]] InputSet timed_round() const;
-  /// False if those would be the values of the first round.
+  [[nodiscard]] InputSet first_inputs() const { return make_input_set(seed_); }
+  /// Timed launches get new values in the same memory, so that a kernel cannot reuse an old answer.
+  [[nodiscard]] InputSet timed_inputs() const;
+  /// False if those would be the values of the first set.
   [[nodiscard]] bool has_new_values() const;
 
-  /// Throws unless the stage's last launch was right and left its inputs alone. A wrong result gets a diagnosis.
-  void give_verdict(GuardedProgram& guarded, InputSet& round, const LaunchSetup& pass, Result& result) const;
+  /// Throws unless the program's last launch was right and left its inputs alone. A wrong result gets a diagnosis.
+  void verify(GuardedProgram& guarded, InputSet& input_set, const LaunchSetup& setup, VerifyResult& result) const;
 
  private:
-  void describe_work(Result& result) const;
-  [[nodiscard]] InputSet make_round(uint64_t seed) const;
+  void describe_work(VerifyResult& result) const;
+  [[nodiscard]] InputSet make_input_set(uint64_t seed) const;
   /// The inputs, and the initial values of the outputs that have them.
   [[nodiscard]] Arrays make_inputs(uint64_t seed) const;
   [[nodiscard]] const Program* program(std::optional<size_t> index) const {
@@ -53,6 +60,8 @@ class Verifier {
   }
 
   const Workload& workload_;
+  const VerifyRequest& request_;
+  bool diagnoses_ = true;
   const Problem& problem_;
   Builder& builder_;
   Device& device_;

@@ -7,9 +7,9 @@ namespace kiln::test {
 namespace {
 
 /// "case variant* median" for each run, or its status in place of the median.
-std::string summary(const Series& series) {
+std::string summary(const BenchResult& series) {
   std::vector<std::string> runs;
-  for (const Result& run : series.runs) {
+  for (const RunResult& run : series.runs) {
     runs.push_back(kiln::format(
         "{} {}{} {}", run.case_name, run.variant, run.automatic.value_or(false) ? "*" : "",
         run.time() != nullptr ? kiln::format("{}", run.time()->median_us) : std::string(name_of(run.status()))));
@@ -23,7 +23,7 @@ TEST_CASE("bench takes every case and every variant that applies") {
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("32") + two_cases);
   ClockedEngine engine(box);
-  const Series series = engine->bench(engine.request());
+  const BenchResult series = engine.bench();
   CHECK(summary(series) == "a tuned* 206;a plain 230;b plain* 230");
 
   const Outcome json = read_outcome(to_json(series));
@@ -41,19 +41,19 @@ TEST_CASE("bench takes every case and every variant that applies") {
   CHECK(json.number("runs/2/timing/share_of_ceiling") == doctest::Approx(104.0 / 230));
   CHECK_HAS(to_text(series), "a     f32 N=100  tuned *  206.0 us    0.0%     1.12x      75%  of FLOPs\n");
 
-  Request request = engine.request();
+  auto request = engine.request<BenchRequest>();
   request.cases = {"a"};
   request.variant = "tuned";
   request.sampling.warm_l2 = true;
-  const Series one = engine->bench(request);
+  const BenchResult one = engine->answer(request);
   CHECK(summary(one) == "a tuned* 106;a plain 130");
   CHECK_FALSE(one.runs.at(1).checked);
-  CHECK(summary(engine->bench(engine.request({{"N", "50"}}))) == " tuned* 206; plain 230");
+  CHECK(summary(engine.bench({{"N", "50"}})) == " tuned* 206; plain 230");
 
   request.cases = {"c"};
-  CHECK_HAS(read_outcome(to_json(engine->bench(request))).verdict(), "unknown case 'c'");
+  CHECK_HAS(read_outcome(to_json(engine->answer(request))).verdict(), "unknown case 'c'");
   request.cases = {"b", "a"};
-  const Series partly = engine->bench(request);
+  const BenchResult partly = engine->answer(request);
   CHECK(summary(partly) == "b  invalid_input;a tuned* 106;a plain 130");
   CHECK_HAS(read_outcome(to_json(partly)).verdict(), "'tuned' does not apply");
 }
@@ -65,7 +65,7 @@ TEST_CASE("in bench a wrong variant gets no time, and the rest go on") {
         {"static int launches; if (blockDim.x == 32 && i == 0 && launches++ > 0) out[i] = 0;", "in a timed launch"}}) {
     box.write("spec.yaml", tunable_spec("32", mistake));
     ClockedEngine engine(box);
-    const Series series = engine->bench(engine.request());
+    const BenchResult series = engine.bench();
     CHECK(summary(series) == " tuned* wrong_result; plain 230");
     CHECK(series.status() == Status::wrong_result);
     CHECK_HAS(to_text(series), message);
@@ -76,7 +76,7 @@ TEST_CASE("CSV has a line for each run, and text in it stays text") {
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("32") + "cases: {'=a,\"b': {N: 100}}\n");
   ClockedEngine engine(box);
-  const std::string csv = to_csv(engine->bench(engine.request()));
+  const std::string csv = to_csv(engine.bench());
   const auto lines = split(trim(csv), '\n');
   REQUIRE(lines.size() == 3);
   CHECK(lines[0] ==
@@ -103,16 +103,16 @@ TEST_CASE("bench waits for other users of the device, and runs wait for bench") 
   };
 
   hold(FileLock::Mode::shared);
-  CHECK(engine->run(engine.request()).status() == Status::ok);
+  CHECK(engine.run().status() == Status::ok);
   CHECK(waits == 0);
-  CHECK(engine->bench(engine.request()).status() == Status::ok);
+  CHECK(engine.bench().status() == Status::ok);
   CHECK(waits == 1);
   hold(FileLock::Mode::exclusive);
-  CHECK(engine->run(engine.request()).status() == Status::ok);
+  CHECK(engine.run().status() == Status::ok);
   CHECK(waits == 2);
 
   const ScopedVariable no_locks("KILN_LOCK_DIR", box.path("absent"));
-  CHECK_HAS(join(engine->bench(engine.request()).warnings), "set KILN_LOCK_DIR");
+  CHECK_HAS(join(engine.bench().warnings), "set KILN_LOCK_DIR");
 }
 
 TEST_CASE("bench and tune refuse the host device") {

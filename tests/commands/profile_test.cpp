@@ -16,7 +16,7 @@ TEST_CASE("profile gives times, resources and the roofline where there are no co
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("32"));
   ClockedEngine engine(box);
-  const Result result = engine->profile(engine.request());
+  const ProfileResult result = engine->answer(engine.request<ProfileRequest>());
   const Outcome outcome = read_outcome(to_json(result));
   REQUIRE(outcome.verdict() == "ok");
   CHECK(outcome.number("profile/steps/0/time_us") == 100 + 10 + 96);
@@ -41,7 +41,7 @@ TEST_CASE("a time below the physical floor is implausible, and a large speed-up 
   const auto run = [&](const char* flops) {
     box.write("spec.yaml", replace_all(tunable_spec("1024", "", "1024"), "1000 * N", flops));
     ClockedEngine engine(box, {.best_block = 1024, .peaks = Peaks{1e12, 1e12, 1 << 20}});
-    return read_outcome(to_json(engine->run(engine.request())));
+    return read_outcome(to_json(engine.run()));
   };
   const Outcome fast = run("100e6");
   CHECK(fast.number("timing/speedup") > 10);
@@ -53,8 +53,7 @@ TEST_CASE("a time below the physical floor is implausible, and a large speed-up 
 
 TEST_CASE("occupancy follows the scarcest resource") {
   const auto on_hopper = [](uint32_t threads, int64_t registers, int64_t shared) {
-    const Occupancy found =
-        occupancy_of({.block = {threads}, .shared_bytes = shared}, {registers}, nominal_target("sm_90"));
+    const Occupancy found = occupancy_of({threads, registers, shared}, nominal_target("sm_90"));
     return kiln::format("{} {} {}", found.blocks, found.percent, found.limit);
   };
   CHECK(on_hopper(256, 32, 0) == "8 100 ");
@@ -78,7 +77,7 @@ TEST_CASE("the counters of several kernels are weighted by time, and name the bo
   CHECK(median_metrics({{kernel(9, 1)}, {kernel(2, 7)}, {kernel(4, NAN)}, {kernel(1, 3)}, {kernel(5, NAN)}})[0] ==
         kernel(4, 3));
 
-  Result result;
+  ProfileResult result;
   result.profile = {{{.launches = 1, .microseconds = 40, .counters = counters},
                      {.launches = 1, .microseconds = 40, .counters = combine_metrics({kernel(40'000, 10)})},
                      {.launches = 10, .microseconds = 40}}};

@@ -8,7 +8,7 @@ namespace kiln::test {
 namespace {
 
 /// Each trial's point and status, in the record's order.
-std::string trials_of(const Series& series) {
+std::string trials_of(const TuneResult& series) {
   std::vector<std::string> trials;
   for (const TuningTrial& trial : series.searches.at(0).record.trials) {
     trials.push_back(kiln::format("{} {}", to_string(trial.point), name_of(trial.status)));
@@ -17,9 +17,9 @@ std::string trials_of(const Series& series) {
 }
 
 /// The variant and block size that `run` takes, and whether a record chose them.
-std::string choice_of(ClockedEngine& engine, Request request) {
+std::string choice_of(ClockedEngine& engine, RunRequest request) {
   request.time = false;
-  const Result result = engine->run(request);
+  const RunResult result = engine->answer(request);
   if (result.error) return result.error->what();
   return kiln::format("{} {}{}", result.variant, to_setting(result.params.at(0).value),
                       result.tuning_record.empty() ? "" : " tuned");
@@ -30,7 +30,7 @@ TEST_CASE("tune skips what cannot launch, reports what is wrong, and run takes t
   box.use_own_cache();
   box.write("spec.yaml", tunable_spec("32, 64, 128, 256, 2048, 4096", "if (blockDim.x == 128) out[i] = 0;"));
   ClockedEngine engine(box);
-  const Series series = engine->tune(engine.request());
+  const TuneResult series = engine.tune();
   CHECK(trials_of(series) ==
         "tuned BLOCK=64 ok; tuned BLOCK=32 ok; plain ok; tuned BLOCK=256 ok; tuned BLOCK=128 wrong_result; "
         "tuned BLOCK=2048 invalid_input");
@@ -45,32 +45,32 @@ TEST_CASE("tune skips what cannot launch, reports what is wrong, and run takes t
     CHECK_HAS(to_text(series), part);
   }
 
-  CHECK(choice_of(engine, engine.request()) == "tuned 64 tuned");
-  CHECK(engine->bench(engine.request()).runs.at(0).time()->median_us == 174);
-  CHECK(choice_of(engine, engine.request({{"BLOCK", "16"}})) == "tuned 16");
-  Request request = engine.request();
+  CHECK(choice_of(engine, engine.request<RunRequest>()) == "tuned 64 tuned");
+  CHECK(engine.bench().runs.at(0).time()->median_us == 174);
+  CHECK(choice_of(engine, engine.request<RunRequest>({{"BLOCK", "16"}})) == "tuned 16");
+  RunRequest request = engine.request<RunRequest>();
   request.variant = "plain";
   CHECK(choice_of(engine, request) == "plain 8 tuned");
-  request = engine.request();
+  request = engine.request<RunRequest>();
   request.use_tuning = false;
   CHECK(choice_of(engine, request) == "tuned 32");
 
   CHECK(box.kiln("cache clear --json").number("removed_entries") > 0);
   ClockedEngine later(box);
-  CHECK(choice_of(later, later.request()) == "tuned 64 tuned");
+  CHECK(choice_of(later, later.request<RunRequest>()) == "tuned 64 tuned");
   ClockedEngine elsewhere(box, {.name = "Another card"});
-  CHECK(choice_of(elsewhere, elsewhere.request()) == "tuned 32");
+  CHECK(choice_of(elsewhere, elsewhere.request<RunRequest>()) == "tuned 32");
 }
 
 TEST_CASE("run takes the nearest record that applies") {
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("64, 256", "", "N < 50000 ? 16 : 32"));
   ClockedEngine likes_large(box, {.best_block = 256});
-  REQUIRE(likes_large->tune(likes_large.request({{"N", "40"}})).status() == Status::ok);
+  REQUIRE(likes_large.tune({{"N", "40"}}).status() == Status::ok);
   ClockedEngine engine(box, {.best_block = 64});
-  REQUIRE(engine->tune(engine.request({{"N", "4000"}})).status() == Status::ok);
+  REQUIRE(engine.tune({{"N", "4000"}}).status() == Status::ok);
 
-  const auto at = [&](const char* n) { return choice_of(engine, engine.request({{"N", n}})); };
+  const auto at = [&](const char* n) { return choice_of(engine, engine.request<RunRequest>({{"N", n}})); };
   CHECK(at("300") == "tuned 256 tuned");
   CHECK(at("500") == "tuned 64 tuned");
   // The nearest record's point does not apply; then neither does; then the spec's own choice is another.
@@ -105,7 +105,7 @@ TEST_CASE("the library follows tuning records too") {
   CHECK(variant_in_library() == "tuned");
   const DeviceInfo host = list_devices().devices.back();
   ClockedEngine engine(box, {.best_block = 8, .name = host.name, .sm_count = host.target.sm_count});
-  REQUIRE(engine->tune(engine.request({{"N", "500"}})).status() == Status::ok);
+  REQUIRE(engine.tune({{"N", "500"}}).status() == Status::ok);
   CHECK(variant_in_library() == "plain");
 }
 
@@ -114,11 +114,11 @@ TEST_CASE("an edit to a header that a kernel reads retires its records") {
   box.write("edit.cuh", "// one\n");
   box.write("spec.yaml", tunable_spec("32, 64", "#include \"edit.cuh\""));
   ClockedEngine engine(box);
-  REQUIRE(engine->tune(engine.request()).status() == Status::ok);
+  REQUIRE(engine.tune().status() == Status::ok);
   box.write("edit.cuh", "// two\n");
-  CHECK(choice_of(engine, engine.request()) == "tuned 32");
+  CHECK(choice_of(engine, engine.request<RunRequest>()) == "tuned 32");
   box.write("edit.cuh", "// one\n");
-  CHECK(choice_of(engine, engine.request()) == "tuned 64 tuned");
+  CHECK(choice_of(engine, engine.request<RunRequest>()) == "tuned 64 tuned");
 }
 
 TEST_CASE("tune goes on after an interruption, a spent budget and a fault") {
@@ -127,55 +127,55 @@ TEST_CASE("tune goes on after an interruption, a spent budget and a fault") {
   ClockedEngine interrupted(box, {}, [](const std::string& text, std::optional<double>) {
     if (text.starts_with("2 of 6")) throw std::runtime_error("interrupted");
   });
-  CHECK(interrupted->tune(interrupted.request()).status() == Status::environment_error);
+  CHECK(interrupted.tune().status() == Status::environment_error);
 
   ClockedEngine engine(box, {.faults_are_fatal = true});
-  Request hurried = engine.request();
+  auto hurried = engine.request<TuneRequest>();
   hurried.budget_seconds = 1e-9;
-  const Series second = engine->tune(hurried);
+  const TuneResult second = engine->answer(hurried);
   CHECK(second.searches.at(0).resumed == 2);
   CHECK(second.searches.at(0).untried == 3);
   CHECK_HAS(join(second.notes), "the budget ran out");
-  CHECK_HAS(read_outcome(to_json(engine->tune(engine.request()))).verdict(), "tuned BLOCK=96: out-of-bounds write");
+  CHECK_HAS(read_outcome(to_json(engine.tune())).verdict(), "tuned BLOCK=96: out-of-bounds write");
 
   ClockedEngine restarted(box);
-  const Series last = restarted->tune(restarted.request());
+  const TuneResult last = restarted.tune();
   CHECK(last.searches.at(0).resumed == 4);
   CHECK(trials_of(last) ==
         "tuned BLOCK=128 ok; tuned BLOCK=64 ok; tuned BLOCK=32 ok; plain ok; tuned BLOCK=256 ok; "
         "tuned BLOCK=96 runtime_error");
   hurried.fresh = true;
-  CHECK(trials_of(restarted->tune(hurried)) == "tuned BLOCK=32 ok");
+  CHECK(trials_of(restarted->answer(hurried)) == "tuned BLOCK=32 ok");
 }
 
 TEST_CASE("a search that finds nothing right fails, and is not used") {
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("32, 64", "out[i] = 0;"));
   ClockedEngine engine(box);
-  CHECK_HAS(read_outcome(to_json(engine->tune(engine.request()))).verdict(), "wrong_result: :: no point passed");
-  CHECK(engine->run(engine.request()).tuning_record.empty());
+  CHECK_HAS(read_outcome(to_json(engine.tune())).verdict(), "wrong_result: :: no point passed");
+  CHECK(engine.run().tuning_record.empty());
 }
 
 TEST_CASE("a damaged record is replaced, and a later version's is left alone") {
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("32, 64"));
   ClockedEngine engine(box);
-  const std::string path = engine->tune(engine.request()).searches.at(0).path;
+  const std::string path = engine.tune().searches.at(0).path;
   const std::string whole = read_file(path);
 
   for (const std::string& damaged :
        {whole.substr(0, whole.size() / 2), std::string("[]"), replace_all(whole, "\"ok\"", "\"fine\""),
         replace_all(whole, "300", "null"), replace_all(whole, "300", "8e78")}) {
     write_file(path, {damaged});
-    CHECK(choice_of(engine, engine.request()) == "tuned 32");
-    CHECK_HAS(join(engine->run(engine.request()).warnings), "cannot use the tuning record");
+    CHECK(choice_of(engine, engine.request<RunRequest>()) == "tuned 32");
+    CHECK_HAS(join(engine.run().warnings), "cannot use the tuning record");
   }
-  CHECK_HAS(join(engine->tune(engine.request()).warnings), "it is replaced");
+  CHECK_HAS(join(engine.tune().warnings), "it is replaced");
   CHECK(read_file(path) == whole);
 
   const std::string later = replace_all(whole, "\"version\": 1", "\"version\": 2");
   write_file(path, {later});
-  CHECK(engine->tune(engine.request()).status() == Status::unsupported);
+  CHECK(engine.tune().status() == Status::unsupported);
   CHECK(read_file(path) == later);
 }
 
@@ -192,7 +192,7 @@ TEST_CASE("a tuning record of version 1 opens whole, under its own name") {
   box.write("spec.yaml", read_file(source_path("tests/fixtures/formats/tuning_v1.yaml")));
   box.write("cache/tuning/doubling/35cb9140cba837ec-3c9560949b5e330b.json", read_file(fixture));
   ClockedEngine engine(box);
-  CHECK(choice_of(engine, engine.request()) == "tuned 64 tuned");
+  CHECK(choice_of(engine, engine.request<RunRequest>()) == "tuned 64 tuned");
 }
 
 GPU_TEST_CASE("tune leaves a record that run uses, after a point that faults") {

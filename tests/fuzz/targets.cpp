@@ -146,7 +146,7 @@ void parse_request(std::string_view bytes) {
 
 void parse_wire(std::string_view bytes) {
   tolerate([&] { unpack_job(bytes); });
-  unpack_reply(bytes, Verb::check);
+  unpack_reply(CheckRequest{}, bytes);
 }
 
 template <void (*parse)(std::string_view)>

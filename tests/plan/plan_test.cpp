@@ -1,6 +1,7 @@
 #include "plan/plan.hpp"
 
 #include "support/checks.hpp"
+#include "support/sandbox.hpp"
 
 namespace kiln::test {
 namespace {
@@ -85,6 +86,30 @@ TEST_CASE("loops unroll, share their kernels, and drop empty grids") {
   REQUIRE(plan.steps.size() == 4);
   CHECK(plan.kernels.size() == 2);
   CHECK(std::get<Launch>(plan.steps[3].action).geometry.grid.x == 2);
+}
+
+TEST_CASE("constants are seen throughout their own file, and in no other") {
+  const Sandbox box;
+  box.write("base.yaml", R"(
+constants: {TILE: 4, TWO_TILES: 2 * TILE}
+dims: {N: TWO_TILES}
+outputs: {y: [N]}
+reference: {steps: [{map: y(i), code: return TILE;}]}
+)");
+  const auto verdict = [&](const std::string& constants, const std::string& value) {
+    return box
+        .run_spec(kiln::format("problem: base.yaml\nconstants: {{{}}}\n"
+                               "variants: {{v: {{params: {{P: '{}'}}, steps: [{{map: y(i), code: return P;}}]}}}}",
+                               constants, value))
+        .verdict();
+  };
+  CHECK(verdict("TILE: 2", "2 * TILE") == "ok");
+  CHECK(verdict("", "clamp(9, 1, 4)") == "ok");
+  CHECK(verdict("", "blocks_per_sm(128, 128)") == "ok");
+  CHECK(verdict("", "blocks_per_sm(32, 32, 50000)") == "ok");
+  CHECK_HAS(verdict("", "blocks_per_sm(0, 32)"), "cannot take 0 threads");
+  CHECK_HAS(verdict("", "TILE"), "unknown name 'TILE'");
+  CHECK_HAS(verdict("N: 1", "4"), "spec.yaml:2: the constant 'N' clashes with the dim 'N'");
 }
 
 }  // namespace

@@ -8,18 +8,22 @@ TEST_CASE("a page has its charts, and needs nothing else") {
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("32, 64, 128", "if (blockDim.x == 64 && i > 250) out[i] = 0;"));
   ClockedEngine engine(box);
-  Request request = engine.request();
-  request.measures_roof = true;
-  request.trials = 3;
-  for (const std::string& page : {to_html(engine->check(request)), to_html(engine->bench(request)),
-                                  to_html(engine->profile(request)), to_html(engine->tune(request))}) {
+  const auto page_for = [&](auto request) {
+    request.measures_roof = true;
+    return to_html(engine->answer(request));
+  };
+  auto check = engine.request<CheckRequest>();
+  check.trials = 3;
+  for (const std::string& page :
+       {page_for(check), page_for(engine.request<BenchRequest>()), page_for(engine.request<ProfileRequest>()),
+        page_for(engine.request<TuneRequest>())}) {
     CHECK_HAS(page, "aria-label='A roofline'");
     CHECK_HAS(page, "aria-label='A bar chart'");
     for (const char* part : {"<script", "src=", "href=", "url(", "'nan", "'inf", "-nan"})
       CHECK_MESSAGE(!contains(page, part), part);
   }
-  request.settings = {{"BLOCK", "64"}};
-  const std::string page = to_html(engine->check(request));
+  check.settings = {{"BLOCK", "64"}};
+  const std::string page = page_for(check);
   CHECK_HAS(page, "Where the wrong elements lie");
   CHECK_HAS(page, "<li>they are all exactly zero</li>");
 }

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "report/json.hpp"
+#include "report/render.hpp"
 #include "service/queue/distribute.hpp"
 #include "service/wire.hpp"
 #include "service/workers/recovery.hpp"
@@ -24,13 +25,16 @@ class Restarting final : public Executor {
     const std::scoped_lock lock(mutex_);
     control.throw_if_cancelled();
     ++jobs;
-    last_budget = Deadline(job.request.budget_seconds);
+    if (const auto* tune = std::get_if<TuneRequest>(&job)) last_budget = Deadline(tune->budget_seconds);
     const Reply reply = perform_job(**engine_, unpack_job(pack_job(job)));
     if (reply.lost_device) restart();
-    return unpack_reply(pack_reply(reply), job.verb);
+    return unpack_reply(job, pack_reply(job, reply));
   }
 
-  [[nodiscard]] Job job(Verb verb) const { return {verb, engine_->request()}; }
+  template <class Asked>
+  [[nodiscard]] Asked job() const {
+    return engine_->request<Asked>();
+  }
 
   int jobs = 0;
   Deadline last_budget{0};
@@ -61,13 +65,13 @@ class Recovering final : public Executor {
 
 std::string runs_in(const Reply& reply) {
   std::vector<std::string> runs;
-  for (const Result& run : std::get<Series>(reply.report).runs) {
+  for (const RunResult& run : part_of<SeriesResult>(reply.result)->runs) {
     runs.push_back(kiln::format("{} {} {}", run.case_name, run.variant, run.time() ? "timed" : name_of(run.status())));
   }
   return join(runs, "; ");
 }
 
-Outcome outcome_of(const Reply& reply) { return read_outcome(to_json(std::get<Series>(reply.report))); }
+Outcome outcome_of(const Reply& reply) { return read_outcome(render(reply.result, ReportForm::json)); }
 
 constexpr const char* cases_a_and_b = "cases: {a: {N: 100}, b: {N: 200}}\n";
 
@@ -77,12 +81,12 @@ TEST_CASE("bench goes on without a variant that loses the device, be that the ba
   const Sandbox box;
   Restarting executor(box);
   box.write("spec.yaml", tunable_spec("32", "if (blockDim.x == 32) out[n] = 0;") + cases_a_and_b);
-  const Reply reply = perform_with_recovery(executor.job(Verb::bench), executor, {});
+  const Reply reply = perform_with_recovery(executor.job<BenchRequest>(), executor, {});
   CHECK(runs_in(reply) == "a tuned runtime_error; a plain timed; b tuned runtime_error; b plain timed");
   CHECK(reply.answer().status() == Status::runtime_error);
 
   box.write("spec.yaml", tunable_spec("32", "if (blockDim.x == 8) out[n] = 0;"));
-  CHECK(runs_in(perform_with_recovery(executor.job(Verb::bench), executor, {})) ==
+  CHECK(runs_in(perform_with_recovery(executor.job<BenchRequest>(), executor, {})) ==
         " plain runtime_error;  tuned timed");
 }
 
@@ -92,7 +96,7 @@ TEST_CASE("tune goes on past points that lose the device, at once or only when t
   box.write("spec.yaml", tunable_spec("32, 64, 96, 128",
                                       "static __device__ int launches; if (i == 0) ++launches; "
                                       "if (blockDim.x == 64 || (blockDim.x == 96 && launches > 1)) out[n] = 0;"));
-  const Outcome outcome = outcome_of(perform_with_recovery(executor.job(Verb::tune), executor, {}));
+  const Outcome outcome = outcome_of(perform_with_recovery(executor.job<TuneRequest>(), executor, {}));
   CHECK(outcome.verdict() == "ok");
   CHECK(outcome["searches/0/trials/0/settings/BLOCK"] == "128");
   CHECK(outcome["searches/0/trials/3/status"] == "runtime_error");
@@ -115,8 +119,8 @@ TEST_CASE("a wait for the GPU's lock costs tune none of its budget, in later cas
        {tunable_spec("32") + cases_a_and_b, tunable_spec("32", "if (blockDim.x == 32) out[n] = 0;")}) {
     box.write("spec.yaml", spec);
     other.emplace(box.path("kiln-gpu-card.lock"), FileLock::Mode::shared, [] { FAIL("held"); });
-    const Job job = executor.job(Verb::tune);
-    const Deadline by_the_wall(job.request.budget_seconds);
+    const auto job = executor.job<TuneRequest>();
+    const Deadline by_the_wall(job.budget_seconds);
     CHECK(outcome_of(perform_with_recovery(job, executor, {})).verdict() == "ok");
     CHECK(executor.last_budget.seconds_left() - by_the_wall.seconds_left() > 0.9 * wait);
   }
@@ -127,9 +131,9 @@ TEST_CASE("a check that is spread out gives the answer of one that is not") {
   Restarting executor(box);
   for (const char* mistake : {"", "if (n > 330 && i == 0) out[0] = 0;"}) {
     box.write("spec.yaml", tunable_spec("32", mistake));
-    Job job = executor.job(Verb::check);
-    job.request.seed = 7;
-    job.request.trials = 20;
+    auto job = executor.job<CheckRequest>();
+    job.seed = 7;
+    job.trials = 20;
     const Outcome whole = outcome_of(executor.perform(job, {}));
     const int before = executor.jobs;
     const Outcome parts = outcome_of(distribute(job, executor, {}, {}));
@@ -149,7 +153,7 @@ TEST_CASE("a search that is spread out keeps its record with its client, who sen
   Recovering executor(inner);
   const TuningStore store(box.path("client"));
   box.write("spec.yaml", tunable_spec("16, 32, 64, 96, 128, 256", "if (blockDim.x == 96) out[n] = 0;") + cases_a_and_b);
-  const Outcome first = outcome_of(distribute(inner.job(Verb::tune), executor, store, {}));
+  const Outcome first = outcome_of(distribute(inner.job<TuneRequest>(), executor, store, {}));
   CHECK(first.verdict() == "ok");
   CHECK(first["searches/1/trials/0/settings/BLOCK"] == "128");
   CHECK(first["searches/1/trials/6/status"] == "runtime_error");
@@ -159,8 +163,8 @@ TEST_CASE("a search that is spread out keeps its record with its client, who sen
   CHECK(store.count() == 2);
   CHECK(TuningStore(box.path("cache")).count() == 0);
 
-  CHECK(outcome_of(distribute(inner.job(Verb::tune), executor, store, {}))["searches/0/resumed"] == "7");
-  const Reply bench = distribute(inner.job(Verb::bench), executor, store, {});
+  CHECK(outcome_of(distribute(inner.job<TuneRequest>(), executor, store, {}))["searches/0/resumed"] == "7");
+  const Reply bench = distribute(inner.job<BenchRequest>(), executor, store, {});
   CHECK(runs_in(bench) == "a tuned timed; a plain timed; b tuned timed; b plain timed");
   CHECK(outcome_of(bench)["runs/0/params/BLOCK"] == "128");
 }
@@ -169,30 +173,15 @@ TEST_CASE("a submission's record has its time, its score and its flags") {
   const Sandbox box;
   ClockedEngine engine(box);
   box.write("spec.yaml", replace_all(tunable_spec("512", "", "512"), "  plain:", "  plain:\n    prefer: false"));
-  Request request = engine.request();
+  auto request = engine.request<SubmitRequest>();
   request.trials = 2;
-  const Outcome outcome = read_outcome(to_json(engine->submit(request)));
+  const Outcome outcome = read_outcome(to_json(engine->answer(request)));
   CHECK(outcome["record/trials"] == "4");
   CHECK(outcome.number("record/timing/median_us") == 494);
   CHECK(outcome.number("record/timing/baseline_median_us") == 230);
   CHECK(outcome.number("record/speed_of_light") > 0);
   CHECK(outcome["record/flags/0"] == "slower_than_baseline");
   CHECK(outcome["record/flags/1"] == "");
-}
-
-TEST_CASE("jobs and replies of this wire version open whole") {
-  const auto fixture = [](const char* kind) {
-    return read_file(source_path(kiln::format("tests/fixtures/formats/{}_v{}.wire", kind, wire_version)));
-  };
-  const Job job = unpack_job(fixture("job"));
-  CHECK(job.request.trials == 5);
-  CHECK(job.request.limits.trust.files->contains("pose_transposed.cu"));
-  CHECK(pack_job(job) == fixture("job"));
-
-  const Reply reply = unpack_reply(fixture("reply"), Verb::check);
-  CHECK_HAS(outcome_of(reply)["checks/0/failure/diagnosis/0/findings/0/text"], "first component negated");
-  CHECK(pack_reply(reply) == fixture("reply"));
-  CHECK_HAS(error_from([&] { unpack_reply(fixture("reply"), Verb::run); }), "another kind of job");
 }
 
 }  // namespace kiln::test

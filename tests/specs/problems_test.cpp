@@ -68,14 +68,13 @@ DEVICE_TEST_CASE("matmul") {
        "-DM=129 -DN=132 -DK=48 -DLARGE=1 -DOWN_ROWS=16 -DDEPTH=8", "--variant library"});
 }
 
-TEST_CASE("the tests above cover every bundled variant") {
-  std::vector<std::string> found;
+DEVICE_TEST_CASE("every variant of every bundled problem passes at its defaults") {
   for (const std::string& name : bundled_spec_names()) {
-    found.push_back(name + ": " + join(names_of(load_spec(name, {}).variants)));
+    INFO(name);
+    const Outcome outcome = Sandbox(device).ask("check", name + " --trials 1");
+    CHECK(outcome.verdict() == "ok");
+    CHECK(outcome["checks/0/passed"] == "1");
   }
-  CHECK(join(found, "; ") ==
-        "cholesky: fused, library; gp_posterior: fused, blocked, library; matmul: tiled, library; "
-        "pose_transform: fused, library; softmax: fused, online, three_pass");
 }
 
 TEST_CASE("gp_posterior's automatic choice follows the shape") {

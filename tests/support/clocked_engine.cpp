@@ -106,10 +106,6 @@ ClockedEngine::ClockedEngine(const Sandbox& box, const Clock& clock, const Progr
   engine_.add_device(std::make_unique<ClockedDevice>(clock));
 }
 
-Request ClockedEngine::request(std::vector<Named<std::string>> settings) const {
-  return {.spec = spec_, .settings = std::move(settings), .device = "clocked", .sampling = {.seconds = 1e-6}};
-}
-
 std::string tunable_spec(std::string_view blocks, std::string_view mistake, std::string_view default_block) {
   return kiln::format(R"(name: doubling
 dims: {{N: 300}}

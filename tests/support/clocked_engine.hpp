@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/engine.hpp"
+#include "commands/job.hpp"
 #include "compile/pool.hpp"
 #include "support/sandbox.hpp"
 
@@ -24,7 +25,19 @@ class ClockedEngine {
   explicit ClockedEngine(const Sandbox& box, const Clock& clock = {}, const Progress& progress = {});
 
   /// A request for the sandbox's spec.yaml on this device.
-  [[nodiscard]] Request request(std::vector<Named<std::string>> settings = {}) const;
+  template <class Asked>
+  [[nodiscard]] Asked request(Pairs settings = {}) const {
+    Asked asked;
+    asked.spec = spec_;
+    asked.settings = std::move(settings);
+    asked.device = "clocked";
+    asked.sampling.seconds = 1e-6;
+    return asked;
+  }
+
+  RunResult run(Pairs settings = {}) { return engine_.answer(request<RunRequest>(std::move(settings))); }
+  BenchResult bench(Pairs settings = {}) { return engine_.answer(request<BenchRequest>(std::move(settings))); }
+  TuneResult tune(Pairs settings = {}) { return engine_.answer(request<TuneRequest>(std::move(settings))); }
   Engine* operator->() { return &engine_; }
   Engine& operator*() { return engine_; }
 

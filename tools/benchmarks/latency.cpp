@@ -132,7 +132,7 @@ void time_launching(Context& context, Bare& bare, Figures& figures) {
   const Buffer memory = context.allocate(1024);
   void* x = reinterpret_cast<void*>(memory.get());  // NOLINT(performance-no-int-to-ptr): the interface takes pointers
   int n = 32;
-  CUstream stream = context.stream();
+  CUstream stream = context.cu_stream();
 
   CUfunction function = bare.load(bare.compile(source_text(1)));
   std::array<void*, 2> pointers{static_cast<void*>(&x), &n};

@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "commands.hpp"
+#include "console.hpp"
 
 namespace kiln {
 

@@ -1,46 +1,34 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "command_line.hpp"
-#include "commands.hpp"
 #include "compile/pool.hpp"
-#include "os/confine.hpp"
-#include "os/process.hpp"
 #include "service/workers/worker.hpp"
+#include "subcommand.hpp"
 
 namespace kiln {
 namespace {
 
-int dispatch(const std::vector<std::string>& words, const Console& console) {
-  const Invocation invocation = parse_command_line(words);
-  const std::string& command = invocation.command;
-  const Request& request = invocation.request;
-  if (command.empty()) {
-    console.write(invocation.help);
-    return 0;
-  }
-  if (invocation.watch) watch_command(request, words, console);
-  if (command == "list") return list_command(request, console);
-  if (command == "devices") return devices_command(console);
-  if (command == "serve") return serve_command(invocation, console);
-  if (command == "mcp") return mcp_command(invocation, console);
-  if (command == "worker") return worker_command(invocation, console);
-  if (!invocation.server.empty()) return remote_command(invocation, console);
-
-  const CacheSettings cache = default_cache_settings(invocation.cache_bytes);
-  // A sanitizer follows only the process that it starts.
-  if ((command == "check" || command == "bench" || command == "tune") && !request.under_sanitizer) {
-    return supervised_command(invocation, console);
-  }
-  if (command == "cache") return console.report(care_for_cache(invocation.cache_action, cache));
-  CompilerPool pool(compiler_command(this_program(), request.limits.trust.files && why_no_confinement().empty()));
-  if (command == "doctor") return console.report(examine_machine(pool, cache));
-  if (command == "new") return new_command(invocation.draft, request.limits, pool, console);
-
-  Engine engine(pool, cache, show_progress);
-  if (command == "bundle") return bundle_command(request, engine, console);
-  return command == "compile" ? compile_command(request, engine, console)
-                              : evaluate_command(invocation, engine, console);
+std::vector<SubcommandEntry> subcommands(const std::vector<std::string>& words) {
+  const auto job = [&](const Job& blank, const char* help) {
+    return SubcommandEntry{std::string(name_of(blank)), help, job_subcommand(blank, words)};
+  };
+  return {
+      job(RunRequest{}, "Specialise, compile or reuse, launch, check and time"),
+      job(CheckRequest{}, "Try many shapes and values, and shrink a failure"),
+      job(CompileRequest{}, "Compile only; needs no GPU"),
+      job(BenchRequest{}, "Check and time every case and variant beside the baseline"),
+      job(TuneRequest{}, "Search the variants and their `tune` values, and remember the best"),
+      job(ProfileRequest{}, "Time each step, read its counters, and name the bottleneck"),
+      {"serve", "Answer requests over HTTP, with warm workers", serve_subcommand()},
+      {"mcp", "Offer tools to a coding agent, on standard input and output", mcp_subcommand()},
+      {"worker", "Take jobs from a Redis queue", worker_subcommand()},
+      {"bundle", "Compile many shapes into one file that runs with no NVRTC", bundle_subcommand()},
+      {"cache", "Look into the cache of kernels, or trim it", cache_subcommand()},
+      {"new", "Write a spec to start from", new_subcommand()},
+      {"doctor", "Say what this machine lacks, and how to get it", doctor_subcommand()},
+      {"list", "Describe the bundled problems, or one spec", list_subcommand()},
+      {"devices", "List the devices that can run kernels", devices_subcommand()},
+  };
 }
 
 int run_program(const std::vector<std::string>& words) {
@@ -49,9 +37,11 @@ int run_program(const std::vector<std::string>& words) {
   // Found by hand, so that an error in the other flags is JSON too.
   const Console console(std::ranges::count(words, "--json") > 0);
   try {
-    return dispatch(words, console);
+    const std::vector<SubcommandEntry> entries = subcommands(words);
+    Subcommand* chosen = parse_command_line(words, entries, console);
+    return chosen != nullptr ? chosen->run(console) : 0;
   } catch (const Error& error) {
-    return console.report(Result{{.error = error}});
+    return console.report(as_run(Answer{error}));
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "commands.hpp"
+#include "console.hpp"
 #include "report/layout.hpp"
 
 namespace kiln {

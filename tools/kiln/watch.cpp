@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "commands.hpp"
 #include "commands/request_files.hpp"
+#include "job_flags.hpp"
 #include "os/process.hpp"
 
 namespace kiln {
@@ -27,7 +27,7 @@ std::string stamps_of(const Request& request) {
 
 }  // namespace
 
-void watch_command(const Request& request, std::vector<std::string> words, const Console& console) {
+void watch_files(const Request& request, std::vector<std::string> words, const Console& console) {
   std::erase_if(words, [](const std::string& word) { return word == "--watch" || word.starts_with("--watch="); });
   words.insert(words.begin(), this_program());
   std::string stamps = stamps_of(request);

@@ -2,55 +2,14 @@
 
 #include "base/text.hpp"
 #include "os/user_files.hpp"
-#include "report/csv.hpp"
-#include "report/html.hpp"
-#include "report/json.hpp"
+#include "report/render.hpp"
 #include "report/text.hpp"
 #include "service/api/base64.hpp"
-#include "service/policy.hpp"
+#include "service/api/option_json.hpp"
+#include "service/api/schema.hpp"
 
 namespace kiln {
 namespace {
-
-/// A run is for a quick verdict. The other operations time for as long as the command line does.
-constexpr double brief_sample_seconds = 0.005;
-
-using Pairs = std::vector<Named<std::string>>;
-
-/// Calls `visit(name, field, its default)` for the fields that are the same in JSON.
-void for_each_plain_field(auto& request, const auto& visit) {
-  const Request usual;
-  visit("spec", request.spec, usual.spec);
-  visit("problem", request.problem, usual.problem);
-  visit("dtype", request.dtype, usual.dtype);
-  visit("case", request.case_name, usual.case_name);
-  visit("cases", request.cases, usual.cases);
-  visit("variant", request.variant, usual.variant);
-  visit("device", request.device, usual.device);
-  visit("input_scale", request.input_scale, usual.input_scale);
-  visit("check", request.check, usual.check);
-  visit("time", request.time, usual.time);
-  visit("tuning", request.use_tuning, usual.use_tuning);
-  visit("warm", request.sampling.warm_l2, usual.sampling.warm_l2);
-  visit("sample_time", request.sampling.seconds, usual.sampling.seconds);
-  visit("trials", request.trials, usual.trials);
-  visit("jitter", request.jitter, usual.jitter);
-  visit("sanitize", request.sanitize, usual.sanitize);
-  visit("budget", request.budget_seconds, usual.budget_seconds);
-  visit("fresh", request.fresh, usual.fresh);
-  visit("arch", request.arch, usual.arch);
-  visit("emit", request.emit, usual.emit);
-  visit("output_dir", request.output_dir, usual.output_dir);
-}
-
-Pairs read_pairs(const OrderedJson& words) {
-  Pairs pairs;
-  for (const std::string word : words) {
-    const size_t equals = word.find('=');
-    pairs.push_back({equals == std::string::npos ? "" : word.substr(0, equals), word.substr(equals + 1)});
-  }
-  return pairs;
-}
 
 std::string candidate_source() { return kiln::format("{}.cu", candidate_name); }
 
@@ -96,19 +55,17 @@ void place_spec(Request& request, SentFiles& files, const Catalog& catalog) {
   }
 }
 
-template <class Report>
-OrderedJson render(const Report& report, const Reply& reply, const std::vector<std::string>& renderings) {
+OrderedJson render_forms(const Reply& reply, const std::vector<std::string>& renderings) {
   OrderedJson json = OrderedJson::object();
   for (const std::string& form : renderings) {
     if (form == "text") {
-      json.update({{"text", to_text(report)},
-                   {"error", report.error ? to_text(*report.error) : ""},
+      json.update({{"text", render(reply.result, ReportForm::text)},
+                   {"error", reply.answer().error ? to_text(*reply.answer().error) : ""},
                    {"printed", reply.printed}});
     }
-    if (form == "html") json["html"] = to_html(report);
-    if constexpr (std::is_same_v<Report, Series>) {
-      if (form == "csv") json["csv"] = to_csv(report);
-    }
+    if (form == "html") json["html"] = render(reply.result, ReportForm::html);
+    if (form == "csv" && part_of<SeriesResult>(reply.result) != nullptr)
+      json["csv"] = render(reply.result, ReportForm::csv);
   }
   return json;
 }
@@ -116,25 +73,12 @@ OrderedJson render(const Report& report, const Reply& reply, const std::vector<s
 }  // namespace
 
 ApiCall read_call(const std::string& operation, OrderedJson json, const Catalog& catalog) {
-  ApiCall call{
-      operation, {parse_verb(operation).value_or(Verb::compile)}, json.value("render", std::vector<std::string>{})};
-  Request& request = call.job.request;
-  if (operation == "disassemble") request.emit = "sass";
-  if (operation == "run") request.sampling.seconds = brief_sample_seconds;
-  for_each_plain_field(request, [&](const char* name, auto& field, const auto&) {
-    if (json.contains(name)) json[name].get_to(field);
-  });
-  for (const auto& [name, value] : json["dims"].items()) {
-    request.settings.push_back({name, value.is_string() ? value.get<std::string>() : value.dump()});
-  }
-  request.inputs = read_pairs(json["inputs"]);
-  request.expected = read_pairs(json["expect"]);
-  request.measures_roof = std::ranges::count(call.renderings, "html") > 0;
-  if (json.contains("seed")) request.seed = json["seed"].get<uint64_t>();
-  if (json.contains("timeout")) request.limits.launch_seconds = json["timeout"].get<double>();
-  for_each_limit([&](const char* name, auto member) {
-    if (json["limits"].contains(name)) json["limits"][name].get_to(request.limits.*member);
-  });
+  ApiCall call{operation, job_for_operation(operation), json.value("render", std::vector<std::string>{})};
+  read_options(job_options(call.job), json);
+  if (auto* timed = part_of<TimedRequest>(call.job))
+    timed->measures_roof = std::ranges::count(call.renderings, "html") > 0;
+
+  Request& request = request_of(call.job);
   call.flaw = attempt([&] {
     if (json.contains("problem") && request.problem.empty()) reject({}, "'problem' is empty");
     SentFiles files = take_files(json);
@@ -145,36 +89,21 @@ ApiCall read_call(const std::string& operation, OrderedJson json, const Catalog&
   return call;
 }
 
-OrderedJson write_call(const std::string& operation, const Request& request,
-                       const std::vector<std::string>& renderings) {
+OrderedJson write_call(Job job, const std::vector<std::string>& renderings) {
   OrderedJson json{{"render", renderings}};
-  for_each_plain_field(request, [&](const char* name, const auto& field, const auto& usual) {
-    if (field != usual) json[name] = field;
-  });
-  if (operation == "run") json["sample_time"] = request.sampling.seconds;
-  for (const auto& [name, value] : request.settings) json["dims"][name] = value;
-  for (const auto& [key, pairs] : {std::pair{"inputs", &request.inputs}, {"expect", &request.expected}}) {
-    for (const auto& [name, path] : *pairs) json[key].push_back(kiln::format("{}={}", name, path));
-  }
-  if (request.seed) json["seed"] = *request.seed;
-  if (request.limits.launch_seconds) json["timeout"] = *request.limits.launch_seconds;
-  for_each_limit([&](const char* name, auto member) {
-    if (request.limits.*member != Limits{}.*member) json["limits"][name] = request.limits.*member;
-  });
-  for (const auto& [name, bytes] : *request.limits.trust.files) json["binary_files"][name] = to_base64(bytes);
+  Job blank = job_for_operation(name_of(job));
+  write_options(job_options(job), job_options(blank), json);
+  for (const auto& [name, bytes] : *request_of(job).limits.trust.files) json["binary_files"][name] = to_base64(bytes);
   return json;
 }
 
 std::string reply_json(const Reply& reply, const std::vector<std::string>& renderings) {
-  const auto whole = [&](const auto& report) {
-    if (renderings.empty() && reply.outputs.empty()) return to_json(report);
-    OrderedJson json = OrderedJson::parse(to_json(report));
-    if (!renderings.empty()) json["rendered"] = render(report, reply, renderings);
-    for (const auto& [path, bytes] : reply.outputs) json["output_files"][path] = to_base64(bytes);
-    return dump_report(report.status(), json);
-  };
-  const auto* result = std::get_if<Result>(&reply.report);
-  return result != nullptr ? whole(*result) : whole(std::get<Series>(reply.report));
+  std::string plain = render(reply.result, ReportForm::json);
+  if (renderings.empty() && reply.outputs.empty()) return plain;
+  OrderedJson json = OrderedJson::parse(plain);
+  if (!renderings.empty()) json["rendered"] = render_forms(reply, renderings);
+  for (const auto& [path, bytes] : reply.outputs) json["output_files"][path] = to_base64(bytes);
+  return dump_report(reply.answer().status(), json);
 }
 
 }  // namespace kiln

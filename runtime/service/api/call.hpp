@@ -3,7 +3,7 @@
 
 #include "report/json_parts.hpp"
 #include "service/api/catalog.hpp"
-#include "service/job.hpp"
+#include "service/executor.hpp"
 
 namespace kiln {
 
@@ -16,7 +16,7 @@ struct ApiCall {
   int64_t bytes = 0;          ///< of its files
 
   [[nodiscard]] Reply perform(Executor& executor, const Control& control) const {
-    return flaw ? failed_reply(job.verb, *flaw) : executor.perform(job, control);
+    return flaw ? failed_reply(job, *flaw) : executor.perform(job, control);
   }
 };
 
@@ -24,8 +24,7 @@ struct ApiCall {
 ApiCall read_call(const std::string& operation, OrderedJson json, const Catalog& catalog);
 
 /// Only what differs from the defaults, with the request's sent files.
-OrderedJson write_call(const std::string& operation, const Request& request,
-                       const std::vector<std::string>& renderings);
+OrderedJson write_call(Job job, const std::vector<std::string>& renderings);
 
 /// What the command prints with --json, and the renderings and files that were asked for.
 std::string reply_json(const Reply& reply, const std::vector<std::string>& renderings);

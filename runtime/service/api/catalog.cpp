@@ -22,7 +22,7 @@ void Catalog::add(const std::string& reference, SentFiles files, const Limits& l
   if (!spec.problem.reference && !spec.problem.verify) {
     reject({reference}, "a problem for candidates needs a 'reference' or 'verify': they could read expected files");
   }
-  const Draft starter = draft_candidate(std::string(candidate_name), spec, reference);
+  const NewResult starter = draft_candidate(std::string(candidate_name), spec, reference);
   entries_.push_back(
       {spec.name, spec, reference, std::move(files), starter.files.at(0).value, starter.files.at(1).value});
 }

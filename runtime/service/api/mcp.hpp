@@ -1,7 +1,7 @@
 #pragma once
 
 #include "service/api/catalog.hpp"
-#include "service/job.hpp"
+#include "service/executor.hpp"
 
 namespace kiln {
 

@@ -24,7 +24,7 @@ std::string describe_entry(const Catalog::Entry& entry) {
 }
 
 /// Without the padding that lines its columns up, which is most of a disassembly.
-std::string listing_of(const Result& result) {
+std::string listing_of(const CompileResult& result) {
   std::string text;
   for (const KernelReport& kernel : result.kernels) {
     text += kiln::format("// {}: {} registers\n", kernel.name, kernel.resources.registers);
@@ -83,14 +83,15 @@ OrderedJson McpTools::evaluate(const std::string& operation, const OrderedJson& 
                                const Control& control) const {
   const Reply reply = read_call(operation, arguments, catalog_).perform(executor_, control);
   const bool has_failed = reply.answer().error.has_value();
-  const auto* result = std::get_if<Result>(&reply.report);
   if (operation == "disassemble" && !has_failed) {
-    return tool_result(some_lines(listing_of(*result), arguments.value("first_line", 1), page_lines));
+    return tool_result(
+        some_lines(listing_of(std::get<CompileResult>(reply.result)), arguments.value("first_line", 1), page_lines));
   }
-  std::string text = result != nullptr ? to_brief(*result) : to_brief(std::get<Series>(reply.report));
+  std::string text = to_brief(reply.result);
   if (!reply.printed.empty()) text += "printed:\n" + printable(some_lines(reply.printed, 1, most_printed_lines));
   OrderedJson json = tool_result(text, has_failed);
-  if (operation == "submit" && !has_failed) json["structuredContent"] = record_json(std::get<Series>(reply.report));
+  if (operation == "submit" && !has_failed)
+    json["structuredContent"] = record_json(std::get<SubmitResult>(reply.result));
   return json;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "os/embedded.hpp"
-#include "service/policy.hpp"
+#include "service/api/option_json.hpp"
 
 namespace kiln {
 namespace {
@@ -58,7 +58,20 @@ void validate_object(const OrderedJson& value, const OrderedJson& schema, const 
 }  // namespace
 
 std::vector<std::string> operation_names() {
-  return {"run", "compile", "disassemble", "check", "profile", "submit", "bench", "tune"};
+  std::vector<std::string> names;
+  for (const Job& job : blank_jobs()) {
+    if (!std::holds_alternative<OutlineRequest>(job)) names.emplace_back(name_of(job));
+  }
+  names.emplace_back("disassemble");
+  return names;
+}
+
+Job job_for_operation(std::string_view operation) {
+  if (operation == "disassemble") return CompileRequest{.emit = "sass"};
+  Job job = blank_job(operation);
+  // A run is for a quick verdict. The other operations time for as long as the command line does.
+  if (auto* run = std::get_if<RunRequest>(&job)) run->sampling.seconds = 0.005;
+  return job;
 }
 
 OrderedJson embedded_json(std::string_view name) {
@@ -67,16 +80,9 @@ OrderedJson embedded_json(std::string_view name) {
 
 OrderedJson request_schema(std::string_view operation) {
   OrderedJson schema{{"type", "object"}, {"additionalProperties", false}};
-  OrderedJson fields = embedded_json("fields.json");
-  for_each_limit([&](const char* name, auto member) {
-    const bool is_whole = std::is_integral_v<std::remove_reference_t<decltype(Limits{}.*member)>>;
-    fields["limits"]["properties"][name] = {
-        {"type", is_whole ? "integer" : "number"}, {"exclusiveMinimum", 0}, {"maximum", 1e18}};
-  });
-  for (const auto& [name, field] : fields.items()) {
-    if (std::ranges::count(split(field["for"].get_ref<const std::string&>(), ' '), operation) == 0) continue;
-    (schema["properties"][name] = field).erase("for");
-  }
+  Job job = job_for_operation(operation);
+  describe_options(job_options(job), schema["properties"]);
+  schema["properties"].merge_patch(embedded_json("call_fields.json"));
   if (operation == "submit") {
     schema["required"] = {"problem"};
   } else {

@@ -1,13 +1,16 @@
-// What a request may say. fields.json is the one description of it: the checks, the OpenAPI document and the tools'
-// schemas all come from there.
+// What a JSON request may say: the options of its command, and the fields of call_fields.json. The checks, the OpenAPI
+// document and the tools' schemas all come from those.
 #pragma once
 
+#include "commands/job.hpp"
 #include "report/json_parts.hpp"
 
 namespace kiln {
 
-/// Those of the routes, which are the verbs that a user can ask for and `disassemble`.
+/// Those of the routes, which are the commands that a user can ask for and `disassemble`.
 std::vector<std::string> operation_names();
+/// With the defaults that the operation has.
+Job job_for_operation(std::string_view operation);
 
 /// The JSON Schema of an operation's request.
 OrderedJson request_schema(std::string_view operation);

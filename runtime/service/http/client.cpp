@@ -45,15 +45,15 @@ void RemoteAnswer::note(const std::string& text) {
   shown.insert(shown.size() - (shown.ends_with("\nok\n") ? 3 : 0), row);
 }
 
-RemoteAnswer ask_service(const std::string& url, const std::string& operation, Request request,
-                         const std::vector<std::string>& renderings) {
+RemoteAnswer ask_service(const std::string& url, Job job, const std::vector<std::string>& renderings) {
   const Url service = parse_url(url, "http", 80, "--server");
   const std::string name = to_string(service.endpoint);
+  Request& request = request_of(job);
   request.limits.trust.files = std::make_shared<SentFiles>(files_to_send(request));
   HttpRequest post{"POST",
-                   kiln::format("{}/v1/{}", service.path, operation),
+                   kiln::format("{}/v1/{}", service.path, name_of(job)),
                    {{"host", name}, {"content-type", "application/json"}},
-                   dump_line(write_call(operation, request, renderings))};
+                   dump_line(write_call(job, renderings))};
   if (const auto token = environment("KILN_TOKEN"))
     post.headers["authorization"] = "Bearer " + std::string(trim(*token));
 

@@ -1,8 +1,8 @@
 // A command that a service does on this machine's behalf.
 #pragma once
 
-#include "commands/request.hpp"
-#include "commands/result.hpp"
+#include "commands/job.hpp"
+#include "select/request.hpp"
 
 namespace kiln {
 
@@ -19,7 +19,6 @@ struct RemoteAnswer {
 };
 
 /// Sends the request's files with it. Fails if the service cannot be reached, or refuses.
-RemoteAnswer ask_service(const std::string& url, const std::string& operation, Request request,
-                         const std::vector<std::string>& renderings);
+RemoteAnswer ask_service(const std::string& url, Job job, const std::vector<std::string>& renderings);
 
 }  // namespace kiln

@@ -47,7 +47,7 @@ std::optional<std::string> JobTable::run_job(const ApiCall& call, Entry& entry,
   };
   try {
     if (const auto failure = attempt([&] { conclude(call.perform(executor_, {is_cancelled, started})); })) {
-      conclude(failed_reply(call.job.verb, *failure));
+      conclude(failed_reply(call.job, *failure));
     }
   } catch (const Cancelled&) {
     result.reset();

@@ -66,14 +66,15 @@ class Consumer {
   /// Empty if the job ceased to be wanted.
   std::string result_of(const QueueStore::Delivery& delivery, int64_t attempts, const std::string& packed) {
     Job job;
+    const auto in_its_version = [&](const Reply& reply) { return pack_reply(job, reply, wire_version_of(packed)); };
     if (const auto failure = attempt([&] { job = unpack_job(packed); }))
-      return pack_reply(failed_reply(job.verb, *failure));
+      return in_its_version(failed_reply(job, *failure));
     if (attempts > most_attempts) {
       const std::string message =
           kiln::format("{} workers died with this job, so it is not tried again", most_attempts);
-      return pack_reply(failed_reply(job.verb, {Status::environment_error, message}));
+      return in_its_version(failed_reply(job, {Status::environment_error, message}));
     }
-    job.request.device = settings_.device.id;
+    request_of(job).device = settings_.device.id;
     const auto is_cancelled = [&] {
       bool is_wanted = true;
       if (!is_heartbeat_due()) return false;
@@ -84,7 +85,7 @@ class Consumer {
       return !is_wanted;
     };
     try {
-      return pack_reply(executor_.perform(job, {is_cancelled}));
+      return in_its_version(executor_.perform(job, {is_cancelled}));
     } catch (const Cancelled&) {
       return "";
     }

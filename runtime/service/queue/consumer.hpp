@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/job.hpp"
+#include "service/executor.hpp"
 #include "service/queue/store.hpp"
 
 namespace kiln {

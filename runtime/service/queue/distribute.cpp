@@ -20,38 +20,41 @@ class Distributor {
  public:
   Distributor(Job job, Executor& executor, const TuningStore& tuning, const Control& control)
       : job_(std::move(job)), executor_(executor), tuning_(tuning), control_(control) {
-    job_.request.records.emplace();
+    request_of(job_).records.emplace();
   }
 
   Reply run() {
-    const bool has_parts = job_.verb == Verb::check || job_.verb == Verb::bench || job_.verb == Verb::tune;
-    if (has_parts || (job_.request.use_tuning && tuning_.count() > 0)) {
-      outline_ = outline_of(job_, executor_, control_);
-      if (outline_.status() == Status::environment_error) return failed_reply(job_.verb, *outline_.error);
+    if (has_parts(job_) || (request_of(job_).use_tuning && tuning_.count() > 0)) {
+      outline_ = outline_of(job_, search_ != nullptr, executor_, control_);
+      if (outline_.status() == Status::environment_error) return failed_reply(job_, *outline_.error);
       read_records();
     }
-    if (job_.verb == Verb::check && !outline_.variants.empty()) return check();
-    if (job_.verb == Verb::check || !has_parts || outline_.cases.empty()) return executor_.perform(job_, control_);
-
-    std::vector<Reply> parts(outline_.cases.size());
-    for (const auto& [name, points] : outline_.cases) total_ += 1 + parts_for(points);
-    const Deadline budget(job_.request.budget_seconds);
-    const auto do_case = [&](int64_t i) {
-      const Job job = for_case(job_, outline_.cases[i].name);
-      parts[i] = job.verb == Verb::tune ? tune(job, outline_.cases[i].value, budget)
-                                        : perform(job, [] { return false; }).value();
-    };
-    parallel_for(std::ssize(parts), do_case, job_.verb == Verb::tune ? most_searches_at_once : most_parts_at_once);
-    return merge_replies(std::move(parts));
+    const auto* checking = std::get_if<CheckRequest>(&job_);
+    if (checking != nullptr && !outline_.variants.empty()) return check(with_seed(*checking));
+    if (part_of<CasesRequest>(job_) != nullptr && !outline_.cases.empty()) return time_cases();
+    return executor_.perform(job_, control_);
   }
 
  private:
   static int64_t parts_for(int64_t points) { return (points + points_in_a_part - 1) / points_in_a_part; }
 
+  Reply time_cases() {
+    std::vector<Reply> parts(outline_.cases.size());
+    for (const auto& [name, points] : outline_.cases) total_ += 1 + parts_for(points);
+    const Deadline budget = search_ != nullptr ? Deadline(search_->budget_seconds) : Deadline::never();
+    const auto do_case = [&](int64_t i) {
+      const Job job = for_case(job_, outline_.cases[i].name);
+      parts[i] = search_ != nullptr ? tune(std::get<TuneRequest>(job), outline_.cases[i].value, budget)
+                                    : perform(job, [] { return false; }).value();
+    };
+    parallel_for(std::ssize(parts), do_case, search_ != nullptr ? most_searches_at_once : most_parts_at_once);
+    return merge_replies(job_, std::move(parts));
+  }
+
   void read_records() {
-    if (job_.request.fresh || outline_.spec.empty()) return;
+    if ((search_ != nullptr && search_->fresh) || outline_.spec.empty()) return;
     for (const std::string& path : tuning_.paths(outline_.spec)) {
-      attempt([&] { job_.request.records->push_back({path, read_tuning_record(path)}); });
+      attempt([&] { request_of(job_).records->push_back({path, read_tuning_record(path)}); });
     }
   }
 
@@ -70,22 +73,23 @@ class Distributor {
     return reply;
   }
 
-  Reply check() {
-    const Job seeded = with_seed(job_);
-    const int64_t trials = job_.request.trials;
+  Reply check(const CheckRequest& request) {
+    const int64_t trials = request.trials;
     const int64_t length = std::max(fewest_trials_in_a_part, trials / most_parts_at_once + 1);
     const int64_t stretches = (trials + length - 1) / length;
     total_ = stretches * std::ssize(outline_.variants);
     std::vector<std::optional<Reply>> replies(total_);
     std::vector<std::atomic<bool>> has_failed(total_);
     const auto do_stretch = [&](int64_t i) {
-      Job part = seeded;
-      part.request.portion = {outline_.variants[i / stretches], i % stretches * length, (i % stretches + 1) * length};
+      CheckRequest part = request;
+      part.only_variant = outline_.variants[i / stretches];
+      part.first = i % stretches * length;
+      part.end = part.first + length;
       const auto earlier = std::span(has_failed).subspan(i - i % stretches, i % stretches);
       replies[i] =
           perform(part, [&] { return std::ranges::any_of(earlier, [](auto& failed) { return failed.load(); }); });
-      has_failed[i] = replies[i] && std::ranges::any_of(series_of(*replies[i]).checks,
-                                                        [](auto& one) { return one.failure.has_value(); });
+      has_failed[i] =
+          replies[i] && std::ranges::any_of(checks_of(*replies[i]), [](auto& one) { return one.failure.has_value(); });
     };
     parallel_for(total_, do_stretch, most_parts_at_once);
 
@@ -93,7 +97,7 @@ class Distributor {
     for (std::optional<Reply>& reply : replies) {
       if (reply) parts.push_back(std::move(*reply));
     }
-    return merge_replies(std::move(parts));
+    return merge_replies(job_, std::move(parts));
   }
 
   /// Adds a part's trials to those that are known, and saves them, so that a search that is stopped can go on.
@@ -111,25 +115,27 @@ class Distributor {
 
   /// The last job tries whatever the parts have left, if there is time, and then times the finalists beside the
   /// baseline.
-  Reply tune(const Job& job, int64_t points, const Deadline& budget) {
-    Job last = job;
+  Reply tune(const TuneRequest& request, int64_t points, const Deadline& budget) {
+    TuneRequest last = request;
     std::optional<int64_t> resumed;
     const auto do_points = [&](int64_t i) {
-      Job part = job;
-      part.request.portion = {.first = i * points_in_a_part, .end = (i + 1) * points_in_a_part, .holds_final = false};
-      part.request.measures_roof = false;
+      TuneRequest part = request;
+      part.first = i * points_in_a_part;
+      part.end = part.first + points_in_a_part;
+      part.times_finalists = false;
+      part.measures_roof = false;
       std::optional<Reply> reply = perform(part, [&] { return budget.passed(); });
-      if (!reply || series_of(*reply).searches.empty()) return;
+      if (!reply || searches_of(*reply).empty()) return;
       const std::scoped_lock lock(mutex_);
-      resumed = series_of(*reply).searches[0].resumed;
-      learn(*last.request.records, series_of(*reply).searches[0].record);
+      resumed = searches_of(*reply)[0].resumed;
+      learn(*last.records, searches_of(*reply)[0].record);
     };
     parallel_for(parts_for(points), do_points, most_parts_at_once);
 
-    last.request.fresh = false;
-    last.request.budget_seconds = std::max(budget.seconds_left(), 1e-9);
+    last.fresh = false;
+    last.budget_seconds = std::max(budget.seconds_left(), 1e-9);
     Reply reply = perform(last, [] { return false; }).value();
-    for (Search& search : series_of(reply).searches) {
+    for (Search& search : searches_of(reply)) {
       search.resumed = resumed.value_or(search.resumed);
       search.path = tuning_.path_of(search.record);
       tuning_.save(search.record);
@@ -138,10 +144,11 @@ class Distributor {
   }
 
   Job job_;
+  const TuneRequest* search_ = std::get_if<TuneRequest>(&job_);
   Executor& executor_;
   const TuningStore& tuning_;
   const Control& control_;
-  Outline outline_;
+  OutlineResult outline_;
   std::mutex mutex_;
   int64_t total_ = 0;
   int64_t done_ = 0;
@@ -149,11 +156,10 @@ class Distributor {
 
 }  // namespace
 
-Reply distribute(Job job, Executor& executor, const TuningStore& tuning, const Control& control) {
-  const Verb verb = job.verb;
+Reply distribute(const Job& job, Executor& executor, const TuningStore& tuning, const Control& control) {
   Reply reply;
-  const auto failure = attempt([&] { reply = Distributor(std::move(job), executor, tuning, control).run(); });
-  return failure ? failed_reply(verb, *failure) : std::move(reply);
+  const auto failure = attempt([&] { reply = Distributor(job, executor, tuning, control).run(); });
+  return failure ? failed_reply(job, *failure) : std::move(reply);
 }
 
 DeviceList QueueExecutor::devices() {

@@ -7,7 +7,7 @@ namespace kiln {
 /// Does a job as many that run side by side: a check's trials in stretches, a bench by cases, and a search's points a
 /// few at a time. Whatever is compared is timed within one job, and so on one card. Tuning records are read from
 /// `tuning`, and saved there.
-Reply distribute(Job job, Executor& executor, const TuningStore& tuning, const Control& control);
+Reply distribute(const Job& job, Executor& executor, const TuningStore& tuning, const Control& control);
 
 /// The workers of a queue, as one machine.
 class QueueExecutor final : public SharedExecutor {

@@ -61,7 +61,7 @@ void Producer::forget(const std::string& id, QueueStore& store) {
 }
 
 std::string Producer::arch_for(const Job& job, const Control& control) {
-  if (job.request.device == "host") return "host";
+  if (request_of(job).device == "host") return "host";
   if (!arch_.empty()) return arch_;
   if (const std::scoped_lock lock(mutex_); !found_until_.passed()) return found_arch_;
 
@@ -84,9 +84,13 @@ std::string Producer::arch_for(const Job& job, const Control& control) {
   return found_arch_;
 }
 
-std::string Producer::result_of(const Job& job, const std::string& id, QueueStore& store, const Control& control) {
+std::string Producer::result_of(const Job& job, int version, const Control& control) {
+  const Handle<QueueStore*> borrowed = borrow();
+  QueueStore& store = *borrowed.get();
+  const std::string id = random_id();
+  const Handle<int> forgetting(0, [&](int) { forget(id, store); });
   const std::string arch = arch_for(job, control);
-  const std::string packed = pack_job(job);
+  const std::string packed = pack_job(job, version);
   Deadline quiet(announcement_seconds);
   for (QueueStore::JobState state;; control.throw_if_cancelled()) {
     retry_during_outage(control, [&] {
@@ -96,7 +100,7 @@ std::string Producer::result_of(const Job& job, const std::string& id, QueueStor
     });
     if (state.result) return std::move(*state.result);
     if (state.attempts > 0) control.started();
-    if (state.attempts == 0 && job.verb == Verb::outline && quiet.passed()) {
+    if (state.attempts == 0 && std::holds_alternative<OutlineRequest>(job) && quiet.passed()) {
       control.progress(kiln::format("waiting for a worker for {}", arch), {});
       quiet = Deadline::never();
     }
@@ -105,12 +109,14 @@ std::string Producer::result_of(const Job& job, const std::string& id, QueueStor
 
 Reply Producer::perform(const Job& job, const Control& control) {
   control.throw_if_cancelled();
-  const Handle<QueueStore*> store = borrow();
-  const std::string id = random_id();
-  const Handle<int> forgetting(0, [&](int) { forget(id, *store.get()); });
   Reply reply;
-  const auto failure = attempt([&] { reply = unpack_reply(result_of(job, id, *store.get(), control), job.verb); });
-  return failure ? failed_reply(job.verb, *failure) : std::move(reply);
+  const auto failure = attempt([&] {
+    std::string bytes = result_of(job, wire_version, control);
+    // A worker of an earlier release could not read it. Every worker reads version 1.
+    if (wire_version_of(bytes) == 1) bytes = result_of(job, 1, control);
+    reply = unpack_reply(job, bytes);
+  });
+  return failure ? failed_reply(job, *failure) : std::move(reply);
 }
 
 }  // namespace kiln

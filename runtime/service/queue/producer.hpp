@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "service/job.hpp"
+#include "service/executor.hpp"
 #include "service/queue/store.hpp"
 
 namespace kiln {
@@ -24,7 +24,7 @@ class Producer final : public Executor {
   /// Removes a job from the server, and any that could not be removed while it was away.
   void forget(const std::string& id, QueueStore& store);
   std::string arch_for(const Job& job, const Control& control);
-  std::string result_of(const Job& job, const std::string& id, QueueStore& store, const Control& control);
+  std::string result_of(const Job& job, int version, const Control& control);
 
   RedisAddress address_;
   std::string arch_;

@@ -1,7 +1,6 @@
 #include "service/queue/store.hpp"
 
 #include "base/text.hpp"
-#include "service/wire.hpp"
 
 namespace kiln {
 namespace {
@@ -67,7 +66,7 @@ redis.call('XACK', KEYS[1], 'workers', ARGV[1])
 redis.call('XDEL', KEYS[1], ARGV[1]))lua";
 
 std::string queue_key(std::string_view kind, std::string_view name = "") {
-  return kiln::format("kiln:queue:{}:{}{}", wire_version, kind, name);
+  return kiln::format("kiln:queue:1:{}{}", kind, name);
 }
 
 /// From an entry's id and its fields.

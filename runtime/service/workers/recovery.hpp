@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/job.hpp"
+#include "service/executor.hpp"
 
 namespace kiln {
 

@@ -10,7 +10,7 @@ namespace kiln {
 
 /// A supervisor, and the device that its workers use.
 struct WorkerSlot {
-  std::optional<DeviceInfo> device;  ///< unset for a lane that only compiles
+  std::optional<DeviceInfo> device;  ///< unset for a slot that only compiles
   std::unique_ptr<Supervisor> supervisor;
   bool is_taken = false;
 };

@@ -42,7 +42,7 @@ class Supervisor::Process {
       if (message->kind == Kind::accepted) is_accepted = true;
       if (message->kind == Kind::progress) control.progress(message->text, message->share);
       if (message->kind == Kind::overdue) throw Error(Status::timeout, message->text);
-      if (message->kind == Kind::reply) return unless_garbled([&] { return unpack_reply(message->text, job.verb); });
+      if (message->kind == Kind::reply) return unless_garbled([&] { return unpack_reply(job, message->text); });
     }
     if (!is_accepted) return std::nullopt;
     if (!channel_.hangs_up(Deadline(0)))
@@ -129,7 +129,7 @@ Reply Supervisor::perform_or_throw(const Job& job, const Control& control) {
     start_workers();
     std::optional<Reply> reply;
     if (const auto failure = attempt([&] { reply = worker_->perform(job, control, printed); })) {
-      reply = failed_reply(job.verb, *failure);
+      reply = failed_reply(job, *failure);
       reply->lost_device = true;
     }
     if (reply) {
@@ -146,15 +146,16 @@ Reply Supervisor::perform(const Job& job, const Control& control) {
   Reply reply;
   try {
     if (const auto failure = attempt([&] { reply = perform_or_throw(job, control); }))
-      reply = failed_reply(job.verb, *failure);
+      reply = failed_reply(job, *failure);
   } catch (const Cancelled&) {
     ++workers_lost_;
     retire_worker();
     throw;
   }
-  // On the host, a kernel that went astray did so in the worker's own memory.
+  // On the host, a kernel that faulted did so in the worker's own memory.
   const Answer& answer = reply.answer();
-  const bool has_faulted = answer.device && answer.device->target.on_host && job.verb != Verb::compile &&
+  const bool has_faulted = answer.device && answer.device->target.on_host &&
+                           !std::holds_alternative<CompileRequest>(job) &&
                            (answer.status() == Status::runtime_error || answer.status() == Status::timeout);
   if (reply.lost_device || has_faulted) ++workers_lost_;
   if (reply.lost_device || has_faulted || (worker_ && worker_->jobs >= most_jobs_for_a_worker)) retire_worker();

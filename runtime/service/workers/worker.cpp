@@ -21,31 +21,19 @@ constexpr double heartbeat_seconds = 0.25;
 /// How long a launch has, beyond its limit, to stop itself and say where it was.
 constexpr double grace_seconds = 3;
 
-Reply dispatch_job(Engine& engine, const Job& job, const Request& request) {
-  switch (job.verb) {
-    case Verb::run: return {engine.run(request)};
-    case Verb::compile: return {engine.compile(request, job.aim)};
-    case Verb::check: return {engine.check(request)};
-    case Verb::bench: return {engine.bench(request)};
-    case Verb::tune: return {engine.tune(request)};
-    case Verb::profile: return {engine.profile(request)};
-    case Verb::submit: return {engine.submit(request)};
-    case Verb::outline: break;
-  }
-  return {engine.outline(request)};
+Reply dispatch_job(Engine& engine, const Job& job) {
+  return std::visit([&](const auto& request) { return Reply{engine.answer(request)}; }, job);
 }
 
 /// The folder that a request from elsewhere names is its sender's, so the outputs go back in the reply.
-Reply with_outputs_returned(Engine& engine, const Job& job) {
+Reply with_outputs_returned(Engine& engine, RunRequest request) {
   const ScratchFolder scratch;
-  Request request = job.request;
-  request.output_dir = scratch.path();
-  Reply reply = dispatch_job(engine, job, request);
-  auto* result = std::get_if<Result>(&reply.report);
-  for (OutputReport& output : result != nullptr ? std::span(result->outputs) : std::span<OutputReport>()) {
+  const std::filesystem::path senders = std::exchange(request.output_dir, scratch.path());
+  Reply reply{engine.answer(request)};
+  for (OutputReport& output : std::get<RunResult>(reply.result).outputs) {
     if (output.file.empty()) continue;
     std::string bytes = read_file(output.file);
-    output.file = std::filesystem::path(job.request.output_dir) / base_name(output.file);
+    output.file = senders / base_name(output.file);
     reply.outputs.push_back({output.file, std::move(bytes)});
   }
   return reply;
@@ -71,9 +59,10 @@ class Worker {
       if (!message) die();
       is_busy_ = true;
       say({Kind::accepted});
-      const Reply reply = perform_job(engine_, unpack_job(*message));
+      const Job job = unpack_job(*message);
+      const Reply reply = perform_job(engine_, job);
       std::fflush(nullptr);
-      say({Kind::reply, pack_reply(reply)});
+      say({Kind::reply, pack_reply(job, reply)});
     }
   }
 
@@ -129,11 +118,12 @@ class Worker {
 }  // namespace
 
 Reply perform_job(Engine& engine, const Job& job) {
-  const bool returns_outputs = job.request.limits.trust.files && !job.request.output_dir.empty();
+  const auto* run = std::get_if<RunRequest>(&job);
+  const bool returns_outputs = run != nullptr && run->limits.trust.files && !run->output_dir.empty();
   Reply reply;
-  const auto failure = attempt(
-      [&] { reply = returns_outputs ? with_outputs_returned(engine, job) : dispatch_job(engine, job, job.request); });
-  if (failure) reply = failed_reply(job.verb, *failure);
+  const auto failure =
+      attempt([&] { reply = returns_outputs ? with_outputs_returned(engine, *run) : dispatch_job(engine, job); });
+  if (failure) reply = failed_reply(job, *failure);
   reply.lost_device = engine.has_lost_a_device();
   return reply;
 }

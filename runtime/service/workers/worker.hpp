@@ -2,8 +2,9 @@
 // their own, so nothing that a kernel prints, and no exit code, can pass for a verdict.
 #pragma once
 
+#include "base/fields.hpp"
 #include "commands/engine.hpp"
-#include "service/job.hpp"
+#include "service/executor.hpp"
 
 namespace kiln {
 
@@ -18,9 +19,7 @@ struct WorkerSetup {
   std::optional<int64_t> cache_bytes;
   std::string scratch;  ///< its temporary folder, which it removes if it outlives its supervisor
 
-  static void fields(auto& self, auto& visit) {
-    visit(self.device, self.warms_up, self.confines_compilers, self.cache_bytes, self.scratch);
-  }
+  KILN_FIELDS(device, warms_up, confines_compilers, cache_bytes, scratch)
 };
 
 struct WorkerMessage {
@@ -36,7 +35,7 @@ struct WorkerMessage {
   std::string text;
   std::optional<double> share;
 
-  static void fields(auto& self, auto& visit) { visit(self.kind, self.text, self.share); }
+  KILN_FIELDS(kind, text, share)
 };
 
 /// Does a job in this process.

@@ -31,8 +31,8 @@ DeviceList devices_under(const Policy& policy) {
 }
 
 /// To its owner, a kernel that was compiled while its job waited was compiled by that job.
-void credit_compiles(const Result& compiled, Reply& reply) {
-  auto* result = std::get_if<Result>(&reply.report);
+void credit_compiles(const CompileResult& compiled, Reply& reply) {
+  auto* result = part_of<CompileResult>(reply.result);
   for (const KernelReport& early : compiled.kernels) {
     KernelReport* kernel = result != nullptr ? find_named(result->kernels, early.name) : nullptr;
     if (kernel != nullptr && kernel->origin == Origin::disk) *kernel = early;
@@ -47,7 +47,7 @@ WorkerPool::WorkerPool(const std::string& program, Policy policy)
     const WorkerSetup setup{device ? device->id : "", warms_up, why_no_confinement().empty(), policy_.cache_bytes};
     slots_.add({device, std::make_unique<Supervisor>(program, setup)});
   };
-  const int host_workers = policy_.host_workers.value_or(std::min(core_count(), most_default_host_workers));
+  const int64_t host_workers = policy_.host_workers.value_or(std::min(core_count(), most_default_host_workers));
   for (const DeviceInfo& device : devices_.devices) {
     const bool on_host = device.target.on_host;
     for (int i = 0; i < (on_host ? host_workers : 1); ++i) add(device, !on_host || devices_.devices.size() == 1);
@@ -71,11 +71,11 @@ std::vector<DeviceInfo> WorkerPool::automatic_devices() const {
 }
 
 DeviceInfo WorkerPool::resolve(const Job& job) const {
-  const std::string& id = job.request.device;
+  const std::string& id = request_of(job).device;
   for (const DeviceInfo& device : devices_.devices) {
     if (answers_to(device, id)) return device;
   }
-  if (id == "auto" && job.verb == Verb::compile) return host_device_info();
+  if (id == "auto" && std::holds_alternative<CompileRequest>(job)) return host_device_info();
   if (id == "host") fail(Status::unsupported, {}, "{}", host_rule);
   if (id == "auto") fail(Status::environment_error, {}, "the service has no GPU, and {}", host_rule);
   fail(Status::environment_error, {}, "the service has no device '{}'", id);
@@ -91,32 +91,38 @@ Reply WorkerPool::perform_on(WorkerSlot& slot, const Job& job, const Control& co
     if (!deadline.passed()) throw;
     const std::string message =
         kiln::format("the job took more than {} s (the service's --job-timeout)", policy_.job_seconds);
-    return failed_reply(job.verb, {Status::timeout, message});
+    return failed_reply(job, {Status::timeout, message});
   }
 }
 
-Reply WorkerPool::compile(const Job& job, const DeviceInfo& device, const Control& control) {
+Reply WorkerPool::compile(CompileRequest request, const DeviceInfo& device, const Control& control) {
   const Handle<WorkerSlot*> slot = slots_.take([](const WorkerSlot& one) { return !one.device; }, control);
   control.started();
-  return perform_on(*slot.get(), {Verb::compile, job.request, device}, control);
+  request.compile_for = device;
+  return perform_on(*slot.get(), request, control);
 }
 
 Reply WorkerPool::evaluate(const Job& job, const DeviceInfo& device, const Control& control) {
   const WorkerSlots::Filter suits = [&](const WorkerSlot& slot) {
     return slot.device && slot.device->target.on_host == device.target.on_host &&
-           answers_to(*slot.device, job.request.device);
+           answers_to(*slot.device, request_of(job).device);
   };
   // A job that must wait compiles meanwhile, into the cache, so that the device does not stand idle for it.
-  const bool compiles_early = job.verb != Verb::bench && job.verb != Verb::tune && job.verb != Verb::outline;
+  const bool compiles_early = part_of<CasesRequest>(job) == nullptr && !std::holds_alternative<OutlineRequest>(job);
   Handle<WorkerSlot*> slot =
       slots_.take([&](const WorkerSlot& one) { return one.device ? suits(one) : compiles_early; }, control);
-  Result compiled;
+  CompileResult compiled;
   if (!slot.get()->device) {
-    Job compiling{Verb::compile, job.request, device};
-    compiling.request.device = device.id;
-    compiled = std::get<Result>(perform_on(*std::exchange(slot, {}).get(), compiling, control).report);
+    CompileRequest compiling{request_of(job)};
+    compiling.device = device.id;
+    compiling.compile_for = device;
+    compiled = std::get<CompileResult>(perform_on(*std::exchange(slot, {}).get(), compiling, control).result);
     const bool is_final = compiled.status() == Status::compile_error || compiled.status() == Status::timeout;
-    if (is_final && (job.verb == Verb::run || job.verb == Verb::profile)) return {std::move(compiled)};
+    Reply ended{blank_result(job)};
+    if (auto* single = part_of<CompileResult>(ended.result); is_final && single != nullptr) {
+      *single = std::move(compiled);
+      return ended;
+    }
     slot = slots_.take(suits, control);
   }
   control.started();
@@ -129,12 +135,13 @@ Reply WorkerPool::perform(const Job& asked, const Control& control) {
   Reply reply;
   const auto failure = attempt([&] {
     const DeviceInfo device = resolve(asked);
-    Job job{asked.verb, asked.request};
-    const std::vector<std::string> notes = apply_policy(policy_, device.target, job.request);
-    reply = job.verb == Verb::compile ? compile(job, device, control) : evaluate(job, device, control);
+    Job job = asked;
+    const std::vector<std::string> notes = apply_policy(policy_, device.target, job);
+    const auto* compiling = std::get_if<CompileRequest>(&job);
+    reply = compiling != nullptr ? compile(*compiling, device, control) : evaluate(job, device, control);
     for (const std::string& note : notes) reply.answer().note(note);
   });
-  return failure ? failed_reply(asked.verb, *failure) : std::move(reply);
+  return failure ? failed_reply(asked, *failure) : std::move(reply);
 }
 
 }  // namespace kiln

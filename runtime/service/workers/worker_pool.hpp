@@ -15,14 +15,14 @@ class WorkerPool final : public SharedExecutor {
   [[nodiscard]] DeviceList devices() override { return devices_; }
   [[nodiscard]] int64_t workers_lost() const override;
 
-  /// The device of each lane that a request with no device of its own may get.
+  /// The device of each slot that a request with no device of its own may get.
   [[nodiscard]] std::vector<DeviceInfo> automatic_devices() const;
 
  private:
   /// The first device that a request could get. Fails if there is none.
   [[nodiscard]] DeviceInfo resolve(const Job& job) const;
   Reply evaluate(const Job& job, const DeviceInfo& device, const Control& control);
-  Reply compile(const Job& job, const DeviceInfo& device, const Control& control);
+  Reply compile(CompileRequest request, const DeviceInfo& device, const Control& control);
   Reply perform_on(WorkerSlot& slot, const Job& job, const Control& control) const;
 
   Policy policy_;

@@ -73,9 +73,9 @@ ErrorMap map_of(const Mismatch& mismatch) {
 
 }  // namespace
 
-Diagnosis diagnose(const WrongOutput& evidence) {
-  const Mismatch mismatch(evidence);
-  Diagnosis diagnosis{evidence.output, mismatch.count, mismatch.wrong};
+Diagnosis diagnose(const WrongOutput& wrong_output) {
+  const Mismatch mismatch(wrong_output);
+  Diagnosis diagnosis{wrong_output.output, mismatch.count, mismatch.wrong};
   if (mismatch.wrong == 0) return diagnosis;
   diagnosis.worst = worst_of(mismatch);
   diagnosis.map = map_of(mismatch);

@@ -2,6 +2,7 @@
 // element that it speaks of; where chance could explain a match, there is none.
 #pragma once
 
+#include "base/fields.hpp"
 #include "tensor/compare.hpp"
 
 namespace kiln {
@@ -10,6 +11,8 @@ struct Finding {
   std::string kind;  ///< part of the public contract
   std::string text;
   bool is_cause = true;  ///< false if it says only where the errors lie, or how large they are
+
+  KILN_FIELDS(kind, text, is_cause)
 };
 
 struct WrongElement {
@@ -17,6 +20,8 @@ struct WrongElement {
   double got = 0;
   double expected = 0;
   bool is_unwritten = false;
+
+  KILN_FIELDS(index, got, expected, is_unwritten)
 };
 
 /// The output seen as a matrix, and cut into cells.
@@ -26,6 +31,8 @@ struct ErrorMap {
   std::string row_axes;
   std::string column_axes;
   std::vector<std::vector<float>> cells;  ///< the share of each that is wrong
+
+  KILN_FIELDS(rows, columns, row_axes, column_axes, cells)
 };
 
 struct Diagnosis {
@@ -35,6 +42,8 @@ struct Diagnosis {
   std::vector<WrongElement> worst;
   std::vector<Finding> findings;  ///< causes first
   ErrorMap map;
+
+  KILN_FIELDS(output, elements, wrong, worst, findings, map)
 };
 
 struct WrongOutput {
@@ -47,6 +56,6 @@ struct WrongOutput {
   std::optional<Array> initial;  ///< of an output that is read as well as written
 };
 
-Diagnosis diagnose(const WrongOutput& evidence);
+Diagnosis diagnose(const WrongOutput& wrong_output);
 
 }  // namespace kiln

@@ -5,8 +5,8 @@
 
 namespace kiln {
 
-Mismatch::Mismatch(const WrongOutput& evidence)
-    : WrongOutput(evidence),
+Mismatch::Mismatch(const WrongOutput& wrong_output)
+    : WrongOutput(wrong_output),
       count(got.count()),
       strides(dense_strides(got.shape)),
       root_mean_square(summarise(expected).root_mean_square),

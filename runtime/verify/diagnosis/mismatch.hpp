@@ -6,9 +6,9 @@
 
 namespace kiln {
 
-/// The evidence, and which of its elements are wrong.
+/// The wrong_output, and which of its elements are wrong.
 struct Mismatch : WrongOutput {
-  explicit Mismatch(const WrongOutput& evidence);
+  explicit Mismatch(const WrongOutput& wrong_output);
 
   [[nodiscard]] double bound(double wanted) const;
   /// Whether `value` would pass for `wanted`.

@@ -1,4 +1,5 @@
 // The contract between a kernel built for the CPU and the host device that runs it. Both sides include this file.
+// Bundles hold such kernels: raise `host_abi_version` if a change here breaks old ones.
 #pragma once
 
 namespace kiln_host {
@@ -7,9 +8,6 @@ namespace kiln_host {
 constexpr unsigned long stack_bytes = 1 << 20;
 /// A thread that has come this close to the end of its stack has overflowed it.
 constexpr unsigned long stack_margin = 64 << 10;
-
-/// A bundle's host kernels run only under the same version. Raise it when a change here breaks old binaries.
-constexpr int abi_version = 1;
 
 struct Site {
   const char* file;

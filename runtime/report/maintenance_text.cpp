@@ -14,7 +14,7 @@ std::string format_age(double seconds) {
 
 }  // namespace
 
-std::string to_text(const BundleReport& report) {
+std::string to_text(const BundleResult& report) {
   if (report.path.empty()) return "";
   std::string text = kiln::format("{}\n", report.spec);
   for (const auto& [arch, shapes, kernels] : report.parts) {
@@ -26,7 +26,7 @@ std::string to_text(const BundleReport& report) {
   return printable(text + "ok\n");
 }
 
-std::string to_text(const Draft& draft) {
+std::string to_text(const NewResult& draft) {
   std::string text;
   add_rows(text, "wrote", names_of(draft.files));
   add_rows(text, "note", draft.notes);
@@ -34,7 +34,7 @@ std::string to_text(const Draft& draft) {
   return printable(text);
 }
 
-std::string to_text(const CacheReport& report) {
+std::string to_text(const CacheResult& report) {
   if (report.error) return "";
   std::vector<std::vector<std::string>> rows{{"key", "size", "unused for", "kernel"}};
   for (const auto& [key, kernel, bytes, idle_seconds] : report.rows) {
@@ -54,13 +54,13 @@ std::string to_text(const CacheReport& report) {
   return printable(text);
 }
 
-std::string to_text(const Checkup& checkup) {
+std::string to_text(const DoctorResult& result) {
   std::vector<std::vector<std::string>> rows;
-  for (const auto& [name, ok, detail, remedy] : checkup.findings) {
+  for (const auto& [name, ok, detail, remedy] : result.findings) {
     rows.push_back({ok ? "ok" : "missing", name, detail});
     if (!ok) rows.push_back({"", "", "so " + remedy});
   }
-  return printable(format_table(rows, "<<<") + (checkup.error ? "" : "ok\n"));
+  return printable(format_table(rows, "<<<") + (result.error ? "" : "ok\n"));
 }
 
 }  // namespace kiln

@@ -5,7 +5,7 @@
 
 namespace kiln {
 
-std::string to_json(const BundleReport& report) {
+std::string to_json(const BundleResult& report) {
   OrderedJson json = answer_json(report);
   if (!report.path.empty()) json.update({{"file", report.path}, {"bytes", report.bytes}});
   json["targets"] = OrderedJson::array();
@@ -16,11 +16,11 @@ std::string to_json(const BundleReport& report) {
   return dump_report(report.status(), json);
 }
 
-std::string to_json(const Draft& draft) {
+std::string to_json(const NewResult& draft) {
   return dump_report(draft.status(), {{"files", names_of(draft.files)}, {"notes", draft.notes}});
 }
 
-std::string to_json(const CacheReport& report) {
+std::string to_json(const CacheResult& report) {
   OrderedJson json = answer_json(report);
   json.update({{"folder", report.settings.folder},
                {"max_bytes", report.settings.max_bytes},
@@ -38,13 +38,13 @@ std::string to_json(const CacheReport& report) {
   return dump_report(report.status(), json);
 }
 
-std::string to_json(const Checkup& checkup) {
-  OrderedJson json = answer_json(checkup);
-  for (const auto& [name, ok, detail, remedy] : checkup.findings) {
+std::string to_json(const DoctorResult& result) {
+  OrderedJson json = answer_json(result);
+  for (const auto& [name, ok, detail, remedy] : result.findings) {
     json["checks"][name] = {{"ok", ok}, {"detail", detail}};
     if (!ok) json["checks"][name]["remedy"] = remedy;
   }
-  return dump_report(checkup.status(), json);
+  return dump_report(result.status(), json);
 }
 
 }  // namespace kiln

@@ -130,23 +130,26 @@ TEST_CASE("bundle refuses ranges that make no sense") {
   CHECK_FALSE(fs::exists(box.path("softmax.bundle")));
 }
 
-TEST_CASE("a version 1 bundle opens, and a damaged or later one is refused") {
+TEST_CASE("bundles of every version open, and a damaged or later one is refused") {
   const Sandbox box;
-  const std::string good = read_file(source_path("tests/fixtures/formats/bundle_v1.bundle"));
-  box.write("good", good);
-  // Its variant has a kernel, a map, a strided copy and a fill.
-  const Outcome outcome = box.kiln("compile good --arch sm_89 --json");
-  CHECK(outcome.verdict() == "ok");
-  CHECK(outcome["arch"] == "sm_80");
-  CHECK(outcome["kernels/3/cache"] == "bundle");
+  std::string good;
+  for (const int version : {1, 2}) {
+    good = read_file(source_path(kiln::format("tests/fixtures/formats/bundle_v{}.bundle", version)));
+    box.write("good", good);
+    // Its variant has a kernel, a map, a strided copy and a fill.
+    const Outcome outcome = box.kiln("compile good --arch sm_89 --json");
+    CHECK(outcome.verdict() == "ok");
+    CHECK(outcome["arch"] == "sm_80");
+    CHECK(outcome["kernels/3/cache"] == "bundle");
+  }
 
   for (const size_t at : {size_t{7}, size_t{8}, size_t{45}, good.size() - 1}) {
     box.write("cut", good.substr(0, at));
     CHECK_HAS(box.kiln("compile cut --json").verdict(), "damaged or cut short");
     std::string altered = good;
-    altered[at] ^= 3;
+    altered[at] ^= 1;
     box.write("altered", altered);
-    CHECK_HAS(box.kiln("compile altered --json").verdict(), at == 7 ? "format version 2" : "damaged or cut short");
+    CHECK_HAS(box.kiln("compile altered --json").verdict(), at == 7 ? "format version 3" : "damaged or cut short");
   }
 }
 

@@ -3,34 +3,33 @@
 
 #include <variant>
 
-#include "commands/outline.hpp"
+#include "commands/job.hpp"
 
 namespace kiln {
-
-enum class Verb { run, compile, check, bench, tune, profile, submit, outline };
-
-std::optional<Verb> parse_verb(std::string_view name);
-
-struct Job {
-  Verb verb = Verb::run;
-  Request request;
-  std::optional<DeviceInfo> aim;  ///< what a compile is for, so that no device is opened
-};
 
 inline constexpr size_t most_printed_bytes = 64 << 10;
 
 struct Reply {
-  std::variant<Result, Series, Outline> report;
+  JobResult result;
   bool lost_device = false;
   std::string printed;                      ///< by kernels, unless it went to `Control::print`
   std::vector<Named<std::string>> outputs;  ///< path: bytes, for a request whose files were sent
 
-  [[nodiscard]] Answer& answer();
-  [[nodiscard]] const Answer& answer() const;
+  [[nodiscard]] Answer& answer() { return answer_of(result); }
+  [[nodiscard]] const Answer& answer() const { return answer_of(result); }
 };
 
-/// A reply of the kind that a verb gives, with nothing in it but an error.
-Reply failed_reply(Verb verb, const Error& error);
+/// A reply of the kind that the job gives, with nothing in it but an error.
+inline Reply failed_reply(const Job& job, const Error& error) {
+  Reply reply{blank_result(job)};
+  reply.answer().error = error;
+  return reply;
+}
+
+/// Whether the job falls into parts that can be done apart: a check's variants and trials, or the cases of the others.
+inline bool has_parts(const Job& job) {
+  return std::holds_alternative<CheckRequest>(job) || part_of<CasesRequest>(job) != nullptr;
+}
 
 /// Thrown out of a job that is no longer wanted. It is no `Error`, so that nothing takes it for a verdict.
 struct Cancelled {};

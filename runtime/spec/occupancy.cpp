@@ -1,7 +1,8 @@
+#include "spec/occupancy.hpp"
+
 #include <algorithm>
 #include <array>
-
-#include "device/counters.hpp"
+#include "spec/spec.hpp"
 
 namespace kiln {
 namespace {
@@ -32,17 +33,17 @@ int64_t warps_that_fit(int64_t registers) {
   return 16384 / (std::max<int64_t>((registers + 7) / 8, 1) * 8 * 32) * 4;
 }
 
-Occupancy occupancy_of(const Geometry& geometry, const Resources& resources, const Target& target) {
+Occupancy occupancy_of(const BlockUse& block, const Target& target) {
   Residency most = residencies.front();
   for (const Residency& known : residencies) {
     if (known.arch <= target.arch) most = known;
   }
-  const auto warps = static_cast<int64_t>((geometry.block.volume() + 31) / 32);
+  const int64_t warps = (block.threads + 31) / 32;
   const int64_t reserved = target.arch >= 80 ? 1024 : 0;
-  const int64_t shared = (resources.shared_bytes + geometry.shared_bytes + reserved + 127) / 128 * 128;
+  const int64_t shared = (block.shared_bytes + reserved + 127) / 128 * 128;
   const std::array<Named<int64_t>, 3> bounds{{
       {"the block's size", std::min<int64_t>(most.warps / warps, most.blocks)},
-      {"registers", warps_that_fit(resources.registers) / warps},
+      {"registers", warps_that_fit(block.registers) / warps},
       {"shared memory", (target.max_shared + reserved) / std::max<int64_t>(shared, 1)},
   }};
   const auto& [limit, blocks] = *std::ranges::min_element(bounds, {}, &Named<int64_t>::value);

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "select/request.hpp"
+
+namespace kiln {
+
+/// How inputs are made, and whether outputs are checked.
+struct VerifyRequest : Request {
+  std::optional<int64_t> seed;
+  double input_scale = 1;
+  bool check = true;
+
+  KILN_FIELDS_AFTER(Request, seed, input_scale, check)
+};
+
+}  // namespace kiln
