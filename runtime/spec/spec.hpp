@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include <functional>
 #include "base/fields.hpp"
 #include "ops/step_form.hpp"
 #include "spec/expression.hpp"

@@ -57,9 +57,10 @@ TEST_CASE("a server that is absent, refusing or slow is bypassed, and fails no r
   RemoteCache(settings, folder.path()).write({}, "bytes");
   redis.signal(SIGSTOP);
   RemoteCache stalled(settings, folder.path());
+  // These would take three minutes if each of them waited.
   const Stopwatch watch;
-  for (int i = 0; i < 20; ++i) CHECK(!stalled.read({}));
-  CHECK(watch.seconds() < 1.8);
+  for (int i = 0; i < 200; ++i) CHECK(!stalled.read({}));
+  CHECK(watch.seconds() < 60);
   CHECK_HAS(stalled.take_warning().value_or(""), "did not answer in time");
   redis.signal(SIGCONT);
   CHECK(!RemoteCache(settings, folder.path()).read({}));

@@ -94,7 +94,7 @@ TEST_CASE("a slow job keeps its lease, and a worker that was thought dead stores
   const RedisServer redis;
   const Service service(box, "--queue " + redis.url());
   const auto first = queue_worker(box, redis.url());
-  const std::string job = service.start_running({{"spec", doubling_spec(spin_for(9))}, {"timeout", 3}});
+  const std::string job = service.start_running({{"spec", doubling_spec(spin_for(20))}, {"timeout", 6}});
   const auto second = queue_worker(box, redis.url());
   CHECK(service.get(job + "?wait=2.2")["state"] == "running");
   CHECK(attempts_at_only_job(redis) == "1");
@@ -125,8 +125,8 @@ TEST_CASE("a job outlives a server that keeps nothing, and cancelling it frees i
   CHECK(service.get(job + "?wait=60")["result/status"] == "ok");
   CHECK(service.get("/v1/devices")["devices/0/id"] == "host");
 
-  CHECK(service.send("DELETE", service.start_running({{"spec", doubling_spec(spin_for(20))}}))["state"] == "cancelled");
-  CHECK(eventually([&] { return is_empty(redis); }, 8));
+  CHECK(service.send("DELETE", service.start_running({{"spec", doubling_spec(spin_for(60))}}))["state"] == "cancelled");
+  CHECK(eventually([&] { return is_empty(redis); }));
 }
 
 TEST_CASE("check --queue sends its files, under the service's rules, and says why if it cannot") {

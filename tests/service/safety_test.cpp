@@ -171,7 +171,7 @@ TEST_CASE("each HTTP limit holds") {
   const Sandbox box;
   const std::string post = "POST /v1/run HTTP/1.1\r\nHost: localhost\r\n";
   const std::string health = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
-  const Service usual(box);
+  const Service usual(box, "--read-timeout 600");
   CHECK_HAS(raw_exchange(usual.connect(), post + "Content-Length: 268435457\r\n\r\n"), "413");
   const Socket patient = usual.connect();
   CHECK_HAS(raw_exchange(patient, post + "Expect: 100-continue\r\nContent-Length: 268435456\r\n\r\n", "\r\n\r\n"),
@@ -184,7 +184,7 @@ TEST_CASE("each HTTP limit holds") {
   held.clear();
   CHECK(eventually([&] { return usual.get("/healthz").code == 200; }));
 
-  const Service tight(box, "--max-body-bytes 4KiB --read-timeout 0.3 --timeout 0.2");
+  const Service tight(box, "--max-body-bytes 4KiB --timeout 0.2");
   CHECK(tight.send("POST", "/v1/run", std::string(4096, ' ')).code == 400);
   CHECK_HAS(tight.send("POST", "/v1/run", std::string(8 << 20, ' ')).verdict(), "--max-body-bytes");
   const std::string chunked = post + "Transfer-Encoding: chunked\r\n\r\n";
@@ -192,10 +192,14 @@ TEST_CASE("each HTTP limit holds") {
   CHECK_HAS(raw_exchange(tight.connect(), chunked + chunk + chunk + chunk), "413");
   CHECK_HAS(raw_exchange(tight.connect(), chunked + "1;" + std::string(100'000, 'a')), "431");
   CHECK_HAS(raw_exchange(tight.connect(), post + "Long: " + std::string(20'000, 'a') + "\r\n\r\n"), "431");
-  CHECK_HAS(raw_exchange(tight.connect(), post), "408");
-  CHECK_HAS(raw_exchange(tight.connect(), post + "Content-Length: 9\r\n\r\n{"), "408");
   CHECK_HAS(raw_exchange(tight.connect(), "\x16\x03\x01 hello\r\n\r\n"), "400");
-  CHECK(tight.connect().hangs_up(Deadline(10)));
+
+  // A request that has not begun by the deadline gets no answer, so one that was held up is sent again.
+  const Service hasty(box, "--read-timeout 0.3");
+  for (const std::string& unfinished : {post, post + "Content-Length: 9\r\n\r\n{"}) {
+    CHECK(eventually([&] { return contains(raw_exchange(hasty.connect(), unfinished), "408"); }));
+  }
+  CHECK(hasty.connect().hangs_up(Deadline(20)));
 
   const Outcome greedy = tight.post("run", {{"spec", doubling_spec(spin_for(5))}, {"timeout", 100}});
   CHECK_HAS(greedy.verdict(), "timed out after 0.2 s");

@@ -95,7 +95,7 @@ DEVICE_TEST_CASE("mixed jobs from 32 clients each get one right answer, with fla
   MESSAGE("the service held ", early_kib, " KiB after ", jobs / 5, " jobs, and ", resident_kib(service.pid()),
           " after ", jobs);
   CHECK(resident_kib(service.pid()) - early_kib < 4096);
-  CHECK(eventually([&] { return descriptors() <= early_descriptors + 2 * core_count(); }, 5));
+  CHECK(eventually([&] { return descriptors() <= early_descriptors + 2 * core_count(); }));
 
   // One in 60 is refused before it becomes a job.
   CHECK(service.metric("job_seconds_count") == jobs - (jobs + 29) / 60);

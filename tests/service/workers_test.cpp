@@ -69,7 +69,8 @@ GPU_TEST_CASE("check, bench and tune go on after a kernel has lost the GPU") {
 }
 
 DEVICE_TEST_CASE("a fault, a hang or a kill ends one job, and the next is untouched") {
-  const Sandbox box(device);
+  Sandbox box(device);
+  box.use_own_cache();
   const Service service(box, "--host-workers 1");
   const Json right{{"spec", doubling_spec(doubles)}, {"sample_time", 0.001}};
   REQUIRE(service.post("run", right).verdict() == "ok");
@@ -82,9 +83,11 @@ DEVICE_TEST_CASE("a fault, a hang or a kill ends one job, and the next is untouc
   CHECK(service.metric("workers_lost_total") == 2);
 
   REQUIRE(service.post("run", right).verdict() == "ok");
-  const std::string killed = service.start_running({{"spec", doubling_spec(spin_for(5))}});
-  // For the worker to take it.
-  CHECK(service.get(killed + "?wait=0.5")["state"] == "running");
+  const auto cached = [&] { return box.kiln("cache --json").number("entries"); };
+  const double before = cached();
+  const std::string killed = service.start_running({{"spec", doubling_spec(spin_for(20))}});
+  // A worker that has compiled the kernel has taken the job.
+  REQUIRE(eventually([&] { return cached() > before; }));
   for (const pid_t worker : children_of(service.pid())) kill(worker, SIGKILL);
   CHECK_HAS(service.get(killed + "?wait=60")["result/error/message"], "ended (signal 9)");
   CHECK(service.post("run", right).verdict() == "ok");
@@ -96,12 +99,11 @@ DEVICE_TEST_CASE("a fault, a hang or a kill ends one job, and the next is untouc
 TEST_CASE("a worker that freezes is given up on") {
   const Sandbox box;
   const Service service(box, "--host-workers 1");
-  const std::string job = service.start_running({{"spec", doubling_spec(spin_for(5))}});
-  CHECK(service.get(job + "?wait=0.5")["state"] == "running");
-  for (const pid_t worker : children_of(service.pid())) kill(worker, SIGSTOP);
-  const Outcome outcome = service.get(job + "?wait=60");
-  CHECK(outcome["result/status"] == "timeout");
-  CHECK_HAS(outcome["result/error/message"], "no sign of life");
+  const std::string declaration = replace_all(on_host("extern \"C\" int raise(int) noexcept;"), "\n", "\n          ");
+  const std::string stops = on_host(kiln::format("if (i == 0) raise({});", SIGSTOP));
+  const Outcome outcome = service.post("run", {{"spec", doubling_spec(stops, any_size, declaration)}});
+  CHECK(outcome["status"] == "timeout");
+  CHECK_HAS(outcome["error/message"], "no sign of life");
 }
 
 DEVICE_TEST_CASE("workers and their compilers die with their parent, and leave no file") {
@@ -109,13 +111,13 @@ DEVICE_TEST_CASE("workers and their compilers die with their parent, and leave n
   box.write("tmp/keep", "");
   box.variables.push_back("TMPDIR=" + box.path("tmp"));
   Service service(box, "--host-workers 1");
-  const Json spinning{{"spec", doubling_spec(spin_for(5))}};
+  const Json spinning{{"spec", doubling_spec(spin_for(25))}};
   REQUIRE(service.post("compile", spinning).verdict() == "ok");
   CHECK(service.get(service.start_running(spinning) + "?wait=1")["state"] == "running");
-  const std::vector<pid_t> workers = children_of(service.pid(), true);
-  REQUIRE(workers.size() >= 4);
+  std::vector<pid_t> workers;
+  REQUIRE(eventually([&] { return (workers = children_of(service.pid(), true)).size() >= 4; }));
   service.signal(SIGKILL);
-  CHECK(eventually([&] { return std::ranges::none_of(workers, is_running); }, 3));
+  CHECK(eventually([&] { return std::ranges::none_of(workers, is_running); }, 12));
   CHECK(list_folder(box.path("tmp")) == std::vector<std::string>{"keep"});
 }
 

@@ -1,4 +1,5 @@
 #include "service/api/option_json.hpp"
+#include <cmath>
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
 
@@ -18,7 +19,7 @@ bool is_object(const Option& option) { return option.rules.form == "NAME=VALUE";
 OrderedJson number_schema(const Option& option, bool is_whole) {
   const OptionRules& rules = option.rules;
   const auto bound = [&](double value) {
-    return is_whole ? OrderedJson(static_cast<int64_t>(value)) : OrderedJson(value);
+    return value == std::floor(value) ? OrderedJson(static_cast<int64_t>(value)) : OrderedJson(value);
   };
   OrderedJson schema{{"type", is_whole ? "integer" : "number"}};
   schema[rules.least ? "minimum" : "exclusiveMinimum"] = bound(rules.least.value_or(0));
