@@ -137,7 +137,7 @@ std::string to_text(const std::vector<Spec>& specs) {
     text += kiln::format("{}{}{}\n", spec.name, spec.description.empty() ? "" : ": ", spec.description);
     add_rows(text, "dims", {join(dims, " ")});
     add_rows(text, "dtypes", {join(dtypes)});
-    add_rows(text, "variants", {join(names_of(spec.variants))});
+    if (!spec.variants.empty()) add_rows(text, "variants", {join(names_of(spec.variants))});
     if (!spec.cases.empty()) add_rows(text, "cases", {join(names_of(spec.cases))});
   }
   return printable(text);
