@@ -54,6 +54,5 @@ TEST_CASE("named fields can be added, and a job's are never passed over") {
   CHECK_HAS(error_from([] { unpack<Older>(pack_named(Newer{"x"}), PackFormat::strictly_named); }), "sets 'added'");
 }
 
-
 }  // namespace
 }  // namespace kiln::test
