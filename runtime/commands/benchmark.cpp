@@ -13,7 +13,7 @@ Benchmark::Benchmark(const Workload& workload, const VerifyRequest& request, Bui
       device_(device),
       blank_(std::move(blank)),
       verifier_(workload, request, builder, device, blank_) {
-  if (const auto reason = verifier_.shortage(0)) reject({workload.spec.path}, "{}", *reason);
+  if (const auto reason = verifier_.why_no_room(0)) reject({workload.spec.path}, "{}", *reason);
   verifier_.adopt(build_programs(verifier_.plans(), builder, workload.build_options()));
 }
 
@@ -35,7 +35,7 @@ std::vector<BenchmarkEntry> Benchmark::build(const std::vector<Configuration>& c
 
 void Benchmark::check_first_launch(BenchmarkEntry& entry, std::optional<GuardedProgram>& guarded) {
   const Program& program = entry.chosen->program;
-  if (const auto reason = verifier_.shortage(GuardedProgram::footprint(program.plan)))
+  if (const auto reason = verifier_.why_no_room(GuardedProgram::footprint(program.plan)))
     reject({workload_.spec.path}, "{}", *reason);
   guarded.emplace(program, device_, workload_.launch_limit());
   entry.result.cost = cost_of(entry.result.variant, *guarded);
@@ -47,7 +47,7 @@ void Benchmark::check_first_launch(BenchmarkEntry& entry, std::optional<GuardedP
 
 void Benchmark::run(std::span<BenchmarkEntry> entries, const Sampling& sampling, ProgramsToTime others) {
   if (!first_) first_.emplace(verifier_.first_inputs());
-  if (!timed_) timed_.emplace(verifier_.timed_inputs());
+  if (!timed_) timed_.emplace(verifier_.second_inputs());
   std::vector<std::optional<GuardedProgram>> loaded(entries.size());
   // Gives whether the benchmark can go on.
   const auto for_each_passing = [&](std::string_view circumstance, const auto& work) {

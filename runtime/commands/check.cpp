@@ -67,7 +67,7 @@ class Checker {
 
  private:
   [[nodiscard]] RunRequest request_for(const TrialValues& values, const Target& target) const {
-    RunRequest request{request_};
+    RunRequest request{static_cast<const TimedRequest&>(request_)};
     request.seed = values.seed;
     request.input_scale = values.input_scale;
     request.sampling.seconds = 1e-6;

@@ -39,7 +39,7 @@ double read_number(const Option& option, const std::string& text) {
   refuse(option, describe_bounds("number", option.rules), text);
 }
 
-const std::string& read_choice(const Option& option, const std::string& text) {
+std::string read_choice(const Option& option, const std::string& text) {
   const std::vector<std::string_view> choices = split(option.rules.choices, ' ');
   if (option.rules.choices.empty() || std::ranges::count(choices, text) > 0) return text;
   reject({}, "{} cannot be '{}'{}", option.flag, text, suggestion(text, {choices.begin(), choices.end()}));
@@ -77,7 +77,7 @@ std::vector<std::string> Option::values() const {
   std::vector<std::string> words;
   const auto add = [&](const auto& value) { words.push_back(kiln::format("{}", value)); };
   const auto add_pairs = [&](Pairs* pairs) {
-    for (const auto& [name, value] : *pairs) add(name.empty() ? value : name + "=" + value);
+    for (const auto& [name, value] : *pairs) add(name.empty() ? value : kiln::format("{}={}", name, value));
   };
   std::visit(
       Overloaded{[&](bool* value) { add(*value != is_negated()); },

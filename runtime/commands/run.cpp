@@ -72,17 +72,17 @@ class Run {
     chosen_ = choose_variant(workload_, plans, builder, result_);
     if (baseline) {
       is_baseline_ = *baseline == Configuration{chosen_.variant, result_.params};
-      if (!is_baseline_) baseline_ = std::move(chosen_.others.back());
+      if (!is_baseline_) baseline_ = std::move(chosen_.helpers.back());
     }
-    verifier_.adopt(std::move(chosen_.others));
+    verifier_.adopt(std::move(chosen_.helpers));
   }
 
   void check_memory() {
     const int64_t own = GuardedProgram::footprint(chosen_.program.plan);
-    if (const auto reason = verifier_.shortage(mode_.is_trial ? 2 * own : own)) {
+    if (const auto reason = verifier_.why_no_room(mode_.is_trial ? 2 * own : own)) {
       fail(mode_.is_varied ? Status::unsupported : Status::invalid_input, {workload_.spec.path}, "{}", *reason);
     }
-    if (baseline_ && verifier_.shortage(own, GuardedProgram::footprint(baseline_->plan))) {
+    if (baseline_ && verifier_.why_no_room(own, GuardedProgram::footprint(baseline_->plan))) {
       baseline_.reset();
       result_.note("the baseline does not fit in memory, so no speed-up is quoted");
     }
@@ -114,7 +114,7 @@ class Run {
   }
 
   void check_new_values(GuardedProgram& guarded) {
-    Verifier::InputSet input_set = verifier_.timed_inputs();
+    Verifier::InputSet input_set = verifier_.second_inputs();
     guarded.load(input_set.inputs);
     excusing_bad_inputs(guarded, input_set, [&] {
       with_error_suffix("; this was on new inputs, after the first had passed",
@@ -145,7 +145,7 @@ class Run {
 
   /// The times are kept only once the timed launches have passed: that of a wrong answer means nothing.
   void time(GuardedProgram& guarded) {
-    Verifier::InputSet input_set = verifier_.timed_inputs();
+    Verifier::InputSet input_set = verifier_.second_inputs();
     guarded.load(input_set.inputs);
     Cost cost = *result_.cost;
     ProgramsToTime to_time{{&guarded, &cost}};

@@ -47,7 +47,8 @@ void perform(const SubmitRequest& request, Engine& engine, SubmitResult& result)
     };
     result.error = run.error = attempt([&] {
       specialise(workload, device.info().target, run);
-      run_workload(workload, RunRequest{request}, engine.builder(), device, run, {.then = score});
+      run_workload(workload, RunRequest{static_cast<const TimedRequest&>(request)}, engine.builder(), device, run,
+                   {.then = score});
     });
   });
 }

@@ -5,7 +5,7 @@ namespace kiln {
 
 namespace {
 
-void lower_cholesky(StepContext& step) {
+void emit_cholesky(StepContext& step) {
   const MatrixOperand a = step.matrix("a", {DType::f32, DType::f64});
   require_square(a);
   if (element_count(a.view.shape) == 0) return;
@@ -28,7 +28,7 @@ void lower_cholesky(StepContext& step) {
 
 std::vector<StepForm> Cholesky::forms() {
   using enum StepKey::Kind;
-  return {{"cholesky", {{"a", result}, {"upper", number}}, lower_cholesky}};
+  return {{"cholesky", {{"a", result}, {"upper", number}}, emit_cholesky}};
 }
 
 }  // namespace kiln

@@ -34,13 +34,13 @@ void emit_product(StepContext& step, Gemm gemm, const MatrixOperand& a, const Ma
   });
 }
 
-void lower_gemm(StepContext& step) {
+void emit_gemm(StepContext& step) {
   const MatrixOperand a = product_operand(step, "a");
   const MatrixOperand b = product_operand(step, "b");
   emit_product(step, {.transpose_a = step.flag("transpose_a"), .transpose_b = step.flag("transpose_b")}, a, b);
 }
 
-void lower_syrk(StepContext& step) {
+void emit_syrk(StepContext& step) {
   const MatrixOperand a = product_operand(step, "a");
   const bool transpose = step.flag("transpose_a");
   emit_product(step, {.transpose_a = transpose, .transpose_b = !transpose, .lower = step.flag("lower")}, a, a);
@@ -59,10 +59,10 @@ std::vector<StepForm> Gemm::forms() {
         {"beta", number},
         {"transpose_a", number},
         {"transpose_b", number}},
-       lower_gemm},
+       emit_gemm},
       {"syrk",
        {{"a", operand}, {"c", result}, {"alpha", number}, {"beta", number}, {"transpose_a", number}, {"lower", number}},
-       lower_syrk},
+       emit_syrk},
   };
 }
 

@@ -17,7 +17,7 @@ const std::vector<StepForm>& library_step_forms();
 std::string_view name_of(const LibraryCall& call);
 std::vector<size_t> tensors_of(const LibraryCall& call);
 
-/// What the planner offers to a StepForm's `lower`: the step's arguments, evaluated, and a place for its calls.
+/// What the planner offers to a StepForm's `emit_calls`: the step's arguments, evaluated, and a place for its calls.
 class StepContext {
  public:
   [[nodiscard]] virtual std::string_view name() const = 0;

@@ -24,6 +24,18 @@ Shape batch_strides(const MatrixOperand& input, const MatrixOperand& result) {
   return strides;
 }
 
+/// Whether the first matrices of two batches share an element. With unequal row strides, it looks only at their starts.
+bool overlap(const Matrices& a, const Matrices& b) {
+  if (a.tensor != b.tensor || a.rows * a.columns == 0 || b.rows * b.columns == 0) return false;
+  if (a.offset > b.offset) return overlap(b, a);
+  if (a.rows == 1) return b.offset < a.offset + a.columns;
+  if (b.rows > 1 && a.row_stride != b.row_stride) return a.offset == b.offset;
+  // Where b starts among a's rows. If it is left of a, it seems to start at the end of the row before.
+  const int64_t row = (b.offset - a.offset) / a.row_stride;
+  const int64_t column = (b.offset - a.offset) % a.row_stride;
+  return (row < a.rows && column < a.columns) || (row + 1 < a.rows && column + b.columns > a.row_stride);
+}
+
 }  // namespace
 
 void require_square(const MatrixOperand& matrix) {
@@ -40,12 +52,11 @@ void for_each_run(const std::vector<MatrixOperand>& operands,
     const int64_t row_stride = each.rows() > 1 ? each.view.strides[each.view.shape.size() - 2] : each.columns();
     first.push_back(
         {each.view.tensor, each.view.offset, each.rows(), each.columns(), std::max<int64_t>(row_stride, 1)});
-    if (&each != &result && each.view.tensor == result.view.tensor && each.view.offset == result.view.offset &&
-        element_count(each.view.shape) > 0 && element_count(result.view.shape) > 0) {
-      reject({}, "'{}' overlaps the result '{}'", each.text, result.text);
-    }
   }
   if (element_count(result.view.shape) == 0) return;
+  for (size_t i = 0; i + 1 < operands.size(); ++i) {
+    if (overlap(first[i], first.back())) reject({}, "'{}' overlaps the result '{}'", operands[i].text, result.text);
+  }
 
   Shape outer = result.batch();
   int64_t count = 1;

@@ -32,6 +32,8 @@ void require_square(const MatrixOperand& matrix);
 
 /// Calls `emit(count, matrices)` for each equally spaced run in the batch of the last operand, which is the result.
 /// `matrices` has an entry for each operand. There is one run, unless slicing or sharing leaves the batch uneven.
+/// Batches broadcast as in NumPy, and an empty result has no run. Fails if the dtypes differ, or if an operand overlaps
+/// the result; an op that may work in place leaves that operand out when it is the result.
 void for_each_run(const std::vector<MatrixOperand>& operands,
                   const std::function<void(int64_t, const std::vector<Matrices>&)>& emit);
 

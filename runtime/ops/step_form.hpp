@@ -27,7 +27,7 @@ struct StepForm {
   std::string_view name;
   std::vector<StepKey> keys;
   /// Checks the shapes, and emits the calls.
-  void (*lower)(StepContext& step);
+  void (*emit_calls)(StepContext& step);
 };
 
 }  // namespace kiln

@@ -19,12 +19,12 @@ void emit_solve(StepContext& step, bool transpose, bool right_side) {
   });
 }
 
-void lower_solve_triangular(StepContext& step) {
+void emit_solve_triangular(StepContext& step) {
   emit_solve(step, step.flag("transpose"), step.word("side") == "right");
 }
 
 /// Forward substitution, then back substitution.
-void lower_cholesky_solve(StepContext& step) {
+void emit_cholesky_solve(StepContext& step) {
   emit_solve(step, step.flag("upper"), false);
   emit_solve(step, !step.flag("upper"), false);
 }
@@ -34,10 +34,10 @@ void lower_cholesky_solve(StepContext& step) {
 std::vector<StepForm> TriangularSolve::forms() {
   using enum StepKey::Kind;
   return {
-      {"cholesky_solve", {{"l", operand}, {"b", result}, {"upper", number}}, lower_cholesky_solve},
+      {"cholesky_solve", {{"l", operand}, {"b", result}, {"upper", number}}, emit_cholesky_solve},
       {"solve_triangular",
        {{"l", operand}, {"b", result}, {"transpose", number}, {"side", word, "left right"}, {"upper", number}},
-       lower_solve_triangular},
+       emit_solve_triangular},
   };
 }
 

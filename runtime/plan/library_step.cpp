@@ -60,7 +60,7 @@ class Planner::LibraryStep final : public StepContext {
 
 void Planner::add(const CallSpec& call) {
   LibraryStep step(*this, call);
-  call.form->lower(step);
+  call.form->emit_calls(step);
 }
 
 }  // namespace kiln

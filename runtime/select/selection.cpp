@@ -86,19 +86,19 @@ std::optional<Configuration> first_choice(const Variants& variants, const Instan
   return fallback;
 }
 
-Chosen build_configuration(const Workload& workload, const Configuration& configuration, std::vector<Plan> others,
+Chosen build_configuration(const Workload& workload, const Configuration& configuration, std::vector<Plan> helpers,
                            Builder& builder, CompileResult& result) {
   const auto& [variant, params] = configuration;
   result.variant = variant->name;
   result.params = params;
-  others.insert(others.begin(),
-                build_plan(variant->plan, workload.instance, {.params = params}, workload.request.limits));
-  std::vector<Program> programs = build_programs(std::move(others), builder, workload.build_options());
+  helpers.insert(helpers.begin(),
+                 build_plan(variant->plan, workload.instance, {.params = params}, workload.request.limits));
+  std::vector<Program> programs = build_programs(std::move(helpers), builder, workload.build_options());
   Chosen chosen{variant, std::move(programs.front())};
-  chosen.others.assign(std::make_move_iterator(programs.begin() + 1), std::make_move_iterator(programs.end()));
+  chosen.helpers.assign(std::make_move_iterator(programs.begin() + 1), std::make_move_iterator(programs.end()));
 
   report_kernels(chosen.program, result.kernels);
-  for (const Program& other : chosen.others) report_kernels(other, result.helpers);
+  for (const Program& other : chosen.helpers) report_kernels(other, result.helpers);
   for (const BuiltKernel& kernel : chosen.program.kernels) {
     for (const Diagnostic& warning : kernel.warnings) result.warn(to_string(warning.where) + ": " + warning.message);
   }
@@ -131,18 +131,18 @@ std::string choose(Alternatives candidates, std::vector<Named<std::string>>& ski
   reject(only->when.where(), "the variant '{}' does not apply here: it needs {}", only->name, only->when.text());
 }
 
-Chosen choose_among(const Workload& workload, const Variants& variants, const std::vector<Plan>& others,
+Chosen choose_among(const Workload& workload, const Variants& variants, const std::vector<Plan>& helpers,
                     Builder& builder, CompileResult& result) {
   Chosen chosen{};
   result.tuning_record = choose(
       {workload.spec, workload.instance, variants, find_tuned(workload, variants, result)}, result.skipped,
-      [&](const Configuration& choice) { chosen = build_configuration(workload, choice, others, builder, result); });
+      [&](const Configuration& choice) { chosen = build_configuration(workload, choice, helpers, builder, result); });
   return chosen;
 }
 
-Chosen choose_variant(const Workload& workload, const std::vector<Plan>& others, Builder& builder,
+Chosen choose_variant(const Workload& workload, const std::vector<Plan>& helpers, Builder& builder,
                       CompileResult& result) {
-  Chosen chosen = choose_among(workload, requested_variants(workload), others, builder, result);
+  Chosen chosen = choose_among(workload, requested_variants(workload), helpers, builder, result);
   check_settings(workload.instance, {chosen.variant});
   return chosen;
 }

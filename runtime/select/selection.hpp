@@ -59,19 +59,19 @@ std::string choose(Alternatives candidates, std::vector<Named<std::string>>& ski
 struct Chosen {
   const VariantSpec* variant;
   Program program;
-  std::vector<Program> others;
+  std::vector<Program> helpers;
 };
 
-/// Builds a configuration, and `others` alongside it, in parallel.
-Chosen build_configuration(const Workload& workload, const Configuration& configuration, std::vector<Plan> others,
+/// Builds a configuration, and `helpers` alongside it, in parallel.
+Chosen build_configuration(const Workload& workload, const Configuration& configuration, std::vector<Plan> helpers,
                            Builder& builder, CompileResult& result);
 
 /// Chooses among these variants, and builds the choice.
-Chosen choose_among(const Workload& workload, const Variants& variants, const std::vector<Plan>& others,
+Chosen choose_among(const Workload& workload, const Variants& variants, const std::vector<Plan>& helpers,
                     Builder& builder, CompileResult& result);
 
 /// The same among the requested variants, failing if a setting would have no effect.
-Chosen choose_variant(const Workload& workload, const std::vector<Plan>& others, Builder& builder,
+Chosen choose_variant(const Workload& workload, const std::vector<Plan>& helpers, Builder& builder,
                       CompileResult& result);
 
 }  // namespace kiln

@@ -58,9 +58,9 @@ void Verifier::describe_work(VerifyResult& result) const {
   if (problem_.flops) result.flops = problem_.flops.number(scope);
 }
 
-std::optional<std::string> Verifier::shortage(int64_t staying, int64_t passing) const {
-  for (const Plan& plan : plans_.all) passing = std::max(passing, GuardedProgram::footprint(plan));
-  const int64_t on_device = staying + passing;
+std::optional<std::string> Verifier::why_no_room(int64_t resident_bytes, int64_t transient_bytes) const {
+  for (const Plan& plan : plans_.all) transient_bytes = std::max(transient_bytes, GuardedProgram::footprint(plan));
+  const int64_t on_device = resident_bytes + transient_bytes;
   // Inputs, outputs and a copy that is being compared; and the reference's inputs and outputs, as float64.
   int64_t in_main = 2 * GuardedProgram::footprint({.tensors = workload_.instance.scope.tensors});
   if (plans_.reference) {
@@ -87,7 +87,7 @@ bool Verifier::has_new_values() const {
           std::ranges::any_of(problem_.outputs, [&](auto& output) { return output.init && is_generated(output); }));
 }
 
-Verifier::InputSet Verifier::timed_inputs() const {
+Verifier::InputSet Verifier::second_inputs() const {
   const bool is_new = has_new_values();
   InputSet input_set = make_input_set(is_new ? ~seed_ : seed_);
   input_set.is_later = is_new;

@@ -37,13 +37,13 @@ class Verifier {
   /// For a search, in which a wrong result only rules a candidate out.
   void skip_diagnosis() { diagnoses_ = false; }
 
-  /// Why there is no room for `staying` bytes of tensors while the verification's plans, and `passing` bytes, take
+  /// Why there is no room for `resident_bytes` of tensors while the verification's plans, and `transient_bytes`, take
   /// turns.
-  [[nodiscard]] std::optional<std::string> shortage(int64_t staying, int64_t passing = 0) const;
+  [[nodiscard]] std::optional<std::string> why_no_room(int64_t resident_bytes, int64_t transient_bytes = 0) const;
 
   [[nodiscard]] InputSet first_inputs() const { return make_input_set(seed_); }
   /// Timed launches get new values in the same memory, so that a kernel cannot reuse an old answer.
-  [[nodiscard]] InputSet timed_inputs() const;
+  [[nodiscard]] InputSet second_inputs() const;
   /// False if those would be the values of the first set.
   [[nodiscard]] bool has_new_values() const;
 

@@ -22,6 +22,21 @@ DEVICE_TEST_CASE("library steps agree with the sums that they stand for") {
   }
 }
 
+TEST_CASE("an operand may lie beside a library step's result, and not over it") {
+  const auto verdict = [](const char* a, const char* c) {
+    const Sandbox box;
+    box.write("spec.yaml", kiln::format("inputs: {{w: [2, 2]}}\noutputs: {{y: [4, 4]}}\n"
+                                        "variants: {{v: {{steps: [gemm: {{a: 'y[{}]', b: w, c: 'y[{}]'}}]}}}}",
+                                        a, c));
+    return box.ask("compile", "spec.yaml").verdict();
+  };
+  CHECK(verdict(":, :2", ":, 2:") == "ok");
+  CHECK(verdict(":2, 2:", "1:3, :2") == "ok");
+  CHECK(verdict(":2, :2", "2:, :2") == "ok");
+  CHECK_HAS(verdict(":3, :2", "1:, :2"), "overlaps the result");
+  CHECK_HAS(verdict("1:3, :2", ":2, 1:3"), "overlaps the result");
+}
+
 GPU_TEST_CASE("library steps on large matrices and on long batches") {
   for (const char* choice : {"-DB=2 -DN=1500", "-DB=70000 -DN=3 -DM=2"}) {
     CHECK(Sandbox("cuda:0").run(kiln::format("@tests/fixtures/kernels/library_steps.yaml {}", choice)).verdict() ==
