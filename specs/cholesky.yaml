@@ -6,6 +6,9 @@ constants:
   MOST_REGISTERS: 255 # that a thread can have
   SPARE_REGISTERS: 16 # for addresses and counters
   LANES_ACROSS: 8 # the threads of a block lie on the matrix in a grid of this width
+  TILE: 128
+  TILE_THREADS: 288 # two warpgroups, and a warp that loads
+  PIPELINE_BYTES: 161 * 1024
 
 dims:
   B: {default: 16, range: [1, 1 << 30]} # batch
@@ -53,13 +56,37 @@ variants:
     temps:
       info: {shape: [B], dtype: i32}
     errors:
-      info: "'a' is not positive definite in batch entry {index} (pivot {value})"
+      info: &not_positive_definite "'a' is not positive definite in batch entry {index} (pivot {value})"
     steps:
       - kernel: cholesky<T, N, THREADS, DEPTH, BLOCKS_PER_SM>
         source: cholesky/fused.cu
         grid: [B]
         block: [THREADS]
         args: [a, l, info]
+
+  tensor:
+    description: one launch, with a block for each tile and the updates on Hopper's tensor cores
+    params:
+      TILES: ceil_div(N, TILE)
+      WIDTH: "N % 4 == 0 ? 4 : 1"
+    when: T == f32 && arch == 90
+    prefer: "!on_host"
+    temps:
+      info: {shape: [B], dtype: i32}
+      counters: {shape: [1 + B * TILES], dtype: i32}
+      parts: [B, TILES, TILES, TILE, TILE]
+      diagonals: [B, TILES, TILE, TILE]
+    errors:
+      info: *not_positive_definite
+    steps:
+      - fill: {tensor: counters, value: 0}
+      - kernel: cholesky_tile<WIDTH>
+        source: cholesky/tensor.cu
+        options: [-arch=sm_90a]
+        grid: [B * TILES * (TILES + 1) / 2]
+        block: [TILE_THREADS]
+        shared: PIPELINE_BYTES
+        args: [a, l, info, counters, parts, diagonals, B, N]
 
   library:
     description: cuSOLVER, which works in place, between a copy and a kernel that clears the upper triangle

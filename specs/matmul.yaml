@@ -4,6 +4,10 @@ description: the product of two matrices, in true float32
 
 constants:
   STATIC_SHARED_BYTES: 48 * 1024 # the most that a kernel can declare
+  TILE: 128
+  TILE_THREADS: 288 # two warpgroups, and a warp that loads
+  PIPELINE_BYTES: 161 * 1024
+  STEP_DEPTH: 16
 
 dims:
   M: {default: 256, range: [1, 1 << 30]}
@@ -23,6 +27,56 @@ reference:
     - gemm: {a: a, b: b, c: c}
 
 variants:
+  skinny:
+    description: for a few rows, with the depth cut into stretches
+    params:
+      SKINNY_ROWS: round_up(M, 4)
+      WIDTH: "N % 4 == 0 && M <= 16 ? 4 : N % 2 == 0 ? 2 : 1"
+      SKINNY_THREADS: 128
+      ACROSS: ceil_div(N, WIDTH * SKINNY_THREADS)
+      STRETCH: clamp(next_pow2(K * ACROSS / (4 * sm_count) + 1), 32, 256)
+      STRETCHES: ceil_div(K, STRETCH)
+    when: M <= 32 && STRETCHES <= 65535
+    temps:
+      sums: [STRETCHES, M, N]
+    steps:
+      - kernel: multiply_stretch<SKINNY_ROWS, WIDTH, STRETCH, SKINNY_THREADS>
+        source: matmul/skinny.cu
+        grid: [ACROSS, STRETCHES]
+        block: [SKINNY_THREADS]
+        args: [a, b, sums, M, N, K]
+      - kernel: add_stretches
+        source: matmul/skinny.cu
+        grid: ["ceil_div(M * N, 256)"]
+        block: [256]
+        args: [sums, c, M * N, STRETCHES]
+
+  tensor:
+    description: three products of high and low parts on Hopper's tensor cores
+    params:
+      DOWN: ceil_div(M, TILE)
+      ACROSS: ceil_div(N, TILE)
+      STEPS: ceil_div(K, STEP_DEPTH)
+      GROUP: 8
+    when: arch == 90
+    prefer: "!on_host && K >= 256 && DOWN * ACROSS >= sm_count / 3"
+    temps:
+      parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
+    steps:
+      - kernel: split_operands
+        source: matmul/tensor.cu
+        options: [-arch=sm_90a]
+        grid: [(DOWN + ACROSS) * STEPS]
+        block: [512]
+        args: [a, b, parts, M, N, K]
+      - kernel: multiply_parts<GROUP>
+        source: matmul/tensor.cu
+        options: [-arch=sm_90a]
+        grid: [DOWN * ACROSS]
+        block: [TILE_THREADS]
+        shared: PIPELINE_BYTES
+        args: [parts, c, M, N, K]
+
   tiled:
     description: a block for each tile of the result, summed in registers
     params:

@@ -51,6 +51,46 @@ variants:
         block: [THREADS]
         args: [x, y, M]
 
+  split:
+    description: two launches over stretches of each row, for a few very long rows
+    params:
+      SPLIT_THREADS: 256
+      STRETCH: round_up(ceil_div(N, clamp(4 * sm_count / M, 1, SPLIT_THREADS)), 4 * VECTOR * SPLIT_THREADS)
+      STRETCHES: ceil_div(N, STRETCH)
+    when: M <= 65535
+    prefer: 8 * M < sm_count && N > 65536
+    temps:
+      parts: {shape: [M, STRETCHES, 2], dtype: f32}
+    steps:
+      - kernel: scan_stretch<T, SPLIT_THREADS>
+        source: softmax/split.cu
+        grid: [STRETCHES, M]
+        block: [SPLIT_THREADS]
+        args: [x, parts, N, STRETCH]
+      - kernel: write_stretch<T, SPLIT_THREADS>
+        source: softmax/split.cu
+        grid: [STRETCHES, M]
+        block: [SPLIT_THREADS]
+        args: [x, parts, y, N, STRETCH]
+
+  cluster:
+    description: one pass, with each row in the registers of a cluster of blocks
+    params:
+      VECTORS: ceil_div(N, VECTOR)
+      CLUSTER_THREADS: "VECTORS <= 8 * 8 * 256 ? 256 : 512"
+      BLOCKS: min(8, next_pow2(ceil_div(VECTORS, 8 * CLUSTER_THREADS)))
+      HELD: ceil_div(VECTORS, BLOCKS * CLUSTER_THREADS)
+      BLOCKS_PER_SM: blocks_per_sm(CLUSTER_THREADS, 4 * HELD + 24)
+    tune: {CLUSTER_THREADS: [128, 256, 512], BLOCKS: [2, 4, 8]}
+    when: arch >= 90 && !on_host && HELD <= 16
+    steps:
+      - kernel: cluster_softmax<T, HELD, CLUSTER_THREADS, BLOCKS, BLOCKS_PER_SM>
+        source: softmax/cluster.cu
+        grid: [M * BLOCKS]
+        cluster: [BLOCKS]
+        block: [CLUSTER_THREADS]
+        args: [x, y, N]
+
   online:
     description: two passes, for rows of any length
     params: {THREADS: "clamp(next_pow2(ceil_div(N, 4 * VECTOR)), 32, MOST_THREADS)"}

@@ -35,3 +35,22 @@ struct Targets {
     if (row >= first + kiln::panel_width && row < n) residuals[row] = own[round];
   }
 };
+
+/// A sink for `kiln::factor` that stores a band's factor and its part of w, for the solves below it.
+template <class T>
+struct StoredFactor {
+  Targets<T, 1> targets;
+  T* own_row;  ///< gets 1 / L_kk on the diagonal, as `substitute` wants
+  T* w;
+
+  __device__ __forceinline__ void begin(int first, const kiln::DiagonalBlock<T>& block) { targets.begin(first, block); }
+
+  __device__ __forceinline__ void take(int round, int row, int first, const kiln::DiagonalBlock<T>& block,
+                                       kiln::PanelRow<T> values) {
+    targets.take(round, row, first, values);
+#pragma unroll
+    for (int j = 0; j < kiln::panel_width; ++j) values[j] = row == first + j ? block.l[j][j] : values[j];
+    if (row < targets.n) *reinterpret_cast<kiln::PanelRow<T>*>(own_row + first) = values;
+    if (row == first) *reinterpret_cast<kiln::PanelRow<T>*>(w + first) = targets.w;
+  }
+};

@@ -1,0 +1,18 @@
+// The blocks of a cluster can read each other's shared memory. It needs sm_90.
+#pragma once
+
+namespace kiln {
+
+/// All of the cluster's threads arrive, and then wait. What each wrote before it arrived is seen after the wait.
+__device__ __forceinline__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.aligned;" ::: "memory"); }
+__device__ __forceinline__ void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
+
+/// Another block's copy of a shared variable. That block must not end while it is read.
+template <class T>
+__device__ __forceinline__ const T& in_block(const T& own, unsigned rank) {
+  const T* theirs;
+  asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(&own), "r"(rank));
+  return *theirs;
+}
+
+}  // namespace kiln
