@@ -6,9 +6,10 @@ constants:
   MOST_REGISTERS: 255 # that a thread can have
   SPARE_REGISTERS: 16 # for addresses and counters
   LANES_ACROSS: 8 # the threads of a block lie on the matrix in a grid of this width
-  TILE: 128
-  TILE_THREADS: 288 # two warpgroups, and a warp that loads
-  PIPELINE_BYTES: 161 * 1024
+  # Of kiln/tile_factor.cuh.
+  TILE: 512 / sizeof(T)
+  TILE_THREADS: 2 * TILE + 32 # two for each row, and a warp that loads
+  PIPELINE_BYTES: "(T == f32 ? 161 : 81) * 1024"
 
 dims:
   B: {default: 16, range: [1, 1 << 30]} # batch
@@ -50,43 +51,46 @@ variants:
       TRIANGLE: round_up(N, LANES_ACROSS) * (round_up(N, LANES_DOWN) + LANES_DOWN) / 2 / THREADS
       OPERANDS: DEPTH * (N / LANES_DOWN + 2)
       REGISTERS: WORDS * (TRIANGLE + max(56, OPERANDS + SPARE_REGISTERS))
+      WHOLE_VECTORS: N * sizeof(T) % 16 == 0
+      STAGED: "!WHOLE_VECTORS" # whether L goes through shared memory
       BLOCKS_PER_SM: blocks_per_sm(THREADS, REGISTERS)
     tune: {THREADS: [32, 64, 128, 256], DEPTH: [4, 8]}
-    when: REGISTERS <= MOST_REGISTERS
+    when: REGISTERS <= MOST_REGISTERS && (STAGED || WHOLE_VECTORS)
     temps:
       info: {shape: [B], dtype: i32}
     errors:
       info: &not_positive_definite "'a' is not positive definite in batch entry {index} (pivot {value})"
     steps:
-      - kernel: cholesky<T, N, THREADS, DEPTH, BLOCKS_PER_SM>
+      - kernel: cholesky<T, N, THREADS, DEPTH, BLOCKS_PER_SM, STAGED != 0>
         source: cholesky/fused.cu
         grid: [B]
         block: [THREADS]
+        shared: "STAGED ? N * (N + 1) / 2 * sizeof(T) : 0"
         args: [a, l, info]
 
   tensor:
     description: one launch, with a block for each tile and the updates on Hopper's tensor cores
     params:
       TILES: ceil_div(N, TILE)
-      WIDTH: "N % 4 == 0 ? 4 : 1"
-    when: T == f32 && arch == 90
+      WIDTH: "N * sizeof(T) % 16 == 0 ? 16 / sizeof(T) : 1"
+    when: arch == 90
     prefer: "!on_host"
     temps:
       info: {shape: [B], dtype: i32}
       counters: {shape: [1 + B * TILES], dtype: i32}
-      parts: [B, TILES, TILES, TILE, TILE]
+      operands: [B, TILES, TILES, TILE, TILE]
       diagonals: [B, TILES, TILE, TILE]
     errors:
       info: *not_positive_definite
     steps:
       - fill: {tensor: counters, value: 0}
-      - kernel: cholesky_tile<WIDTH>
+      - kernel: cholesky_tile<T, WIDTH>
         source: cholesky/tensor.cu
         options: [-arch=sm_90a]
         grid: [B * TILES * (TILES + 1) / 2]
         block: [TILE_THREADS]
         shared: PIPELINE_BYTES
-        args: [a, l, info, counters, parts, diagonals, B, N]
+        args: [a, l, info, counters, operands, diagonals, B, N]
 
   library:
     description: cuSOLVER, which works in place, between a copy and a kernel that clears the upper triangle

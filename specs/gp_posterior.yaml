@@ -7,9 +7,10 @@ constants:
   LANES_ACROSS: 8 # the threads of a block lie on the matrix in a grid of this width
   ELEMENT_REGISTERS: 100 # what a thread should give to the matrix
   TILE_TESTS: 16 # test points in a tile
-  TILE: 128
-  TILE_THREADS: 288 # two warpgroups, and a warp that loads
-  PIPELINE_BYTES: 161 * 1024
+  # Of kiln/tile_factor.cuh.
+  TILE: 512 / sizeof(T)
+  TILE_THREADS: 2 * TILE + 32 # two for each row, and a warp that loads
+  PIPELINE_BYTES: "(T == f32 ? 161 : 81) * 1024"
 
 dims:
   B: {default: 8, range: [1, 1 << 30]} # batch
@@ -111,25 +112,25 @@ variants:
     params:
       TILES: ceil_div(N, TILE)
       TEST_TILES: ceil_div(M, TILE)
-    when: T == f32 && arch == 90
+    when: arch == 90
     prefer: "!on_host && N > 256"
     temps:
       info: {shape: [B], dtype: i32}
       counters: {shape: [1 + B * (TILES + TEST_TILES)], dtype: i32}
-      parts: [B, TILES + TEST_TILES, TILES, TILE, TILE]
+      operands: [B, TILES + TEST_TILES, TILES, TILE, TILE]
       diagonals: [B, TILES, TILE, TILE]
       z: [B, TILES * TILE]
     errors:
       info: *not_positive_definite
     steps:
       - fill: {tensor: counters, value: 0}
-      - kernel: posterior_tile<D>
+      - kernel: posterior_tile<T, D>
         source: gp_posterior/tensor.cu
         options: [-arch=sm_90a]
         grid: [B * (TILES * (TILES + 1) / 2 + TILES * TEST_TILES)]
         block: [TILE_THREADS]
         shared: PIPELINE_BYTES
-        args: [x_train, y_train, x_test, mean, var, info, counters, parts, diagonals, z, B, N, M, noise, lengthscale, variance]
+        args: [x_train, y_train, x_test, mean, var, info, counters, operands, diagonals, z, B, N, M, noise, lengthscale, variance]
 
   blocked:
     description: three launches for each band of columns, for any size

@@ -1,10 +1,10 @@
 // A = L L^T with a block for each matrix, which is read once, factored in registers, and written once.
 #include <kiln/factor.cuh>
 
+/// Writes each panel as it comes, which needs rows that are whole vectors.
 template <class T, int N>
 struct LowerTriangle {
-  /// The widest store that every row is aligned for.
-  using Piece = kiln::Vector<T, N % kiln::Vector<T>::size == 0 ? kiln::Vector<T>::size : 1>;
+  using Piece = kiln::Vector<T>;
   T* l;
 
   __device__ __forceinline__ void begin(int, const kiln::DiagonalBlock<T>&) const {}
@@ -24,10 +24,47 @@ struct LowerTriangle {
 #pragma unroll
     for (int j = 0; j < kiln::panel_width; ++j) l[(first + j) * N + row] = 0;
   }
+
+  template <int Threads>
+  __device__ __forceinline__ void finish() const {}
 };
 
+/// Gathers the triangle in dynamic shared memory, and writes the whole matrix coalesced.
+template <class T, int N>
+struct StagedTriangle {
+  T* l;
+
+  __device__ __forceinline__ static T* staged_row(int row) {
+    extern __shared__ __align__(16) unsigned char triangle_memory[];
+    return reinterpret_cast<T*>(triangle_memory) + row * (row + 1) / 2;
+  }
+
+  __device__ __forceinline__ void begin(int, const kiln::DiagonalBlock<T>&) const {}
+
+  __device__ __forceinline__ void take(int, int row, int first, const kiln::DiagonalBlock<T>&,
+                                       const kiln::PanelRow<T>& values) const {
+#pragma unroll
+    for (int j = 0; j < kiln::panel_width; ++j) {
+      if (row < N && first + j <= row) staged_row(row)[first + j] = values[j];
+    }
+  }
+
+  template <int Threads>
+  __device__ __forceinline__ void finish() const {
+    __syncthreads();
+#pragma unroll 8
+    for (unsigned i = threadIdx.x; i < N * N; i += Threads) l[i] = i % N <= i / N ? staged_row(i / N)[i % N] : T(0);
+  }
+};
+
+template <class T, int N, bool Staged>
+struct Output : LowerTriangle<T, N> {};
+
+template <class T, int N>
+struct Output<T, N, true> : StagedTriangle<T, N> {};
+
 /// Only the lower triangle of `a` is read. `info` gets the first bad pivot, if any.
-template <class T, int N, int Threads, int Depth, int BlocksPerSm>
+template <class T, int N, int Threads, int Depth, int BlocksPerSm, bool Staged>
 __global__ void __launch_bounds__(Threads, BlocksPerSm)
     cholesky(const T* __restrict__ a, T* __restrict__ l, int* __restrict__ info) {
   static_assert(sizeof(T) >= 4, "a factorisation needs float or double");
@@ -39,7 +76,8 @@ __global__ void __launch_bounds__(Threads, BlocksPerSm)
   matrix.for_each([&, from = a + offset](T& element, int row, int column) {
     element = row < N && column <= row ? from[row * N + column] : T(0);
   });
-  LowerTriangle<T, N> output{l + offset};
+  Output<T, N, Staged> output{{l + offset}};
   const int bad_pivot = kiln::factor(matrix, N, output);
+  output.template finish<Threads>();
   if (bad_pivot != 0) info[blockIdx.x] = bad_pivot;
 }

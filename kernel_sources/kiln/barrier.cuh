@@ -1,4 +1,4 @@
-// Which threads a helper waits for.
+// Waiting for other threads: some of a block's, or those of other blocks.
 #pragma once
 
 namespace kiln {
@@ -28,5 +28,21 @@ struct FirstThreads {
   __device__ __forceinline__ static void sync() { asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory"); }
 #endif
 };
+
+// A block that loads a counter sees all that was written before another block stored it.
+#ifdef __KILN_HOST__
+__device__ inline int load_acquire(int* counter) { return atomicAdd(counter, 0); }
+__device__ inline void store_release(int* counter, int value) { __threadfence(), atomicExch(counter, value); }
+#else
+__device__ __forceinline__ int load_acquire(int* counter) {
+  int value;
+  asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+  return value;
+}
+
+__device__ __forceinline__ void store_release(int* counter, int value) {
+  asm volatile("st.release.gpu.s32 [%0], %1;" ::"l"(counter), "r"(value) : "memory");
+}
+#endif
 
 }  // namespace kiln

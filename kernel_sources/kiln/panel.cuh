@@ -93,12 +93,20 @@ struct DiagonalBlock {
 };
 
 /// a . b
-template <class T>
-__device__ __forceinline__ T dot(const PanelRow<T>& a, const PanelRow<T>& b) {
+template <class T, int Width>
+__device__ __forceinline__ T dot(const Vector<T, Width>& a, const Vector<T, Width>& b) {
   T sum = a[0] * b[0];
 #pragma unroll
-  for (int k = 1; k < panel_width; ++k) sum += a[k] * b[k];
+  for (int k = 1; k < Width; ++k) sum += a[k] * b[k];
   return sum;
+}
+
+/// from - a . b, in one instruction fewer, but with a rounding at the size of `from` for each term.
+template <class T, int Width>
+__device__ __forceinline__ T subtract_dot(T from, const Vector<T, Width>& a, const Vector<T, Width>& b) {
+#pragma unroll
+  for (int k = 0; k < Width; ++k) from -= a[k] * b[k];
+  return from;
 }
 
 }  // namespace kiln

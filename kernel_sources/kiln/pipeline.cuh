@@ -24,6 +24,7 @@ class Barrier {
 };
 
 __device__ inline void order_before_copies() {}
+__device__ inline void order_shared_before_copies() {}
 
 #else
 
@@ -44,13 +45,16 @@ class Barrier {
 
   /// `bytes` is the sum of this phase's copies.
   __device__ __forceinline__ void arrive_after_copies(unsigned bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
+                 : "memory");
   }
 
   /// From global to shared memory, in multiples of 16 bytes.
   __device__ __forceinline__ void copy(void* to, const void* from, unsigned bytes) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-                 ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(this)) : "memory");
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                     shared_address(to)),
+                 "l"(from), "r"(bytes), "r"(shared_address(this))
+                 : "memory");
   }
 
   /// Phases count from 0. It must be the current one or the one before.
@@ -58,7 +62,9 @@ class Barrier {
     unsigned has_ended = 0;
     while (has_ended == 0) {
       asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-                   : "=r"(has_ended) : "r"(shared_address(this)), "r"(phase & 1) : "memory");
+                   : "=r"(has_ended)
+                   : "r"(shared_address(this)), "r"(phase & 1)
+                   : "memory");
     }
   }
 
@@ -66,17 +72,33 @@ class Barrier {
   unsigned long long state_;
 };
 
-/// Bulk copies see ordinary stores only after this.
+/// Without these, a bulk copy may pass the ordinary loads and stores that came before it.
 __device__ __forceinline__ void order_before_copies() { asm volatile("fence.proxy.async;" ::: "memory"); }
+__device__ __forceinline__ void order_shared_before_copies() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
 #endif
 
-/// Step s goes through buffer s % Stages. `Stage` has the members `left` and `right`.
-template <class Stage, int Stages>
+/// The two operands of a product, `Slices` of each in a step. Step s goes through buffer s % Stages.
+template <class Slice, int Slices, int Stages>
 struct Pipeline {
+  static constexpr int slices = Slices;
+
+  struct Stage {
+    Slice left[Slices];
+    Slice right[Slices];
+  };
+
   Stage stages[Stages];
   Barrier filled[Stages];
   Barrier emptied[Stages];
+
+  /// The block's own, which is its dynamic shared memory.
+  __device__ __forceinline__ static Pipeline& shared() {
+    extern __shared__ __align__(128) unsigned char pipeline_memory[];
+    return *reinterpret_cast<Pipeline*>(pipeline_memory);
+  }
 
   /// For one thread, with a __syncthreads after it.
   __device__ __forceinline__ void init(int consumer_warps) {
@@ -84,12 +106,12 @@ struct Pipeline {
     order_before_copies();
   }
 
-  /// For one thread, and for each step in turn.
-  __device__ __forceinline__ void produce(int step, const void* left, const void* right) {
+  /// For one thread, and for each step in turn. The operands are given from their starts.
+  __device__ __forceinline__ void produce(int step, const Slice* left, const Slice* right) {
     const int slot = step % Stages;
     if (step >= Stages) emptied[slot].wait(step / Stages - 1);
-    filled[slot].copy(&stages[slot].left, left, sizeof(Stage::left));
-    filled[slot].copy(&stages[slot].right, right, sizeof(Stage::right));
+    filled[slot].copy(&stages[slot].left, left + step * Slices, sizeof(Stage::left));
+    filled[slot].copy(&stages[slot].right, right + step * Slices, sizeof(Stage::right));
     filled[slot].arrive_after_copies(sizeof(Stage));
   }
 

@@ -3,7 +3,6 @@
 
 #include <kiln/barrier.cuh>
 #include <kiln/panel.cuh>
-#include <kiln/pivots.cuh>
 #include <kiln/warp.cuh>
 
 namespace kiln {
@@ -50,7 +49,7 @@ class RegisterMatrix {
     for (int j = 0; j < panels; ++j) {
 #pragma unroll
       for (int i = 0; i < row_tiles; ++i) {
-        if (i >= top(j) && i * tile_height < (j + 1) * panel_width && row(i) == column(j)) a_[i][j] += value;
+        if (i >= top(j) && meets_diagonal(i, j) && row(i) == column(j)) a_[i][j] += value;
       }
     }
   }
@@ -92,6 +91,10 @@ class RegisterMatrix {
   __host__ __device__ static constexpr int top(int j) {
     return j == panels ? row_tiles : Lower ? j * panel_width / tile_height : 0;
   }
+  __host__ __device__ static constexpr bool meets_diagonal(int i, int j) {
+    return i * tile_height < (j + 1) * panel_width;
+  }
+
   __device__ __forceinline__ int row(int i) const { return i * tile_height + row_; }
   __device__ __forceinline__ int column(int j) const { return j * panel_width + column_; }
 
@@ -114,7 +117,11 @@ class RegisterMatrix {
     if constexpr (J >= 1) {
       fetch<J - 1>(sweep);
 #pragma unroll
-      for (int i = top(J); i < row_tiles; ++i) a_[i][J] = subtract_dot(a_[i][J], sweep.lefts[i], sweep.rights[J]);
+      for (int i = top(J); i < row_tiles; ++i) {
+        // The diagonal is often far larger than its terms, so it is rounded once for all of them.
+        a_[i][J] = Lower && meets_diagonal(i, J) ? a_[i][J] - dot(sweep.lefts[i], sweep.rights[J])
+                                                 : subtract_dot(a_[i][J], sweep.lefts[i], sweep.rights[J]);
+      }
       if (J > sweep.next) {
         update_from<J - 1>(sweep);
       } else if (sweep.first + Depth == panel_width) {

@@ -66,15 +66,14 @@ struct F16 {
 #endif
 };
 
-constexpr int tile_side = 128;
-
 /// A few columns of a tile's rows. An operand is stored as a run of these along its depth. That is the layout in which
 /// wgmma reads shared memory, so plain copies bring it in, and threads that hold a row each write it coalesced.
+template <class Format>
 struct SplitSlice {
-  Parts high[tile_side];
-  Parts low[tile_side];
+  static constexpr int rows = 128;
+  Parts high[rows];
+  Parts low[rows];
 
-  template <class Format>
   __device__ __forceinline__ void put(int row, const Vector<float, Format::columns>& values) {
     Parts high_parts, low_parts;
     Format::split(values, high_parts, low_parts);

@@ -7,49 +7,37 @@
 
 namespace kiln {
 
-struct SplitStage {
-  static constexpr int slices = 4;
-  SplitSlice left[slices];
-  SplitSlice right[slices];
-};
-
+template <class Format>
 class SplitTile {
  public:
+  using Element = float;
+  using Slice = SplitSlice<Format>;
+  static constexpr int side = Slice::rows;
   static constexpr int threads = 2 * warpgroup_size;
   static constexpr int block_threads = threads + warp_size;
-  /// In dynamic shared memory, of which it takes 161 KiB.
-  using Operands = Pipeline<SplitStage, 5>;
+  static constexpr int blocks_per_sm = 1;
+  static constexpr bool needs_scaling = Format::columns == F16::columns;
 
-  __device__ __forceinline__ static Operands& operands() {
-    extern __shared__ __align__(128) unsigned char pipeline_memory[];
-    return *reinterpret_cast<Operands*>(pipeline_memory);
-  }
+  /// It takes 161 KiB of dynamic shared memory.
+  using Operands = Pipeline<Slice, 4, 5>;
 
   /// Calls `visit(element, row, column)` for each element that this thread holds.
   template <class Visit>
   __device__ __forceinline__ void for_each(Visit visit) {
 #pragma unroll
-    for (int i = 0; i < Accumulator::size; ++i) visit(sums_[i], first_row() + Accumulator::row(i), Accumulator::column(i));
+    for (int i = 0; i < Accumulator::size; ++i)
+      visit(sums_[i], first_row() + Accumulator::row(i), Accumulator::column(i));
   }
 
-  /// The same for each two neighbours in a row.
-  template <class Visit>
-  __device__ __forceinline__ void for_each_pair(Visit visit) const {
-#pragma unroll
-    for (int i = 0; i < Accumulator::size; i += 2) {
-      visit(Vector<float, 2>{sums_[i], sums_[i + 1]}, first_row() + Accumulator::row(i), Accumulator::column(i));
-    }
-  }
-
-  /// Adds Sign left right^T, for this many steps of the pipeline.
+  /// Adds Sign left right^T, for these steps of the pipeline.
   ///
   /// Tensor cores truncate their sums, and that error does not average out. So each step starts from zero with its
   /// small terms first, and is added to the tile by ordinary arithmetic while the other warpgroup multiplies.
-  template <class Format, int Sign>
-  __device__ __forceinline__ void accumulate(int steps) {
+  template <int Sign>
+  __device__ __forceinline__ void accumulate(int first, int end) {
     Accumulator partial{};
-    for (int step = 0; step < steps; ++step) {
-      const SplitStage& stage = operands().acquire(step);
+    for (int step = first; step < end; ++step) {
+      const auto& stage = Operands::shared().acquire(step);
       const auto high = [&](int slice) { return stage.left[slice].high + first_row(); };
       const auto low = [&](int slice) { return stage.left[slice].low + first_row(); };
       partial.begin();
@@ -60,7 +48,7 @@ class SplitTile {
       partial.multiply<Format>(high(0), stage.right[0].high);
       partial.multiply<Format>(high(2), stage.right[2].high);
       partial.finish();
-      operands().release(step);
+      Operands::shared().release(step);
 #pragma unroll
       for (int i = 0; i < Accumulator::size; ++i) sums_[i] += Sign * partial.element[i];
     }

@@ -3,51 +3,55 @@
 #include <kiln/math.cuh>
 #include <kiln/split_product.cuh>
 
-using kiln::SplitSlice;
-using kiln::SplitStage;
-using kiln::tile_side;
-
-constexpr int step_depth = SplitStage::slices * kiln::Tf32::columns;
+using Tile = kiln::SplitTile<kiln::Tf32>;
+constexpr int tile_side = Tile::side;
+constexpr int step_slices = Tile::Operands::slices;
+constexpr int step_depth = step_slices * kiln::Tf32::columns;
 
 /// Splits the rows of A and then the columns of B, padded with zeros to whole tiles. A block does one step of one tile.
-__global__ void __launch_bounds__(tile_side * SplitStage::slices)
-    split_operands(const float* __restrict__ a, const float* __restrict__ b, float* __restrict__ parts, int m, int n, int k) {
+__global__ void __launch_bounds__(tile_side* step_slices)
+    split_operands(const float* __restrict__ a, const float* __restrict__ b, float* __restrict__ parts, int m, int n,
+                   int k) {
   const int steps = kiln::ceil_div(k, step_depth), a_tiles = kiln::ceil_div(m, tile_side);
   const int tile = blockIdx.x / steps;
   const bool is_a = tile < a_tiles;
   // A warp reads whole sectors of either operand, and writes whole lines.
-  const int row = threadIdx.x / kiln::warp_size * 8 + threadIdx.x % 8, slice = threadIdx.x / 8 % SplitStage::slices;
+  const int row = threadIdx.x / kiln::warp_size * 8 + threadIdx.x % 8, slice = threadIdx.x / 8 % step_slices;
   const long long across = (is_a ? tile : tile - a_tiles) * tile_side + row;
   const long long first = blockIdx.x % steps * step_depth + slice * kiln::Tf32::columns;
   kiln::Vector<float, kiln::Tf32::columns> values{};
 #pragma unroll
   for (int i = 0; i < values.size; ++i) {
-    if (first + i < k && across < (is_a ? m : n)) values[i] = *(is_a ? a + across * k + first + i : b + (first + i) * n + across);
+    if (first + i < k && across < (is_a ? m : n))
+      values[i] = *(is_a ? a + across * k + first + i : b + (first + i) * n + across);
   }
-  reinterpret_cast<SplitSlice*>(parts)[static_cast<long long>(blockIdx.x) * SplitStage::slices + slice].put<kiln::Tf32>(row, values);
+  reinterpret_cast<Tile::Slice*>(parts)[static_cast<long long>(blockIdx.x) * step_slices + slice].put(row, values);
 }
 
 /// A block for each tile of C. They go down `Group` rows of tiles at a time, so that neighbours share operands in L2.
 template <int Group>
-__global__ void __launch_bounds__(kiln::SplitTile::block_threads, 1)
+__global__ void __launch_bounds__(Tile::block_threads, 1)
     multiply_parts(const float* __restrict__ parts, float* __restrict__ c, int m, int n, int k) {
-  const int steps = kiln::ceil_div(k, step_depth), down = kiln::ceil_div(m, tile_side), across = kiln::ceil_div(n, tile_side);
+  const int steps = kiln::ceil_div(k, step_depth), down = kiln::ceil_div(m, tile_side),
+            across = kiln::ceil_div(n, tile_side);
   const int top = blockIdx.x / (Group * across) * Group, place = blockIdx.x % (Group * across);
   const int height = min(Group, down - top);
   const int tile_row = top + place % height, tile_column = place / height;
 
-  auto& operands = kiln::SplitTile::operands();
-  if (threadIdx.x == 0) operands.init(kiln::SplitTile::threads / kiln::warp_size);
+  auto& operands = Tile::Operands::shared();
+  if (threadIdx.x == 0) operands.init(Tile::threads / kiln::warp_size);
   __syncthreads();
-  if (threadIdx.x >= kiln::SplitTile::threads) {
-    const auto slices_of = [&](long long tile, int step) { return reinterpret_cast<const SplitSlice*>(parts) + (tile * steps + step) * SplitStage::slices; };
-    if (threadIdx.x > kiln::SplitTile::threads) return;
-    for (int step = 0; step < steps; ++step) operands.produce(step, slices_of(tile_row, step), slices_of(down + tile_column, step));
+  if (threadIdx.x >= Tile::threads) {
+    const auto slices_of = [&](long long tile) {
+      return reinterpret_cast<const Tile::Slice*>(parts) + tile * steps * step_slices;
+    };
+    if (threadIdx.x > Tile::threads) return;
+    for (int step = 0; step < steps; ++step) operands.produce(step, slices_of(tile_row), slices_of(down + tile_column));
     return;
   }
 
-  kiln::SplitTile tile;
-  tile.accumulate<kiln::Tf32, 1>(steps);
+  Tile tile;
+  tile.accumulate<1>(0, steps);
   float* corner = c + static_cast<long long>(tile_row) * tile_side * n + tile_column * tile_side;
   tile.for_each([&](float element, long long i, int j) {
     if (i < m - tile_row * tile_side && j < n - tile_column * tile_side) corner[i * n + j] = element;
