@@ -1,6 +1,7 @@
 #include "report/layout.hpp"
 
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 
 #include "base/text.hpp"
 #include "select/tuning.hpp"
@@ -11,10 +12,16 @@ namespace kiln {
 constexpr size_t most_rows = 8;
 
 std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](char c) { return (c >= 0 && c < ' ' && c != '\n' && c != '\t') || c == 127; }, '?');
-  // U+0080 to U+009F, among them a second way to start an escape sequence.
-  for (size_t at = text.find('\xc2'); at != std::string::npos; at = text.find('\xc2', at + 1)) {
-    if ((text[at + 1] & 0xe0) == 0x80) text.replace(at, 2, 2, '?');
+  for (auto at = text.begin(); at != text.end();) {
+    auto next = at;
+    const char32_t code = boost::locale::utf::utf_traits<char>::decode(next, text.end());
+    // U+0080 to U+009F hold a second way to start an escape sequence.
+    const bool is_control = (code < ' ' && code != '\n' && code != '\t') || (code >= 0x7f && code <= 0x9f);
+    if (is_control || !boost::locale::utf::is_valid_codepoint(code)) {
+      *at++ = '?';
+    } else {
+      at = next;
+    }
   }
   return text;
 }

@@ -5,7 +5,8 @@
 
 namespace kiln {
 
-/// With '?' for control characters, so that none from a spec or a log reaches the terminal.
+/// With '?' for control characters, so that none from a spec or a log reaches the terminal, and for bytes that are not
+/// UTF-8, which a file's name may have.
 std::string printable(std::string text);
 
 /// Adds rows under one label, up to as many as suit a screen.

@@ -43,6 +43,14 @@ TEST_CASE("text from a spec or a log stays text, on a page and on the terminal")
   }
 }
 
+TEST_CASE("a file name that is not UTF-8 leaves the JSON and the page valid") {
+  const Sandbox box;
+  box.write("spec.yaml", doubling_spec("out[i] = 2 * x[i];"));
+  const Outcome outcome = box.ask("check", "spec.yaml --input x=caf\xe9.\u00e9\xc3 --report page.html");
+  CHECK_HAS(outcome.verdict(), "caf\ufffd.\u00e9\ufffd");
+  CHECK_HAS(read_file(box.path("page.html")), "caf?.\u00e9?");
+}
+
 TEST_CASE("a page goes over no other kind of file, and the answer outlives one that cannot be written") {
   const Sandbox box;
   box.write("spec.yaml", doubling_spec("out[i] = 2 * x[i];"));
