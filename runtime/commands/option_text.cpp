@@ -4,6 +4,7 @@
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
 #include "commands/options.hpp"
+#include "os/files.hpp"
 
 namespace kiln {
 
@@ -47,9 +48,12 @@ std::string read_choice(const Option& option, const std::string& text) {
 
 Named<std::string> read_pair(const Option& option, const std::string& text) {
   const size_t equals = text.find('=');
-  const bool is_nameless = equals == std::string::npos;
-  if (equals == 0 || (is_nameless && !option.rules.form.starts_with('['))) refuse(option, option.rules.form, text);
-  return {is_nameless ? "" : text.substr(0, equals), text.substr(equals + 1)};
+  const std::string name = text.substr(0, equals);
+  const bool takes_path = option.rules.form.starts_with('[');
+  if (equals == 0 || (equals == std::string::npos && !takes_path)) refuse(option, option.rules.form, text);
+  // A path may contain '=', as in runs/lr=0.1/x.npz.
+  if (takes_path && (equals == std::string::npos || !is_identifier(name) || file_exists(text))) return {"", text};
+  return {name, text.substr(equals + 1)};
 }
 
 void add_items(std::vector<std::string>& list, const std::string& text, bool takes_commas) {

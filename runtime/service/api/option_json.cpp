@@ -55,8 +55,10 @@ Pairs read_pairs(const OrderedJson& json) {
     const size_t equals = text.find('=');
     if (json.is_object()) {
       pairs.push_back({key, text});
+    } else if (equals == 0 || (equals != std::string::npos && is_identifier(text.substr(0, equals)))) {
+      pairs.push_back({text.substr(0, equals), text.substr(equals + 1)});
     } else {
-      pairs.push_back({equals == std::string::npos ? "" : text.substr(0, equals), text.substr(equals + 1)});
+      pairs.push_back({"", text});
     }
   }
   return pairs;
