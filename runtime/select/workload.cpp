@@ -4,11 +4,30 @@
 
 #include "base/text.hpp"
 #include "spec/reader.hpp"
-#include "tensor/element.hpp"
+#include "tensor/compare.hpp"
+#include "tensor/convert.hpp"
 #include "tensor/tensor_file.hpp"
 
 namespace kiln {
 namespace {
+
+/// The extents that the spec and -D decide, whatever the files hold.
+std::vector<std::optional<int64_t>> known_extents(const TensorSpec& tensor, const Workload& workload) {
+  // An expression that fails here needs a value that is not known yet. A faulty one is reported when dims are decided.
+  Scope scope;
+  for (const auto& constant : workload.spec.problem.constants) {
+    attempt([&] { scope.values[constant.name] = constant.value.value(scope); });
+  }
+  for (const DimSpec& dim : workload.spec.problem.dims) {
+    const auto* setting = find_named(workload.choices.settings, dim.name);
+    if (setting == nullptr && dim.kind == DimSpec::Kind::free) continue;
+    attempt([&] { scope.values[dim.name] = (setting != nullptr ? setting->value : dim.value).integer(scope); });
+  }
+  std::vector<std::optional<int64_t>> extents(tensor.shape.size());
+  for (size_t axis = 0; axis < extents.size(); ++axis)
+    attempt([&] { extents[axis] = tensor.shape[axis].integer(scope); });
+  return extents;
+}
 
 /// Reads the files for one of a workload's two sets of arrays.
 struct FileReader {
@@ -20,11 +39,12 @@ struct FileReader {
 
   void read(const std::string& name, const Snippet& reference) const {
     if (arrays.contains(name)) return;
-    const WantedTensor wanted{name, find_named(tensors, name)->shape.size()};
+    const WantedTensor wanted{name, known_extents(*find_named(tensors, name), workload)};
     const TensorFile file = with_location(
         reference.where, [&] { return read_tensor_file(reference.text, wanted, workload.request.limits); });
     arrays.emplace(name, file.array);
     for (const std::string& note : file.notes) answer.note(kiln::format("{}: {}", file.path, note));
+    for (const std::string& warning : file.warnings) answer.warn(kiln::format("{}: {}", file.path, warning));
     // Expected values are often kept in more precision than T.
     const bool tells_dtype = file.is_typed && !is_expected;
     workload.choices.files.push_back(
@@ -44,7 +64,7 @@ struct FileReader {
     }
     for (const auto& [name, path] : files) {
       if (!name.empty()) continue;
-      std::vector<std::string> members = list_tensor_file(path, workload.request.limits.trust);
+      std::vector<std::string> members = list_tensor_file(path, workload.request.limits);
       std::erase_if(members, [&](const std::string& member) { return find_named(tensors, member) == nullptr; });
       if (members.empty()) {
         reject({path}, "no tensor in the file has the name of an {} ({}); write NAME=FILE", role,
@@ -74,23 +94,38 @@ void read_files(Workload& workload, Answer& answer) {
   for (const auto& [name, path] : problem.expect) expected.read(name, path);
 }
 
-/// Rounding to another float width is allowed, with a note. A value that would become a different one is not.
+void warn_of_merging(const Array& before, const Array& after, const FileShape& file, Answer& answer) {
+  const Merging merging = measure_merging(before, after);
+  // Among many values, a few merge by chance.
+  if (100 * (merging.distinct_before - merging.distinct_after) <= merging.distinct_before) return;
+  answer.warn(kiln::format("{}: as {}, {} distinct values {}of '{}' became {}; values up to {:.3g} apart are now equal",
+                           file.path, name_of(after.dtype), merging.distinct_before,
+                           merging.sampled < before.count() ? "in a sample " : "", file.name, merging.distinct_after,
+                           merging.widest));
+}
+
+/// Rounding to a float is allowed, with a note. A value that would become a different one is not.
 Array convert_file(const Array& array, const Tensor& tensor, const FileShape& file, CompileResult& result) {
   if (array.dtype == tensor.dtype) return array;
-  for_each_chunk(array.count(), [&](int64_t position, int64_t length) {
-    for (const double value : array.values(position, length)) {
-      if (!holds(tensor.dtype, value)) {
-        reject({file.path}, "'{}' is {}, which cannot hold the file's {} at {}", tensor.name, name_of(tensor.dtype),
-               value, to_string(unravel(position, array.shape)));
-      }
-      ++position;
-    }
-  });
+  if (const auto at = first_not_held(array, tensor.dtype)) {
+    reject(
+        {file.path}, "'{}' is {}, which cannot hold the file's {} at {}", tensor.name, name_of(tensor.dtype),
+        exceeds_double(array.dtype) ? kiln::format("{:.0f}", exact_at(array, *at)) : kiln::format("{}", array.at(*at)),
+        to_string(unravel(*at, array.shape)));
+  }
+  // Text with so large a value comes as f64 only if it is not all integers of one type, which rounding may have hidden.
+  if (!file.dtype && array.dtype == DType::f64 && exceeds_double(tensor.dtype) &&
+      summarise(array).largest >= first_inexact_integer) {
+    reject({file.path}, "'{}' is {}, which cannot hold the file's largest values exactly", tensor.name,
+           name_of(tensor.dtype));
+  }
   if (file.dtype) {
     result.note(
         kiln::format("'{}' was converted from {} to {}", tensor.name, name_of(array.dtype), name_of(tensor.dtype)));
   }
-  return array.as(tensor.dtype);
+  Array converted = array.as(tensor.dtype);
+  if (is_floating(tensor.dtype)) warn_of_merging(array, converted, file, result);
+  return converted;
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 // From a request to the problem that it states.
+#pragma once
 
 #include "base/watchdog.hpp"
 #include "execute/program.hpp"
 #include "select/request.hpp"
 #include "select/result.hpp"
 #include "tensor/array.hpp"
-#pragma once
 
 namespace kiln {
 

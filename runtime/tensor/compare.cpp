@@ -72,7 +72,7 @@ Summary summarise(const Array& array) {
 
 Comparison compare(const Array& got, const Array& expected, Tolerance tolerance) {
   const bool exact = !is_floating(got.dtype);
-  const bool by_bits = exceeds_double(got.dtype) && expected.dtype == got.dtype;
+  const bool by_bits = exceeds_double(got.dtype) && exceeds_double(expected.dtype);
   const auto tallies = by_chunk<Tally>(got.count(), [&](int64_t first, int64_t length) {
     const std::vector<double> actual = got.values(first, length);
     const std::vector<double> wanted = expected.values(first, length);

@@ -3,7 +3,7 @@
 
 #include "base/limits.hpp"
 #include "os/files.hpp"
-#include "tensor/array.hpp"
+#include "tensor/tensor_file.hpp"
 
 namespace kiln {
 
@@ -21,11 +21,11 @@ std::vector<std::string> list_npz(const InputFile& file);
 Array read_npz(const InputFile& file, const std::string& member, const Limits& limits);
 
 bool is_safetensors(const InputFile& file);
-std::vector<std::string> list_safetensors(const InputFile& file);
+std::vector<std::string> list_safetensors(const InputFile& file, const Limits& limits);
 Array read_safetensors(const InputFile& file, const std::string& member, const Limits& limits);
 
-/// Rows of numbers as a matrix: of i64 if all are written as integers, else of f64. `notes` gets what was assumed.
-Array read_table(const InputFile& file, const Limits& limits, std::vector<std::string>& notes);
+/// Rows of numbers, as f64; or as i64 or u64 if they are integers that f64 might round.
+TensorFile read_table(const InputFile& file, const WantedTensor& wanted, const Limits& limits);
 
 /// These fail, naming the flag, before anything is allocated.
 void check_rank(int64_t rank, const Limits& limits);

@@ -48,6 +48,8 @@ Shape parse_shape(std::string_view tuple, const Limits& limits) {
 
 /// `descr` is quoted, and starts with the byte order: '<f4'.
 DType dtype_described(std::string_view descr) {
+  // NumPy saves the bfloat16 of ml_dtypes and JAX as two bytes with no type.
+  if (descr.size() == 5 && descr.substr(2, 2) == "V2") return DType::bf16;
   std::vector<std::string> known;
   for (const DTypeInfo& info : dtype_table()) {
     if (descr.size() == 5 && descr.substr(2, 2) == info.npy) return info.dtype;

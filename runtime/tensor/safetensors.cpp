@@ -28,13 +28,11 @@ int64_t header_length(const InputFile& file) {
   return length;
 }
 
-nlohmann::json read_index(const InputFile& file) {
-  // A header has no use for depth, and copying or comparing a deep value would recurse.
-  const auto shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
-    if (depth > 8) reject({}, "the safetensors header is nested too deeply");
-    return true;
-  };
-  auto index = nlohmann::json::parse(file.read(length_bytes, header_length(file)), shallow, false);
+/// The result may be of any depth. Parsing and destroying it do not recurse, but copying or comparing it would.
+nlohmann::json read_index(const InputFile& file, const Limits& limits) {
+  // At worst, each byte opens a list.
+  check_room(96 * std::min(header_length(file), file.size()), limits);
+  auto index = nlohmann::json::parse(file.read(length_bytes, header_length(file)), nullptr, false);
   if (!index.is_object()) reject({}, "the safetensors header is not valid JSON");
   index.erase("__metadata__");
   return index;
@@ -57,15 +55,15 @@ bool is_safetensors(const InputFile& file) {
          file.read(length_bytes, 1) == "{";
 }
 
-std::vector<std::string> list_safetensors(const InputFile& file) {
-  const nlohmann::json index = read_index(file);
+std::vector<std::string> list_safetensors(const InputFile& file, const Limits& limits) {
+  const nlohmann::json index = read_index(file, limits);
   std::vector<std::string> members;
   for (const auto& item : index.items()) members.push_back(item.key());
   return members;
 }
 
 Array read_safetensors(const InputFile& file, const std::string& member, const Limits& limits) {
-  nlohmann::json index = read_index(file);
+  nlohmann::json index = read_index(file, limits);
   const nlohmann::json& entry = index[member];
   return with_error_prefix(kiln::format("in '{}': ", member), [&] {
     const DType dtype = dtype_coded(entry.contains("dtype") && entry["dtype"].is_string() ? entry["dtype"] : "missing");

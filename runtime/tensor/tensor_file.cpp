@@ -51,12 +51,6 @@ std::string choose_member(const std::vector<std::string>& members, const std::st
          named.empty() && !members.empty() ? " (write FILE:NAME to take one)" : "");
 }
 
-Shape fit_rank(Shape shape, size_t rank) {
-  while (shape.size() > rank && std::ranges::count(shape, 1) > 0) shape.erase(std::ranges::find(shape, 1));
-  if (shape.size() < rank) shape.insert(shape.begin(), rank - shape.size(), 1);
-  return shape;
-}
-
 }  // namespace
 
 void check_rank(int64_t rank, const Limits& limits) {
@@ -69,12 +63,12 @@ void check_room(int64_t bytes, const Limits& limits) {
          limits.memory_percent);
 }
 
-std::vector<std::string> list_tensor_file(const std::string& path, const Trust& trust) {
-  const InputFile file = open_input(path, trust);
+std::vector<std::string> list_tensor_file(const std::string& path, const Limits& limits) {
+  const InputFile file = open_input(path, limits.trust);
   return with_location({path}, [&] {
     const Format format = format_of(file, path);
     if (format == Format::npz) return list_npz(file);
-    return format == Format::safetensors ? list_safetensors(file) : std::vector<std::string>{};
+    return format == Format::safetensors ? list_safetensors(file, limits) : std::vector<std::string>{};
   });
 }
 
@@ -97,14 +91,13 @@ TensorFile read_tensor_file(const std::string& reference, const WantedTensor& wa
     if (format == Format::npz)
       return {read_npz(file, choose_member(list_npz(file), member, wanted.name), limits), path};
     if (format == Format::safetensors) {
-      return {read_safetensors(file, choose_member(list_safetensors(file), member, wanted.name), limits), path};
+      return {read_safetensors(file, choose_member(list_safetensors(file, limits), member, wanted.name), limits), path};
     }
     if (has_member) reject({}, "the file holds one tensor, with no name; leave out ':{}'", member);
     if (format == Format::npy) return {read_npy(path, limits), path};
-    std::vector<std::string> notes;
-    Array table = read_table(file, limits, notes);
-    table.shape = fit_rank(table.shape, wanted.rank);
-    return {table, path, false, notes};
+    TensorFile table = read_table(file, wanted, limits);
+    table.path = path;
+    return table;
   });
 }
 

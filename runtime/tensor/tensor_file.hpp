@@ -9,14 +9,16 @@ namespace kiln {
 struct TensorFile {
   Array array;
   std::string path;
-  bool is_typed = true;  ///< false for text, whose numbers have no width of their own
-  std::vector<std::string> notes;
+  bool is_typed = true;               ///< false for text, whose numbers have no width of their own
+  std::vector<std::string> notes;     ///< what was assumed
+  std::vector<std::string> warnings;  ///< what was assumed, and may well be wrong
 };
 
 /// What a file is read for.
 struct WantedTensor {
   std::string name;  ///< the member to take from an archive of several
-  size_t rank = 2;   ///< text holds a matrix, which gains or loses axes of extent 1 to suit this
+  /// Those of its shape that are known. Text holds a matrix, which gains or loses axes of extent 1 to suit the rank.
+  std::vector<std::optional<int64_t>> extents{std::nullopt, std::nullopt};
 };
 
 /// `reference` is a path, or `PATH:MEMBER`.
@@ -26,6 +28,6 @@ TensorFile read_tensor_file(const std::string& reference, const WantedTensor& wa
 std::string tensor_file_path(const std::string& reference, const Trust& trust = {});
 
 /// The names in an .npz or safetensors file; none for a format that holds one nameless tensor.
-std::vector<std::string> list_tensor_file(const std::string& path, const Trust& trust = {});
+std::vector<std::string> list_tensor_file(const std::string& path, const Limits& limits);
 
 }  // namespace kiln

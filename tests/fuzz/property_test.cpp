@@ -112,7 +112,7 @@ TEST_CASE("a matrix comes back bit for bit from .npy, safetensors and text") {
             .at(below(6));
     const Array array(dtype, {1 + below(5), 1 + below(5)});
     const char separator = std::string_view(",\t; ").at(below(4));
-    std::string text = below(2) == 0 ? "" : "heading\n";
+    std::string text = join(std::vector<std::string>(array.shape[1], "heading"), {&separator, 1}) + "\n";
     for (int64_t at = 0; at < array.count(); ++at) {
       const double value = static_cast<double>(below(2'000'001) - 1'000'000) / 77;
       encode(dtype, &value, 1, array.data(at));

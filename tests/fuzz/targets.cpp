@@ -92,11 +92,16 @@ void parse_and_plan(std::string_view bytes) {
 
 void parse_tensors(std::string_view bytes) {
   const MemoryFile file(bytes);
-  std::vector<std::string> members = list_tensor_file(file.path());
+  std::vector<std::string> members = list_tensor_file(file.path(), tight_limits);
   members.resize(std::clamp<size_t>(members.size(), 1, 4));
   for (const std::string& member : members) {
-    const Array array = read_tensor_file(file.path(), {member}, tight_limits).array;
-    if (array.count() > 0) std::ignore = array.at(array.count() - 1);
+    // The wanted shape decides between the readings of a table.
+    for (const WantedTensor& wanted : {WantedTensor{member}, {member, {std::nullopt}}, {member, {2, 2}}}) {
+      tolerate([&] {
+        const Array array = read_tensor_file(file.path(), wanted, tight_limits).array;
+        if (array.count() > 0) std::ignore = array.at(array.count() - 1);
+      });
+    }
   }
 }
 
@@ -170,8 +175,14 @@ constexpr std::array<FuzzTarget, 11> targets{{
      [](const std::string& root) { return format_fixtures(root, ".safetensors"); }},
     {"table", tolerant<parse_tensors>,
      [](const std::string&) -> Seeds {
-       return {",a,b\r\n0,1.5,\"2\"\r\n1,-3e-2,nan\r\n", "title\nx;y\n1,5;2,250\n", "# c\n1 2  3\n4 5 6\n",
-               "1\t2\n3\t4"};
+       return {",a,b\r\n0,1.5,\"2\"\r\n1,-3e-2,nan\r\n",
+               "title\nx;y\n1,5;2,250\n",
+               "# c\n1 2  3\n4 5 6\n",
+               "1\t2\n3\t4",
+               "v\n1,5\n2,250\n",
+               "\"a\" \"b\"\n\"1\" TRUE NA\n\"2\" FALSE 2\n",
+               "0,1\n2,3\n4,5\n,\n",
+               "18446744073709551615\n1e3\n"};
      }},
     {"source", tolerant<parse_source>,
      [](const std::string& root) {

@@ -53,7 +53,7 @@ TEST_CASE("generated values are standard normal, and depend on the seed and the 
 }
 
 TEST_CASE("NumPy's own files read, in each version and order") {
-  for (const char* name : {"v1_f4", "v2_big_endian_f8", "v3_fortran_i8", "v1_f2"}) {
+  for (const char* name : {"v1_f4", "v2_big_endian_f8", "v3_fortran_i8", "v1_f2", "v1_bf16"}) {
     const Array array = read_npy(source_path(kiln::format("tests/fixtures/formats/{}.npy", name)), {});
     CHECK(to_string(array.shape) == "[2, 3, 4]");
     for (int i = 0; i < 24; ++i) CHECK(array.at(i) == i);
