@@ -36,6 +36,7 @@ foreach(name yaml-cpp minizip z csv hiredis)
 endforeach()
 find_path(KILN_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 find_library(KILN_CRYPTO_LIBRARY NAMES libcrypto.a crypto REQUIRED)
+find_library(KILN_SSL_LIBRARY NAMES libssl.a ssl REQUIRED)
 find_library(KILN_CONTEXT_LIBRARY NAMES libboost_context.a boost_context REQUIRED)
 
 add_library(kiln_options INTERFACE)
@@ -102,7 +103,7 @@ target_link_libraries(kiln_core PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}" "$
 add_library(kiln_commands STATIC)
 add_folders(kiln_commands ${program_layers})
 target_link_libraries(kiln_commands PUBLIC kiln_core ${program_libraries} nlohmann_json::nlohmann_json
-                                    PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}")
+                                    PRIVATE kiln_options "${KILN_SSL_LIBRARY}" "${KILN_CRYPTO_LIBRARY}")
 
 add_executable(kiln)
 add_folders(kiln tools/kiln)

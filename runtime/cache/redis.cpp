@@ -15,15 +15,21 @@
 namespace kiln {
 namespace {
 
-constexpr std::string_view passing_errors = "LOADING BUSY OOM MISCONF READONLY MASTERDOWN NOGROUP UNBLOCKED";
+constexpr std::string_view passing_errors = "LOADING BUSY OOM MISCONF READONLY MASTERDOWN NOREPLICAS NOGROUP UNBLOCKED";
+
+/// An error's code is its first word, except that Redis 6.2 puts a script's line and at times a dash before it.
+bool may_pass(std::string_view error) {
+  const std::vector<std::string_view> codes = split(passing_errors, ' ');
+  for (const std::string_view word : split(error, ' ')) {
+    if (std::ranges::count(codes, word.substr(word.starts_with('-') ? 1 : 0)) > 0) return true;
+  }
+  return contains(error, "max number of clients");
+}
 
 RedisValue value_of(const redisReply& reply) {
   RedisValue value{reply.type == REDIS_REPLY_NIL, reply.integer, {reply.str, reply.len}};
-  if (reply.type == REDIS_REPLY_ERROR) {
-    const bool may_pass = std::ranges::count(split(passing_errors, ' '), split(value.text, ' ').front()) > 0 ||
-                          contains(value.text, "max number of clients");
-    throw Error(may_pass ? Status::timeout : Status::environment_error, value.text);
-  }
+  if (reply.type == REDIS_REPLY_ERROR)
+    throw Error(may_pass(value.text) ? Status::timeout : Status::environment_error, std::string(trim(value.text)));
   for (size_t i = 0; i < reply.elements; ++i) value.items.push_back(value_of(*reply.element[i]));
   return value;
 }
@@ -31,7 +37,8 @@ RedisValue value_of(const redisReply& reply) {
 }  // namespace
 
 RedisAddress parse_redis_address(std::string_view text, std::string_view source) {
-  RedisAddress address{parse_url(text, "redis", 6379, source)};
+  if (text.starts_with("rediss://")) reject({}, "{} must start with redis://; Kiln speaks no TLS to Redis", source);
+  RedisAddress address{parse_url(text, {{"redis", 6379}}, source)};
   if (!address.url.path.empty()) address.database = parse_integer(address.url.path.substr(1)).value_or(-1);
   if (address.database < 0) reject({}, "what follows the host in {} must be a database's number", source);
   return address;

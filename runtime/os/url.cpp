@@ -1,5 +1,6 @@
 #include "os/url.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/error.hpp"
@@ -25,14 +26,20 @@ std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
-Url parse_url(std::string_view text, std::string_view scheme, int default_port, std::string_view source) {
-  const std::string start = kiln::format("{}://", scheme);
-  if (!text.starts_with(start)) {
-    reject({}, "{} must start with {}; Kiln speaks no other protocol there, and no TLS", source, start);
-  }
-  text.remove_prefix(start.size());
+std::string in_lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
 
-  Url url;
+Url parse_url(std::string_view text, std::initializer_list<Scheme> schemes, std::string_view source) {
+  const size_t scheme_end = text.find("://");
+  Url url{in_lower_case(text.substr(0, scheme_end))};
+  const Scheme* scheme = std::ranges::find(schemes, url.scheme, &Scheme::name);
+  if (scheme_end == std::string_view::npos || scheme == schemes.end())
+    reject({}, "{} must start with {}://", source, join(names_of(schemes), ":// or "));
+  text.remove_prefix(scheme_end + 3);
+
   if (const size_t at = text.rfind('@'); at != std::string_view::npos) {
     const std::string_view login = text.substr(0, at);
     const size_t colon = login.find(':');
@@ -45,7 +52,7 @@ Url parse_url(std::string_view text, std::string_view scheme, int default_port, 
   url.path = text.substr(host.size());
   while (url.path.ends_with('/')) url.path.pop_back();
 
-  int64_t port = default_port;
+  int64_t port = scheme->default_port;
   if (const size_t colon = host.rfind(':'); colon != std::string_view::npos && !host.ends_with(']')) {
     port = parse_integer(host.substr(colon + 1)).value_or(0);
     host = host.substr(0, colon);
@@ -55,6 +62,10 @@ Url parse_url(std::string_view text, std::string_view scheme, int default_port, 
   if (port < 1 || port > 65535) reject({}, "the port in {} is not a number from 1 to 65535", source);
   url.endpoint = {std::string(host), static_cast<int>(port)};
   return url;
+}
+
+Url parse_http_url(std::string_view text, std::string_view source) {
+  return parse_url(text, {{"http", 80}, {"https", 443}}, source);
 }
 
 }  // namespace kiln

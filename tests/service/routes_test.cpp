@@ -177,43 +177,44 @@ DEVICE_TEST_CASE("a candidate for one of the service's own problems cannot alter
   CHECK_HAS(service.post("disassemble", {{"problem", "twice"}, {"source", zeros}})["kernels/0/emitted"], "STG");
 }
 
-TEST_CASE("MCP answers what is malformed, and cancels a call") {
+TEST_CASE("HEAD gives the headers of GET, and no body") {
   const Sandbox box;
-  Daemon server(box.command(Sandbox::kiln_words("mcp --allow-host --device host --host-workers 1")));
-  const auto ask = [&](const std::string& line) {
-    server.write_line(line);
-    return read_outcome(server.read_line());
-  };
-  const auto call = [](int id, const char* name, const Json& arguments) {
-    return Json{{"jsonrpc", "2.0"},
-                {"id", id},
-                {"method", "tools/call"},
-                {"params", {{"name", name}, {"arguments", arguments}}}}
-        .dump();
-  };
-  CHECK(ask(R"({"id": 1, "method": "initialize", "params": {"protocolVersion": "2024-11-05"}})")
-            ["result/protocolVersion"] == "2024-11-05");
-  CHECK(ask("{")["error/code"] == "-32700");
-  CHECK(ask("[1]")["error/code"] == "-32600");
-  CHECK(ask(R"({"id": 2, "method": "nothing"})")["error/code"] == "-32601");
-  CHECK(ask(R"({"id": 3, "method": "tools/call", "params": 7})")["error/code"] == "-32602");
-  CHECK_HAS(ask(call(4, "run_correctness", {{"source", ""}}))["result/content/0/text"], "needs 'problem'");
+  const Service service(box);
+  const std::string job = service.start({{"spec", "no such problem"}}) + "?wait=60";
+  for (const std::string& path : {job, {"/healthz"}, {"/v1/openapi.json"}, {"/v1/problems/softmax"}, {"/nothing"}}) {
+    const HttpResponse whole = service.exchange({"GET", path});
+    const HttpResponse head = service.exchange({"HEAD", path});
+    CHECK(head.code == whole.code);
+    CHECK(head.headers.at("content-length") == std::to_string(whole.body.size()));
+    CHECK(head.headers.at("date").ends_with(" GMT"));
+  }
+  const std::string rest = " /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
+  CHECK_HAS(raw_exchange(service.connect(), "HEAD" + rest + "GET" + rest), "\r\n\r\nHTTP/1.1 200");
+  CHECK(service.exchange({"POST", "/metrics"}).headers.at("allow") == "GET, HEAD");
+}
 
-  const std::string spec =
-      "problem: softmax\nvariants: {mine: {steps: [{kernel: k, source: candidate.cu, grid: [1], block: [1], args: "
-      "[]}]}}";
-  const auto candidate = [&](const std::string& body) {
-    return Json{{"problem", "softmax"},
-                {"spec", spec},
-                {"dims", {{"M", 1}, {"N", 2}}},
-                {"source", "__global__ void k() { int i = 0; " + body + " }"}};
-  };
-  server.write_line(call(5, "run_correctness", candidate(spin_for(9))));
-  CHECK(ask(R"({"id": 6, "method": "ping"})")["id"] == "6");
-  server.write_line(R"({"method": "notifications/cancelled", "params": {"requestId": 5}})");
-  const Outcome next = ask(call(7, "run_correctness", candidate(R"(printf("from %d\n", i);)")));
-  CHECK(next["id"] == "7");
-  CHECK_HAS(next["result/content/0/text"], "printed:\nfrom 0");
+TEST_CASE("targets, hosts and framing are read as RFC 9112 asks") {
+  const Sandbox box;
+  const Service service(box);
+  for (const auto& [head, code] : std::vector<Named<std::string>>{
+           {"GET http://localhost/healthz HTTP/1.1\r\nHost: site.example", "200"},
+           {"GET HTTP://LOCALHOST:1/healthz?a=b HTTP/1.1\r\nHost: localhost", "200"},
+           {"GET http://site.example/healthz HTTP/1.1\r\nHost: localhost", "403"},
+           {"GET http://localhost?/healthz HTTP/1.1\r\nHost: localhost", "404"},
+           {"GET http://site.example@localhost/healthz HTTP/1.1\r\nHost: localhost", "400"},
+           {"GET http:///healthz HTTP/1.1\r\nHost: localhost", "400"},
+           {"GET ftp://localhost/healthz HTTP/1.1\r\nHost: localhost", "400"},
+           {"GET https://localhost/healthz HTTP/1.1\r\nHost: localhost", "421"},
+           {"GET /healthz HTTP/1.1", "400"},
+           {"GET /healthz HTTP/1.1\r\nHost: localhost\r\nHost: localhost", "400"},
+           {"\r\nGET /healthz HTTP/1.1\r\nHost: localhost", "200"},
+           {"GET /healthz HTTP/1.0\r\nHost: localhost\r\nExpect: 100-continue", "200"},
+           {"GET /healthz HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: gzip", "400"},
+           {"GET /healthz HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: gzip, chunked", "501"},
+           {std::string(20'000, '\n'), "431"}}) {
+    CHECK_MESSAGE(raw_exchange(service.connect(), head + "\r\n\r\n").substr(0, 12) == "HTTP/1.1 " + code, head);
+  }
+  CHECK(service.send("POST", "/v1/run", "{}", {{"expect", "100-continue"}}).code == 400);
 }
 
 }  // namespace kiln::test

@@ -13,16 +13,6 @@
 namespace kiln::test {
 namespace {
 
-/// What the service sends in answer to these bytes, until it hangs up or has sent `until`.
-std::string raw_exchange(const Socket& socket, std::string_view bytes, std::string_view until = "}") {
-  std::ignore = socket.send(bytes, Deadline(10));
-  std::string answer;
-  std::array<char, 4096> buffer{};
-  for (std::string_view got; !contains(answer, until) && !(got = socket.receive(buffer, Deadline(10))).empty();)
-    answer += got;
-  return answer;
-}
-
 /// For this thread, and the processes that it starts.
 bool hide_landlock() {
   std::array<sock_filter, 4> rules{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
@@ -142,11 +132,11 @@ TEST_CASE("Host, Origin and the token are checked") {
   const auto code = [](const Service& service, const HttpHeaders& headers) {
     return service.send("GET", "/v1/problems", "", headers).code;
   };
-  for (const char* host : {"localhost", "127.0.0.1:9", "[::1]:80"}) CHECK(code(open, {{"host", host}}) == 200);
-  for (const char* host :
-       {"", "site.example", "127.0.0.1.site.example", "site.example@localhost", "localhost, site.example"}) {
-    CHECK(code(open, {{"host", host}}) == 403);
-  }
+  for (const char* host : {"localhost", "LocalHost", "127.0.0.1:9", "[::1]:80"})
+    CHECK(code(open, {{"host", host}}) == 200);
+  for (const char* host : {"", "site.example", "127.0.0.1.site.example"}) CHECK(code(open, {{"host", host}}) == 403);
+  for (const char* host : {"site.example@localhost", "localhost/site.example", "localhost, site.example"})
+    CHECK(code(open, {{"host", host}}) == 400);
   CHECK(code(open, {{"origin", open.url}}) == 200);
   for (const char* origin : {"null", "http://site.example", "http://127.0.0.1:1"})
     CHECK(code(open, {{"origin", origin}}) == 403);
@@ -160,7 +150,11 @@ TEST_CASE("Host, Origin and the token are checked") {
   CHECK(code(closed, {}) == 401);
   CHECK(code(closed, {{"authorization", "Bearer " + token + "0"}}) == 401);
   CHECK(code(closed, {{"authorization", "Bearer " + token}, {"host", "gpu.example"}}) == 200);
-  CHECK(closed.get("/healthz").code == 200);
+  for (const char* scheme : {"bearer ", "BEARER ", "bEaReR   "})
+    CHECK(code(closed, {{"authorization", scheme + token}}) == 200);
+  CHECK(code(closed, {{"authorization", "Bearer 0123456789ABCDEF"}}) == 401);
+  for (const char* target : {"/healthz", "/healthz?probe=1", "http://localhost/healthz"})
+    CHECK(closed.get(target).code == 200);
   CHECK(closed.get("/metrics").code == 401);
   CHECK_HAS(box.ask("compile", "softmax --server " + closed.url).verdict(), "KILN_TOKEN");
   box.variables.push_back("KILN_TOKEN=" + token);

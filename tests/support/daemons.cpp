@@ -66,14 +66,27 @@ Service::Service(const Sandbox& box, const std::string& flags)
                                                           box.device() == "host" ? "--allow-host" : "", flags)))),
       url(read_outcome(read_line())["url"]) {
   REQUIRE(!url.empty());
-  endpoint_ = parse_url(url, "http", 80, "the service").endpoint;
+  address_ = parse_http_url(url, "the service");
+}
+
+HttpResponse Service::exchange(HttpRequest request) const {
+  request.headers.emplace("host", to_string(address_.endpoint));
+  return HttpStream(Connection::open(address_, Deadline(60))).exchange(std::move(request));
 }
 
 Outcome Service::send(const std::string& method, const std::string& target, const std::string& body,
                       HttpHeaders headers) const {
-  headers.emplace("host", to_string(endpoint_));
-  const HttpResponse response = HttpStream(connect()).exchange({method, target, headers, body});
+  const HttpResponse response = exchange({method, target, std::move(headers), body});
   return read_outcome(response.body, response.code);
+}
+
+std::string raw_exchange(const Socket& socket, std::string_view bytes, std::string_view until) {
+  std::ignore = socket.send(bytes, Deadline(10));
+  std::string answer;
+  std::array<char, 4096> buffer{};
+  for (std::string_view got; !contains(answer, until) && !(got = socket.receive(buffer, Deadline(10))).empty();)
+    answer += got;
+  return answer;
 }
 
 std::string Service::start(Json body) const {

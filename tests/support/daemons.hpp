@@ -26,6 +26,7 @@ class Daemon {
   /// The next line of its standard output; empty at the end of that.
   std::string read_line();
   void write_line(const std::string& line) const;
+  void close_input() { input_.write_end = {}; }
   [[nodiscard]] pid_t pid() const { return child_.pid(); }
   void signal(int number) const;
   /// As `Child::wait` gives it.
@@ -43,7 +44,8 @@ class Service : public Daemon {
  public:
   explicit Service(const Sandbox& box, const std::string& flags = "");
 
-  [[nodiscard]] Socket connect() const { return Socket::connect(endpoint_, Deadline(10)); }
+  [[nodiscard]] Socket connect() const { return Socket::connect(address_.endpoint, Deadline(10)); }
+  [[nodiscard]] HttpResponse exchange(HttpRequest request) const;
   /// The outcome's code is the HTTP status.
   [[nodiscard]] Outcome send(const std::string& method, const std::string& target, const std::string& body = "",
                              HttpHeaders headers = {}) const;
@@ -60,9 +62,13 @@ class Service : public Daemon {
   std::string url;
 
  private:
-  Endpoint endpoint_;
+  Url address_;
 };
 
+/// What a service sends in answer to these bytes, until it hangs up or has sent `until`.
+std::string raw_exchange(const Socket& socket, std::string_view bytes, std::string_view until = "}");
+
+/// The `redis-server` in PATH, which tools/test-redis varies.
 class RedisServer {
  public:
   /// `options` are redis-server's own, separated by spaces.

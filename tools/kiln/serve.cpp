@@ -27,6 +27,9 @@ class StopSignal {
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    // Slurm signals every process of a job, and a child that ended then would pass for a kernel's crash. Children
+    // inherit this. Here the signal still comes, since Linux discards none that is blocked.
+    std::signal(SIGTERM, SIG_IGN);
     std::thread([signals, is_raised = is_raised_] {
       int signal = 0;
       sigwait(&signals, &signal);
@@ -78,6 +81,16 @@ class ServeSubcommand final : public Subcommand {
                {"--host", "", &http_.endpoint.host,
                 "The address to listen on; any but the default, loopback, needs a token"},
                {"--token-file", "", &token_file_, "A file with the token, in place of KILN_TOKEN"},
+               {"--tls-cert",
+                "",
+                &certificate_file_,
+                "Serve HTTPS with this PEM certificate, and its chain after it",
+                {.form = "FILE"}},
+               {"--tls-key",
+                "",
+                &key_file_,
+                "The certificate's private key, if that file lacks it",
+                {.form = "FILE", .needs = "--tls-cert"}},
                {"--max-body-bytes", "", &http_.body_bytes, "Size of a request", {.form = "SIZE", .is_limit = true}},
                {"--max-connections", "", &http_.connections, "Connections at once", limit},
                {"--max-queued-jobs", "", &http_.queued_jobs, "Jobs that wait for a worker", limit},
@@ -92,14 +105,18 @@ class ServeSubcommand final : public Subcommand {
     prepare_daemon();
     http_.endpoint.port = static_cast<int>(port_);
     http_.token = read_token(token_file_);
+    if (!certificate_file_.empty())
+      http_.tls = TlsContext::for_server(certificate_file_, key_file_.empty() ? certificate_file_ : key_file_);
     if (queue_.url.empty()) require_confinement(policy_);
     const Catalog catalog(problems_, policy_.limits);
     const Socket listener = listen_for_http(http_);
+    if (!http_.tls && !is_loopback(http_.endpoint.host))
+      show_progress("without --tls-cert, anyone on the network can read the token and the requests", {});
     const std::unique_ptr<SharedExecutor> executor =
         queue_.url.empty() ? std::make_unique<WorkerPool>(this_program(), policy_) : queue_.open();
     HttpServer server(http_, *executor, catalog);
 
-    const std::string url = "http://" + to_string(listener.local_endpoint());
+    const std::string url = (http_.tls ? "https://" : "http://") + to_string(listener.local_endpoint());
     console.write(console.json ? kiln::format("{{\"version\": 1, \"status\": \"ok\", \"url\": \"{}\"}}\n", url)
                                : kiln::format("listening on {}\n{}", url, to_text(executor->devices())));
     server.serve(listener, should_stop);
@@ -111,6 +128,8 @@ class ServeSubcommand final : public Subcommand {
   HttpSettings http_;
   int64_t port_ = default_http_port;
   std::string token_file_;
+  std::string certificate_file_;
+  std::string key_file_;
   QueueFlags queue_;
   Policy policy_;
 };

@@ -46,7 +46,7 @@ void RemoteAnswer::note(const std::string& text) {
 }
 
 RemoteAnswer ask_service(const std::string& url, Job job, const std::vector<std::string>& renderings) {
-  const Url service = parse_url(url, "http", 80, "--server");
+  const Url service = parse_http_url(url, "--server");
   const std::string name = to_string(service.endpoint);
   Request& request = request_of(job);
   request.limits.trust.files = std::make_shared<SentFiles>(files_to_send(request));
@@ -57,7 +57,7 @@ RemoteAnswer ask_service(const std::string& url, Job job, const std::vector<std:
   if (const auto token = environment("KILN_TOKEN"))
     post.headers["authorization"] = "Bearer " + std::string(trim(*token));
 
-  HttpStream stream(Socket::connect(service.endpoint, Deadline(connect_seconds)));
+  HttpStream stream(Connection::open(service, Deadline(connect_seconds)));
   const HttpResponse response = stream.exchange(std::move(post));
   RemoteAnswer answer;
   std::string refusal;

@@ -70,7 +70,7 @@ HttpResponse job_response(int code, const std::string& id, const std::optional<J
 }  // namespace
 
 HttpResponse response_to(const HttpError& refusal) {
-  const bool may_pass = refusal.code == 429 || refusal.code >= 500;
+  const bool may_pass = refusal.code == 429 || refusal.code == 500 || refusal.code == 503;
   const Answer answer{Error(may_pass ? Status::environment_error : Status::invalid_input, refusal.message)};
   HttpResponse response{refusal.code, dump_report(answer.status(), answer_json(answer))};
   response.headers.insert(refusal.headers.begin(), refusal.headers.end());
@@ -142,17 +142,17 @@ HttpResponse Routes::answer(HttpRequest& request, const std::function<bool()>& i
     return {200, jobs_.perform(call_from(operation, request.body), is_abandoned)};
   }
   if (const std::string id = under("/v1/jobs/"); !id.empty()) {
-    require_method(request, "GET, DELETE");
+    require_method(request, "GET, HEAD, DELETE");
     if (request.method == "DELETE") return job_response(200, id, jobs_.cancel(id));
     return job_response(200, id, jobs_.look(id, Deadline(wait_seconds(query)), is_abandoned));
   }
   if (const std::string name = under("/v1/problems/"); !name.empty()) {
-    require_method(request, "GET");
+    require_method(request, "GET, HEAD");
     return describe(name);
   }
   std::optional<HttpResponse> response = inform(path);
   if (!response) throw HttpError{404, "there is nothing at this path; see /v1/openapi.json"};
-  require_method(request, "GET");
+  require_method(request, "GET, HEAD");
   return std::move(*response);
 }
 

@@ -1,24 +1,14 @@
 #include "service/http/server.hpp"
 
-#include <array>
-
 #include "os/process.hpp"
 #include "service/http/guard.hpp"
 
 namespace kiln {
 namespace {
 
-/// To close a socket with bytes unread would reset it, and the client might never see why it was refused.
 constexpr double linger_seconds = 1;
-constexpr size_t most_lingering = 64;
+constexpr int64_t most_lingering = 64;
 constexpr size_t shortest_token = 16;
-
-void linger(const Socket& socket) {
-  socket.stop_sending();
-  std::array<char, 65536> ignored{};
-  for (const Deadline deadline(linger_seconds); !deadline.passed() && !socket.receive(ignored, deadline).empty();) {
-  }
-}
 
 }  // namespace
 
@@ -41,7 +31,6 @@ HttpServer::HttpServer(HttpSettings settings, SharedExecutor& executor, const Ca
 void HttpServer::serve(const Socket& listener, const std::function<bool()>& should_stop) {
   while (!jobs_.is_closed() || !jobs_.is_idle()) {
     if (should_stop()) jobs_.close();
-    std::erase_if(refused_, [](const auto& entry) { return entry.second.passed(); });
     if (!wait_readable({listener.fd()}, Deadline(poll_seconds))) continue;
     std::optional<Socket> socket = listener.accept();
     if (!socket) {
@@ -49,7 +38,8 @@ void HttpServer::serve(const Socket& listener, const std::function<bool()>& shou
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
       continue;
     }
-    const auto stream = std::make_shared<HttpStream>(std::move(*socket));
+    const auto stream = std::make_shared<HttpStream>(
+        Connection(std::move(*socket), settings_.tls ? settings_.tls->accept() : TlsSession()));
     if (connections_.size() >= settings_.connections) {
       refuse(stream, kiln::format("{} connections are open (the service's --max-connections)", settings_.connections));
     } else if (const auto failure = attempt(
@@ -62,10 +52,14 @@ void HttpServer::serve(const Socket& listener, const std::function<bool()>& shou
 
 void HttpServer::refuse(const std::shared_ptr<HttpStream>& stream, const std::string& reason) {
   metrics_.count_response(503);
-  stream->write(response_to({503, reason}), {}, 0);
-  stream->socket().stop_sending();
-  refused_.emplace_back(stream, linger_seconds);
-  if (refused_.size() > most_lingering) refused_.pop_front();
+  const auto answer = [stream, response = response_to({503, reason})](double seconds) {
+    attempt([&] {
+      if (stream->write(response, {}, seconds)) stream->connection().close(Deadline(seconds));
+    });
+  };
+  // A handshake and a clean close both wait for the client, which this thread must not do.
+  if (refusals_.size() >= most_lingering || attempt([&] { refusals_.start([answer] { answer(linger_seconds); }); }))
+    answer(0);
 }
 
 void HttpServer::serve_connection(HttpStream& stream) {
@@ -87,7 +81,7 @@ bool HttpServer::answer_one(HttpStream& stream) {
     guard_request(request, settings_.token);
     request.body = stream.read_body(settings_.read_seconds);
     is_read = true;
-    const auto is_abandoned = [&] { return stream.socket().hangs_up(Deadline(0)); };
+    const auto is_abandoned = [&] { return stream.connection().has_hung_up(); };
     if (const auto failure = attempt([&] { response = routes_.answer(request, is_abandoned); }))
       throw HttpError{500, failure->what()};
   } catch (const HttpError& refusal) {
@@ -96,7 +90,7 @@ bool HttpServer::answer_one(HttpStream& stream) {
   metrics_.count_response(response.code);
   request.keeps_alive = request.keeps_alive && is_read && !is_over_;
   const bool is_sent = stream.write(response, request, settings_.read_seconds);
-  if (is_sent && !is_read) linger(stream.socket());
+  if (is_sent && !request.keeps_alive) stream.connection().close(Deadline(is_read ? 0 : linger_seconds));
   return is_sent && request.keeps_alive;
 }
 

@@ -28,9 +28,9 @@ class HttpServer {
   Metrics metrics_;
   JobTable jobs_;
   Routes routes_;
-  std::deque<std::pair<std::shared_ptr<HttpStream>, Deadline>> refused_;
   std::atomic<bool> is_over_ = false;
   ThreadGroup connections_;
+  ThreadGroup refusals_;
 };
 
 }  // namespace kiln

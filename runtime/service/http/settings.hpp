@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "os/url.hpp"
+#include "service/http/tls.hpp"
 
 namespace kiln {
 
@@ -11,6 +13,7 @@ inline constexpr int default_http_port = 8765;
 struct HttpSettings {
   Endpoint endpoint{"127.0.0.1", default_http_port};
   std::string token;
+  std::optional<TlsContext> tls;
   int64_t body_bytes = 256 << 20;
   int64_t connections = 256;
   int64_t queued_jobs = 1024;

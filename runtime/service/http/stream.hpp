@@ -1,10 +1,10 @@
-// HTTP/1.1 messages on a socket. Beast reads and writes them; stream.cpp is the only file that sees it.
+// HTTP/1.1 messages on a connection. Beast reads and writes them; stream.cpp is the only file that sees it.
 #pragma once
 
 #include <map>
 #include <memory>
 
-#include "os/socket.hpp"
+#include "service/http/connection.hpp"
 
 namespace kiln {
 
@@ -13,7 +13,7 @@ using HttpHeaders = std::map<std::string, std::string>;
 
 struct HttpRequest {
   std::string method;
-  std::string target;
+  std::string target;  ///< a path and a query, once it has been read
   HttpHeaders headers;
   std::string body;
   bool keeps_alive = false;
@@ -34,14 +34,14 @@ struct HttpError {
 
 class HttpStream {
  public:
-  explicit HttpStream(Socket socket);
+  explicit HttpStream(Connection connection);
   HttpStream(const HttpStream&) = delete;
   HttpStream& operator=(const HttpStream&) = delete;
   ~HttpStream();
 
-  [[nodiscard]] const Socket& socket() const { return socket_; }
+  [[nodiscard]] Connection& connection() { return connection_; }
   /// Whether a request has begun by the deadline, or the other end has gone.
-  [[nodiscard]] bool has_input(const Deadline& deadline) const;
+  [[nodiscard]] bool has_input(const Deadline& deadline);
 
   /// All but the body; nothing if the other end has gone. These two throw a `HttpError`.
   std::optional<HttpRequest> read_head(int64_t most_body_bytes, double seconds);
@@ -56,7 +56,7 @@ class HttpStream {
  private:
   struct Parser;
 
-  Socket socket_;
+  Connection connection_;
   std::string unread_;
   std::unique_ptr<Parser> parser_;
 };
