@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 
+import pytest
 from mcp import Client
 from mcp.client.stdio import StdioServerParameters
 
@@ -22,11 +23,13 @@ RIGHT_BODY = """
 """
 
 
-async def loop():
+def connect(mode="auto"):
     arguments = ["mcp", "--allow-host", "--device", "host"]
-    async with Client(
-        StdioServerParameters(command=os.environ["KILN"], args=arguments, env=dict(os.environ))
-    ) as client:
+    return Client(StdioServerParameters(command=os.environ["KILN"], args=arguments, env=dict(os.environ)), mode=mode)
+
+
+async def loop():
+    async with connect() as client:
 
         async def call(tool, is_error=False, **values):
             result = await client.call_tool(tool, values)
@@ -84,3 +87,14 @@ async def loop():
 
 def test_an_agent_describes_errs_mends_and_submits():
     asyncio.run(asyncio.wait_for(loop(), 300))
+
+
+@pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
+def test_a_client_gets_the_newest_revision_that_it_speaks(mode, revision):
+    async def meet():
+        async with connect(mode) as client:
+            assert client.protocol_version == revision
+            assert (await client.list_tools()).tools[0].annotations.read_only_hint
+            assert "softmax" in (await client.call_tool("list_problems", {})).content[0].text
+
+    asyncio.run(asyncio.wait_for(meet(), 300))

@@ -1,5 +1,7 @@
 #include "fuzz/targets.hpp"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -20,7 +22,9 @@
 #include "select/tuning_record.hpp"
 #include "service/api/base64.hpp"
 #include "service/api/call.hpp"
+#include "service/api/mcp_reader.hpp"
 #include "service/api/schema.hpp"
+#include "service/http/guard.hpp"
 #include "service/wire.hpp"
 #include "source/declarations.hpp"
 #include "source/host_parts.hpp"
@@ -135,6 +139,7 @@ void parse_stored(std::string_view bytes) {
 
 void parse_request(std::string_view bytes) {
   tolerate([&] { parse_redis_address(bytes, "a test"); });
+  tolerate([&] { parse_http_url(bytes, "a test"); });
   tolerate([&] { from_base64(std::string(bytes)); });
   tolerate([&] { nvrtc_options({.options = {std::string(bytes)}}, {std::make_shared<SentFiles>()}); });
   static const Catalog catalog({}, {});
@@ -149,12 +154,39 @@ void parse_wire(std::string_view bytes) {
   unpack_reply(CheckRequest{}, bytes);
 }
 
+void parse_mcp(std::string_view bytes) {
+  const auto check = [](const McpLine& line) {
+    if (!std::ranges::all_of(line.ids, is_request_id)) std::abort();
+    if (line.flaw.empty() && line.is_batch != line.json.is_array() && line.json.is_structured()) std::abort();
+  };
+  McpReader reader(check, 1000);
+  reader.add(bytes);
+  reader.add("\n");
+}
+
+void parse_http(std::string_view bytes) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) std::abort();
+  const Socket client(own_descriptor(ends[0]));
+  HttpStream server{Connection(Socket(own_descriptor(ends[1])))};
+  std::ignore = client.send(bytes, Deadline(0));
+  client.stop_sending();
+  try {
+    while (const auto request = server.read_head(1000, 0)) {
+      server.read_body(0);
+      guard_request(*request, request->method == "POST" ? "token" : "");
+    }
+  } catch (const HttpError& refusal) {
+    if (refusal.message.empty()) std::abort();
+  }
+}
+
 template <void (*parse)(std::string_view)>
 void tolerant(std::string_view bytes) {
   tolerate([&] { parse(bytes); });
 }
 
-constexpr std::array<FuzzTarget, 11> targets{{
+constexpr std::array<FuzzTarget, 13> targets{{
     {"expression", tolerant<parse_expression>,
      [](const std::string&) -> Seeds {
        return {"T == f32 && N > 1_000 ? ceil_div(N, 0x10) << 2 : -round_up(N, 8) % 3", "K[:, 1:N:2, -1]",
@@ -190,6 +222,17 @@ constexpr std::array<FuzzTarget, 11> targets{{
            R"({"spec": "a: 1", "files": {"a/../b": "c"}, "binary_files": {"x": "YQ=="}, "dims": {"N": 1e3}, "seed": 1})",
            R"({"problem": "softmax", "source": "", "inputs": ["x=y"], "limits": {"max-rank": 2}, "render": ["csv"]})",
            "redis://user:p%40ss@[::1]:6380/2", "-Xptxas -O2,-dlcm=ca --fmad=false"};
+     }},
+    {"mcp", parse_mcp,
+     [](const std::string&) -> Seeds {
+       return {R"({"method": "tools/call", "params": {"id": [1, "\"}"]}, "id": "a"})",
+               R"([{"id": 1}, {"id": 2.5}, 3])"};
+     }},
+    {"http", parse_http,
+     [](const std::string&) -> Seeds {
+       return {"\r\nHEAD http://localhost:1/a?b HTTP/1.1\r\nHost: [::1]\r\nOrigin: http://localhost:1\r\n\r\n",
+               "POST / HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer token\r\nTransfer-Encoding: chunked\r\n\r\n"
+               "1\r\na\r\n0\r\n\r\n"};
      }},
     {"wire", tolerant<parse_wire>, [](const std::string& root) { return format_fixtures(root, ".wire"); }},
 }};

@@ -37,9 +37,21 @@ std::string listing_of(const CompileResult& result) {
   return text;
 }
 
+/// A tool that runs no kernel changes only Kiln's cache. One that runs native code can do whatever that code does.
+OrderedJson hints_for(const OrderedJson& tool, bool allows_host) {
+  const bool runs_kernels = tool.value("runs_kernels", false);
+  return {{"title", tool["title"]},
+          {"readOnlyHint", !runs_kernels},
+          {"destructiveHint", runs_kernels && allows_host},
+          {"idempotentHint", !(runs_kernels && allows_host)},
+          {"openWorldHint", runs_kernels && allows_host}};
+}
+
 }  // namespace
 
 McpTools::McpTools(SharedExecutor& executor, const Catalog& catalog) : executor_(executor), catalog_(catalog) {
+  const bool allows_host =
+      std::ranges::any_of(executor.devices().devices, [](const DeviceInfo& device) { return device.target.on_host; });
   for (const OrderedJson& tool : embedded_json("mcp_tools.json")) {
     const std::string operation = operations_[tool["name"]] = tool.value("operation", "");
     const OrderedJson known = request_schema(operation.empty() ? "run" : operation)["properties"];
@@ -53,9 +65,10 @@ McpTools::McpTools(SharedExecutor& executor, const Catalog& catalog) : executor_
                                       {"description", "The candidate's YAML, if it is not the starter's."}};
     }
     listing_.push_back({{"name", tool["name"]},
+                        {"title", tool["title"]},
                         {"description", tool["description"]},
                         {"inputSchema", schema},
-                        {"annotations", {{"readOnlyHint", operation.empty()}, {"openWorldHint", false}}}});
+                        {"annotations", hints_for(tool, allows_host)}});
   }
 }
 
