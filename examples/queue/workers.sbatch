@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Eight workers, each with one GPU:
 #
-#   QUEUE=redis://kiln:@HOST KILN_QUEUE_PASSWORD=... sbatch workers.sbatch
+#   QUEUE=redis://kiln:@HOST KILN_QUEUE_PASSWORD=... sbatch workers.sbatch [FLAGS FOR KILN WORKER...]
 #
 #SBATCH --job-name=kiln-worker
 #SBATCH --array=1-8
@@ -16,4 +16,4 @@ set -euo pipefail
 export KILN_CACHE_DIR=${TMPDIR:-/tmp}/kiln-cache-$UID
 
 # With exec, the signal reaches Kiln, which finishes the job in hand. One that is cut short goes to another worker.
-exec kiln worker --queue "${QUEUE:?set QUEUE to the URL of the server}"
+exec kiln worker --queue "${QUEUE:?set QUEUE to the URL of the server}" "$@"

@@ -50,7 +50,7 @@ bool RemoteCache::is_marked() const {
 std::optional<RedisValue> RemoteCache::call(const std::vector<std::string_view>& words) {
   const std::scoped_lock lock(mutex_);
   const bool writes = words[0] != "GET";
-  if ((writes && is_read_only_) || !bypass_.passed() || is_marked()) return std::nullopt;
+  if ((writes && !no_writes_.passed()) || !bypass_.passed() || is_marked()) return std::nullopt;
   if (window_.passed()) {
     window_ = Deadline(bypass_seconds);
     patience_ = patience_seconds;
@@ -60,8 +60,11 @@ std::optional<RedisValue> RemoteCache::call(const std::vector<std::string_view>&
   const auto failure = attempt([&] { value = redis_.call(words, Deadline(patience_)); });
   if (watch.seconds() > prompt_seconds) patience_ -= watch.seconds();
   if (!failure) return value;
-  if (writes && contains(failure->what(), "NOPERM")) {
-    is_read_only_ = true;
+  if (writes && patience_ > 0) {
+    no_writes_ = Deadline(bypass_seconds);
+    // A replica and a user who may only read are meant to refuse.
+    if (!contains(failure->what(), "READONLY") && !contains(failure->what(), "NOPERM"))
+      warning_ = kiln::format("the remote cache is only read for {} s: {}", bypass_seconds, failure->what());
     return std::nullopt;
   }
 

@@ -13,7 +13,8 @@ struct RemoteCacheSettings {
   int64_t expiry_seconds = 14 * 24 * 3600;  ///< since an entry was last read
 };
 
-/// Thread-safe. It never fails: a server that is absent, slow or refusing is bypassed for a minute.
+/// Thread-safe. It never fails: a server that is absent, slow or refusing is bypassed for a minute. One that
+/// refuses only writes is still read.
 class RemoteCache {
  public:
   /// A mark in `cache_folder` lets other processes bypass the server too.
@@ -22,7 +23,7 @@ class RemoteCache {
   std::optional<std::string> read(const Digest& key);
   void write(const Digest& key, std::string_view payload);
 
-  /// Why it has begun to bypass the server, once for each time.
+  /// Why it has begun to bypass the server or to write nothing, once for each time.
   std::optional<std::string> take_warning();
 
  private:
@@ -33,7 +34,7 @@ class RemoteCache {
   std::string mark_;
   std::mutex mutex_;
   Redis redis_;
-  bool is_read_only_ = false;  ///< for this user
+  Deadline no_writes_{0};
   Deadline bypass_{0};
   Deadline window_{0};
   double patience_ = 0;  ///< seconds that slow answers may yet take in this window

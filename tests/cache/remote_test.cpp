@@ -72,6 +72,30 @@ TEST_CASE("a server that is absent, refusing or slow is bypassed, and fails no r
   CHECK_HAS(absent["warnings/0"], "Connection refused");
 }
 
+TEST_CASE("a server that refuses writes is still read") {
+  // It never answers, so its replica keeps the keys that it has.
+  const Socket primary = Socket::listen({"127.0.0.1", 0});
+  for (const auto& [setting, warning] :
+       std::vector<Named<std::string>>{{kiln::format("REPLICAOF 127.0.0.1 {}", primary.local_endpoint().port), ""},
+                                       {"CONFIG SET min-replicas-to-write 1", "NOREPLICAS"},
+                                       {"CONFIG SET maxmemory 1", "OOM"}}) {
+    const RedisServer redis;
+    const ScratchFolder folder;
+    const RemoteCacheSettings settings{parse_redis_address(redis.url(), "a test")};
+    RemoteCache(settings, folder.path()).write({1}, "bytes");
+    redis.call(setting);
+
+    RemoteCache cache(settings, folder.path());
+    CHECK(cache.read({1}) == "bytes");
+    cache.write({2}, "more");
+    CHECK(!cache.read({2}));
+    CHECK(cache.read({1}) == "bytes");
+    const std::string said = cache.take_warning().value_or("");
+    CHECK_MESSAGE((warning.empty() ? said.empty() : contains(said, warning)), said);
+    CHECK(RemoteCache(settings, folder.path()).read({1}) == "bytes");
+  }
+}
+
 TEST_CASE("with the example's configuration, a reader reads, and eviction spares jobs") {
   const RedisServer redis(source_path("examples/queue/redis.conf") + " --maxmemory 4mb");
   const std::string writer = "kiln:change-this-password@";

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "os/parallel.hpp"
+#include "service/queue/store.hpp"
 #include "support/daemons.hpp"
 
 namespace kiln::test {
@@ -127,6 +128,63 @@ TEST_CASE("a job outlives a server that keeps nothing, and cancelling it frees i
 
   CHECK(service.send("DELETE", service.start_running({{"spec", doubling_spec(spin_for(60))}}))["state"] == "cancelled");
   CHECK(eventually([&] { return is_empty(redis); }));
+}
+
+TEST_CASE("a worker finishes its job when all its processes get SIGTERM, as from Slurm") {
+  const Sandbox box;
+  const RedisServer redis;
+  const Service service(box, "--queue " + redis.url());
+  const auto worker = queue_worker(box, redis.url());
+  // Once this has run, the process that runs kernels is known to be there.
+  const Json body{{"spec", doubling_spec(spin_for(0.3) + doubles)}};
+  REQUIRE(service.post("run", body).verdict() == "ok");
+  const std::string job = service.start_running(body);
+  for (const pid_t child : children_of(worker->pid(), true)) kill(child, SIGTERM);
+  worker->signal(SIGTERM);
+  CHECK(service.get(job + "?wait=60")["result/status"] == "ok");
+  CHECK(worker->wait() == 0);
+}
+
+TEST_CASE("workers and clients wait for a server that takes no writes for a time") {
+  const Sandbox box;
+  const RedisServer redis;
+  const RedisServer primary;
+  const Service service(box, "--queue " + redis.url());
+  const auto worker = queue_worker(box, redis.url());
+  const auto errors = [&] {
+    const std::string stats = redis.call("INFO stats").text;
+    return std::stoi(stats.substr(stats.find(':', stats.find("total_error_replies")) + 1));
+  };
+  const std::string primary_port = primary.url().substr(primary.url().rfind(':') + 1);
+  for (const auto& [stop, resume] :
+       std::vector<Named<std::string>>{{"REPLICAOF 127.0.0.1 " + primary_port, "REPLICAOF NO ONE"},
+                                       {"CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0"},
+                                       {"CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"}}) {
+    redis.call(stop);
+    const int before = errors();
+    const std::string job = service.start({{"spec", doubling_spec(doubles)}, {"device", "host"}});
+    REQUIRE(eventually([&] { return errors() > before + 12; }));
+    redis.call(resume);
+    REQUIRE_MESSAGE(service.get(job + "?wait=60")["result/status"] == "ok", stop);
+  }
+}
+
+TEST_CASE("a worker drains a full server, and a new job waits for that") {
+  const Sandbox box;
+  const RedisServer redis;
+  const Service service(box, "--queue " + redis.url());
+  std::vector<std::string> jobs(3);
+  for (std::string& job : jobs) job = service.start({{"spec", doubling_spec(doubles)}, {"device", "host"}});
+  REQUIRE(eventually([&] { return job_keys(redis).size() == jobs.size(); }));
+  redis.call("CONFIG SET maxmemory 1");
+  QueueStore store(parse_queue_address(redis.url()));
+  store.submit("host", "late", "a job");
+  CHECK(!store.await("late").exists);
+
+  const auto worker = queue_worker(box, redis.url());
+  for (const std::string& job : jobs) REQUIRE(service.get(job + "?wait=60")["result/status"] == "ok");
+  CHECK(is_empty(redis));
+  CHECK_HAS(error_from([&] { store.submit("host", "late", "a job"); }), "maxmemory");
 }
 
 TEST_CASE("check --queue sends its files, under the service's rules, and says why if it cannot") {

@@ -94,7 +94,7 @@ std::string Producer::result_of(const Job& job, int version, const Control& cont
   Deadline quiet(announcement_seconds);
   for (QueueStore::JobState state;; control.throw_if_cancelled()) {
     retry_during_outage(control, [&] {
-      // Again, if a server that keeps nothing on disk has been restarted.
+      // Again, if the server had no room, or has been restarted and keeps nothing on disk.
       if (!state.exists) store.submit(arch, id, packed);
       state = store.await(id);
     });

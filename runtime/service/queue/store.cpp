@@ -10,6 +10,8 @@ constexpr double call_bytes_per_second = 1 << 20;
 /// For a call whose answer may be a job's files or a result.
 constexpr double fetch_seconds = 120;
 
+// A full server stops a script only if its first write could take memory. So that workers can empty such a server,
+// every script but this one begins its writes with one that cannot.
 constexpr std::string_view submit_script = R"lua(
 if redis.call('EXISTS', KEYS[1]) == 1 then return end
 redis.call('HSET', KEYS[1], 'job', ARGV[2], 'attempts', 0)
@@ -42,9 +44,12 @@ constexpr std::string_view claim_script = R"lua(
 local idle = redis.call('XPENDING', KEYS[1], 'workers', 'IDLE', ARGV[2], '-', '+', 1)[1]
 return idle and redis.call('XCLAIM', KEYS[1], 'workers', ARGV[1], 0, idle[1])[1])lua";
 
+// There is nothing for DEL to delete. It is the write that a full server allows.
 constexpr std::string_view begin_script = R"lua(
 local job = redis.call('HGET', KEYS[1], 'job')
-return job and {redis.call('HINCRBY', KEYS[1], 'attempts', 1), job})lua";
+if not job then return end
+redis.call('DEL', KEYS[2])
+return {redis.call('HINCRBY', KEYS[1], 'attempts', 1), job})lua";
 
 constexpr std::string_view renew_script = R"lua(
 if redis.call('HEXISTS', KEYS[2], 'job') == 0 then return 0 end
@@ -93,7 +98,12 @@ RedisValue QueueStore::run(std::string_view script, const std::vector<std::strin
 }
 
 void QueueStore::submit(const std::string& arch, const std::string& id, std::string_view job) {
-  run(submit_script, {queue_key("job:", id), queue_key("jobs:", arch)}, {id, job});
+  const std::string stream = queue_key("jobs:", arch);
+  const auto failure = attempt([&] { run(submit_script, {queue_key("job:", id), stream}, {id, job}); });
+  if (!failure) return;
+  const bool will_have_room =
+      contains(failure->what(), "OOM ") && redis_.call({"XLEN", stream}, Deadline(call_seconds)).number > 0;
+  if (!will_have_room) throw Error(*failure);
 }
 
 QueueStore::JobState QueueStore::await(const std::string& id) {
@@ -138,7 +148,7 @@ std::optional<QueueStore::Delivery> QueueStore::take_abandoned(const Consumer& c
 }
 
 std::optional<std::pair<int64_t, std::string>> QueueStore::begin(const Delivery& delivery) {
-  RedisValue begun = run(begin_script, {queue_key("job:", delivery.id)}, {});
+  RedisValue begun = run(begin_script, {queue_key("job:", delivery.id), queue_key("done:", delivery.id)}, {});
   if (begun.is_nil) return std::nullopt;
   return std::pair{begun.items.at(0).number, std::move(begun.items.at(1).text)};
 }

@@ -26,7 +26,7 @@ class QueueStore {
     std::optional<std::string> result;
   };
 
-  /// Does nothing if the job is there already.
+  /// Does nothing if the job is there already, or if the server is full and holds other jobs, whose end will make room.
   void submit(const std::string& arch, const std::string& id, std::string_view job);
   /// Waits a short while for the result.
   JobState await(const std::string& id);
