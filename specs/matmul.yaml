@@ -27,6 +27,32 @@ reference:
     - gemm: {a: a, b: b, c: c}
 
 variants:
+  tensor:
+    description: three products of high and low parts on Hopper's tensor cores
+    params:
+      DOWN: ceil_div(M, TILE)
+      ACROSS: ceil_div(N, TILE)
+      STEPS: ceil_div(K, STEP_DEPTH)
+      GROUP: 8
+    when: arch == 90
+    prefer: "!on_host && M > 32 && K >= 256 && DOWN * ACROSS >= sm_count / 3"
+    temps:
+      parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
+    steps:
+      - kernel: split_operands
+        source: matmul/tensor.cu
+        options: [-arch=sm_90a]
+        grid: [(DOWN + ACROSS) * STEPS]
+        block: [512]
+        args: [a, b, parts, M, N, K]
+      - kernel: multiply_parts<GROUP>
+        source: matmul/tensor.cu
+        options: [-arch=sm_90a]
+        grid: [DOWN * ACROSS]
+        block: [TILE_THREADS]
+        shared: PIPELINE_BYTES
+        args: [parts, c, M, N, K]
+
   skinny:
     description: for a few rows, with the depth cut into stretches
     params:
@@ -50,32 +76,6 @@ variants:
         grid: ["ceil_div(M * N, 256)"]
         block: [256]
         args: [sums, c, M * N, STRETCHES]
-
-  tensor:
-    description: three products of high and low parts on Hopper's tensor cores
-    params:
-      DOWN: ceil_div(M, TILE)
-      ACROSS: ceil_div(N, TILE)
-      STEPS: ceil_div(K, STEP_DEPTH)
-      GROUP: 8
-    when: arch == 90
-    prefer: "!on_host && K >= 256 && DOWN * ACROSS >= sm_count / 3"
-    temps:
-      parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
-    steps:
-      - kernel: split_operands
-        source: matmul/tensor.cu
-        options: [-arch=sm_90a]
-        grid: [(DOWN + ACROSS) * STEPS]
-        block: [512]
-        args: [a, b, parts, M, N, K]
-      - kernel: multiply_parts<GROUP>
-        source: matmul/tensor.cu
-        options: [-arch=sm_90a]
-        grid: [DOWN * ACROSS]
-        block: [TILE_THREADS]
-        shared: PIPELINE_BYTES
-        args: [parts, c, M, N, K]
 
   tiled:
     description: a block for each tile of the result, summed in registers

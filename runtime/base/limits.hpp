@@ -31,6 +31,7 @@ struct Limits {
   int64_t expression_depth = 128;
   int64_t rank = 16;
   int64_t steps = 100'000;
+  int64_t kernels = 1000;
   int64_t shapes = 100'000;
   int64_t source_bytes = 64 << 20;
   int64_t log_bytes = 1 << 20;
@@ -43,8 +44,9 @@ struct Limits {
 
   [[nodiscard]] double launch_seconds_on(bool host) const { return launch_seconds.value_or(host ? 300 : 30); }
 
-  KILN_FIELDS(spec_bytes, spec_nodes, spec_depth, expression_bytes, expression_depth, rank, steps, shapes, source_bytes,
-              log_bytes, memory_percent, compile_seconds, compile_bytes, launch_seconds, reference_seconds, trust)
+  KILN_FIELDS(spec_bytes, spec_nodes, spec_depth, expression_bytes, expression_depth, rank, steps, kernels, shapes,
+              source_bytes, log_bytes, memory_percent, compile_seconds, compile_bytes, launch_seconds,
+              reference_seconds, trust)
 };
 
 }  // namespace kiln

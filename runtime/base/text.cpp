@@ -106,7 +106,10 @@ std::string suggestion(std::string_view name, const std::vector<std::string>& kn
   if (gap(nearest) <= (name.size() + 1) / 2 && gap(nearest) < name.size()) {
     return kiln::format("; did you mean '{}'?", nearest);
   }
-  return kiln::format("; choose from {}", join(known));
+  constexpr size_t most_listed = 40;
+  if (known.size() <= most_listed) return kiln::format("; choose from {}", join(known));
+  return kiln::format("; choose from {} and {} more", join(std::vector(known.begin(), known.begin() + most_listed)),
+                      known.size() - most_listed);
 }
 
 std::string count_of(int64_t count, std::string_view one, std::string_view many) {

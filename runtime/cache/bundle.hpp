@@ -28,10 +28,11 @@ struct BundleTarget {
   Target target;
   std::map<std::string, BundledKernel> kernels;  ///< by `identity_of`
   int host_abi = 0;                              ///< for the host, the `host_abi_version` that it was built with
+  std::string tuning_records;                    ///< that its variants were chosen by, packed
 
   [[nodiscard]] std::string name() const { return target.on_host ? "host" : target.arch_name; }
 
-  KILN_FIELDS(target, kernels, host_abi)
+  KILN_FIELDS(target, kernels, host_abi, tuning_records)
 };
 
 struct Bundle {

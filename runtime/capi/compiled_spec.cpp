@@ -115,8 +115,7 @@ std::shared_ptr<ReadyPlan> CompiledSpec::make_ready(const Configuration& configu
                                                     bool may_compile) {
   auto ready = std::make_shared<ReadyPlan>(ReadyPlan{configuration.variant->name, plan_of(configuration, instance)});
   ready->kernels = keep(ready->plan.kernels, may_compile);
-  check_launches(
-      ready->plan, [&](size_t i) -> const KernelInterface& { return *ready->kernels[i]; }, loaded_->target());
+  check_launches(ready->plan, [&](size_t i) -> const KernelInterface& { return *ready->kernels[i]; }, loaded_->card());
   return ready;
 }
 

@@ -45,7 +45,7 @@ LoadedKernels LoadedSpec::kernels(std::span<const KernelSource> sources, bool ma
 }
 
 std::vector<Named<TuningRecord>> LoadedSpec::records_for(const Instance& instance) const {
-  if (!workload_.tuning.knows(spec().name)) return {};
+  if (!workload_.bundle && !workload_.tuning.knows(spec().name)) return {};
   Workload workload = workload_;
   workload.instance = instance;
   Answer remarks;

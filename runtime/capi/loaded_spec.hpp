@@ -19,6 +19,7 @@ class LoadedSpec {
   [[nodiscard]] Session& session() const { return *session_; }
   [[nodiscard]] const Spec& spec() const { return workload_.spec; }
   [[nodiscard]] const Target& target() const { return workload_.target; }
+  [[nodiscard]] const Target& card() const { return workload_.card; }
   [[nodiscard]] const Limits& limits() const { return request_.limits; }
 
  private:

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/pack.hpp"
 #include "base/text.hpp"
 #include "plan/ranges.hpp"
 #include "select/selection.hpp"
+#include "select/tuning.hpp"
 #include "spec/reader.hpp"
 #include "verify/verifier.hpp"
 
@@ -53,6 +55,7 @@ class Collector {
   }
 
   BundleTarget collect(BundleResult& report) {
+    records_ = records_to_bundle(workload_, report);
     // First everything that is likely to be wanted, so that it all compiles at once. A failure comes again below, where
     // another variant may take over.
     std::map<std::string, KernelSource> likely;
@@ -65,7 +68,10 @@ class Collector {
 
     const int64_t shapes = for_each_plan(report, [&](const Plan& plan) { add(plan); });
     report.parts.push_back({BundleTarget{workload_.target}.name(), shapes, std::ssize(kernels_)});
-    return {workload_.target, std::move(kernels_)};
+    if (!records_.empty())
+      report.note(
+          kiln::format("{} follows {}", report.parts.back().arch, count_of(std::ssize(records_), "tuning record")));
+    return {.target = workload_.target, .kernels = std::move(kernels_), .tuning_records = pack(records_)};
   }
 
  private:
@@ -108,7 +114,12 @@ class Collector {
       take(build_plan(choice.variant->plan, workload_.instance, {.params = choice.params}, workload_.request.limits));
     };
     std::vector<Named<std::string>> skipped;
-    choose({workload_.spec, workload_.instance, requested_variants(workload_)}, skipped, take_variant);
+    Alternatives alternatives{workload_.spec, workload_.instance, requested_variants(workload_)};
+    // The spec's own choice goes in too, for a run with --no-tuning.
+    choose(alternatives, skipped, take_variant);
+    alternatives.tuned = nearest_tuned(of_dtype(records_, workload_.instance.dtype), workload_.spec, workload_.instance,
+                                       alternatives.variants);
+    if (!alternatives.tuned.empty()) choose(alternatives, skipped, take_variant);
     const VerificationPlans verification(workload_, true);
     std::ranges::for_each(verification.all, take);
     // `run` gets by without this one, as it does when the reference fails at that precision.
@@ -121,6 +132,7 @@ class Collector {
   Workload workload_;
   const BundleRequest& request_;
   Builder& builder_;
+  TuningRecords records_;
   std::map<std::string, BundledKernel> kernels_;
   std::map<std::string, KernelInterface> interfaces_;
 };
@@ -130,7 +142,7 @@ class Collector {
 Options options_of(BundleRequest& request) {
   const OptionRules list{.takes_commas = true};
   return without(options_of(static_cast<Request&>(request)),
-                 {"--case", "--dtype", "--device", "--input", "--expect", "--no-tuning", "--timeout"}) +
+                 {"--case", "--dtype", "--device", "--input", "--expect", "--timeout"}) +
          Options{
              {"-o,--output", "", &request.output, "The file to write; by default NAME.bundle"},
              {"--arch", "", &request.archs, "Such as sm_80,sm_90, or host; sm_90 by default", list},
@@ -151,7 +163,8 @@ Options options_of(BundleRequest& request) {
 
 void perform(const BundleRequest& request, Engine& engine, BundleResult& report) {
   const std::vector<DimRange> ranges = ranges_of(request);
-  const Workload workload = read_workload(request, report);
+  Workload workload = read_workload(request, report);
+  workload.tuning = engine.tuning();
   if (workload.bundle) reject({request.spec}, "this is a bundle already; give the spec that it was made from");
   check_ranges(workload.spec, ranges);
   if (const int64_t count = count_shapes(ranges); count > request.limits.shapes) {

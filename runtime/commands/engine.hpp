@@ -32,6 +32,7 @@ class Engine {
   Device& device(const std::string& id);
   /// Opens the device that a workload asks for, names it in the answer, and gives the workload its tuning records.
   Device& device_for(Workload& workload, Answer& answer);
+  [[nodiscard]] const TuningStore& tuning() const { return tuning_; }
   /// Gives a workload the tuning records of this model of card.
   void use_tuning_records(Workload& workload, const DeviceInfo& info) const;
   /// Keeps other Kiln processes off a GPU: all of them, or in shared mode only those that would time.

@@ -30,6 +30,7 @@ Options options_of(Limits& limits) {
        up_to(1024)},
       {"--max-rank", "limits/max-rank", &limits.rank, "Axes of a tensor", number},
       {"--max-steps", "limits/max-steps", &limits.steps, "Steps in a plan, once loops are unrolled", number},
+      {"--max-kernels", "limits/max-kernels", &limits.kernels, "Different kernels in a plan", number},
       {"--max-shapes", "", &limits.shapes, "Shapes in a bundle's ranges", number},
       {"--max-source-bytes", "limits/max-source-bytes", &limits.source_bytes, "A kernel's source and headers", size},
       {"--max-log-bytes", "limits/max-log-bytes", &limits.log_bytes, "What is kept of a compiler's log", size},

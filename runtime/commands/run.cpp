@@ -203,7 +203,7 @@ void run_single(const Request& request, Engine& engine, FileLock::Mode mode, Run
   Workload workload = read_workload(request, result);
   Device& device = engine.device_for(workload, result);
   if (request.device == "auto" && device.info().target.on_host) {
-    result.note("no GPU was found, so the kernels ran on the host device");
+    result.note("no GPU was found, so the kernels ran on the host device: " + list_devices().why_no_gpu);
   }
   specialise(workload, device.info().target, result);
   const auto held = engine.lock(device.info(), mode, result);

@@ -1,5 +1,6 @@
 #include "compile/local_compiler.hpp"
 
+#include <future>
 #include "compile/host_compiler.hpp"
 #include "os/files.hpp"
 
@@ -11,7 +12,8 @@ CompileOutcome LocalCompiler::compile(const CompileJob& job, const Limits& limit
     const std::scoped_lock lock(mutex_);
     if (!nvrtc_) nvrtc_.emplace(find_toolkit());
   }
-  return nvrtc_->compile(job, limits);
+  // NVRTC needs far more stack than a caller's thread may have.
+  return std::async(std::launch::async, [&] { return nvrtc_->compile(job, limits); }).get();
 }
 
 }  // namespace kiln

@@ -8,6 +8,7 @@
 #include "compile/resources.hpp"
 #include "os/elf.hpp"
 #include "source/shims.hpp"
+#include "spec/target.hpp"
 
 namespace kiln {
 
@@ -16,6 +17,8 @@ struct NvrtcCompiler::Api {
   SharedLibrary builtins;
   SharedLibrary library;
   KILN_IMPORT(nvrtcVersion);
+  KILN_IMPORT(nvrtcGetNumSupportedArchs);
+  KILN_IMPORT(nvrtcGetSupportedArchs);
   KILN_IMPORT(nvrtcGetErrorString);
   KILN_IMPORT(nvrtcCreateProgram);
   KILN_IMPORT(nvrtcDestroyProgram);
@@ -31,6 +34,18 @@ struct NvrtcCompiler::Api {
 
   void check(nvrtcResult result) const {
     if (result != NVRTC_SUCCESS) fail(Status::environment_error, {}, "NVRTC failed: {}", nvrtcGetErrorString(result));
+  }
+
+  void require_arch(const std::string& name) const {
+    int count = 0;
+    check(nvrtcGetNumSupportedArchs(&count));
+    std::vector<int> known(count);
+    check(nvrtcGetSupportedArchs(known.data()));
+    const int arch = nominal_target(name).arch;
+    if (std::ranges::count(known, arch) > 0) return;
+    fail(Status::environment_error, {},
+         "this toolkit's NVRTC builds for sm_{} to sm_{}, and not for {}; that GPU needs {} (set KILN_CUDA_HOME)",
+         known.front(), known.back(), name, arch < known.front() ? "a CUDA 12 toolkit" : "a newer toolkit");
   }
 
   [[nodiscard]] std::string fetch(nvrtcProgram program, decltype(nvrtcGetPTXSize) get_size,
@@ -123,8 +138,15 @@ CompileOutcome NvrtcCompiler::compile(const CompileJob& job, const Limits& limit
       api.nvrtcCompileProgram(program, static_cast<int>(options.size()), c_strings(options, std::identity{}).data());
   const std::string log = up_to_zero(api.fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog));
   Binary binary{.log = log.substr(0, limits.log_bytes)};
-  if (result == NVRTC_ERROR_INVALID_OPTION) return {Status::invalid_input, std::string(trim(log))};
-  if (result == NVRTC_ERROR_OUT_OF_MEMORY) throw std::bad_alloc();
+  if (result == NVRTC_ERROR_INVALID_OPTION) {
+    api.require_arch(job.arch);
+    return {Status::invalid_input, std::string(trim(log))};
+  }
+  // The front end and ptxas report a failed allocation as if the source were at fault.
+  if (result == NVRTC_ERROR_OUT_OF_MEMORY || contains(log, "catastrophic error: out of memory") ||
+      contains(log, "fatal   : Memory allocation failure")) {
+    throw std::bad_alloc();
+  }
   if (result == NVRTC_ERROR_COMPILATION) return {.status = Status::compile_error, .binary = binary};
   api.check(result);
 

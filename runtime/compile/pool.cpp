@@ -7,6 +7,8 @@
 #include <future>
 #include <thread>
 
+#include <atomic>
+#include <filesystem>
 #include "base/fields.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
@@ -43,6 +45,13 @@ Confinement confinement_of(const CompileMessage& request, const Toolkit& toolkit
   confinement.readable.emplace_back("/etc/ld.so.cache");
   confinement.writable = {request.folder, "/dev/null"};
   return confinement;
+}
+
+/// Removes the folder of a pool that has died. It is renamed first, so that a running compiler can add nothing to it.
+void remove_abandoned(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::rename(folder, folder + "-abandoned", error);
+  if (!error) std::filesystem::remove_all(folder + "-abandoned", error);
 }
 
 /// The compilers that a worker keeps between its orders.
@@ -128,15 +137,21 @@ CompileOutcome CompilerPool::compile(const CompileJob& job, const Limits& limits
 
 void serve_compiles(bool confined) {
   const Channel channel(own_descriptor(STDIN_FILENO));
+  std::atomic<std::shared_ptr<const std::string>> folder;
   std::thread([&] {
+    if (!channel.hangs_up(Deadline::never())) return;
+    if (const auto left = folder.load()) remove_abandoned(*left);
     // The worker leads its process group, so this also ends a g++ that is still running.
-    if (channel.hangs_up(Deadline::never())) kill(-getpid(), SIGKILL);
+    kill(-getpid(), SIGKILL);
   }).detach();
 
   Compilers compilers{confined};
   while (const auto message = channel.receive(Deadline::never())) {
-    if (!channel.send(pack(answer(unpack<CompileMessage>(*message), compilers)))) break;
+    const auto request = unpack<CompileMessage>(*message);
+    folder = std::make_shared<const std::string>(request.folder);
+    if (!channel.send(pack(answer(request, compilers)))) break;
   }
+  if (const auto left = folder.load()) remove_abandoned(*left);
   _exit(0);
 }
 

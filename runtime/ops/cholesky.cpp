@@ -12,7 +12,9 @@ void emit_cholesky(StepContext& step) {
 
   const View flags =
       step.add_error_flags(a.batch().empty() ? Shape{1} : a.batch(),
-                           "'" + a.text + "' is not positive definite in batch entry {index} (pivot {value})");
+                           "'" + a.text +
+                               "' is not positive definite in batch entry {index} (pivot {value}); if it should be, "
+                               "add to its diagonal or use f64");
   int64_t next_flag = flags.offset;
   for_each_run({a}, [&](int64_t count, const std::vector<Matrices>& matrices) {
     step.emit(Cholesky{.dtype = a.view.dtype,

@@ -81,6 +81,12 @@ size_t Planner::intern(KernelSource source) {
   for (const auto& define : source.defines) key(define.value);
   const auto [entry, fresh] = kernel_indices_.emplace(std::pair{step_, key.bytes}, plan_.kernels.size());
   if (fresh) plan_.kernels.push_back(std::move(source));
+  if (std::ssize(plan_.kernels) > limits_.kernels) {
+    reject(step_->where,
+           "the plan needs more than {} different kernels (--max-kernels), the last being {}; pass what changes in a "
+           "loop in 'args', and not as a template argument or a define",
+           limits_.kernels, plan_.kernels.back().name);
+  }
   return entry->second;
 }
 

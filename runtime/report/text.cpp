@@ -87,9 +87,11 @@ void add_result(std::string& text, const RunResult& result) {
   text += heading(result);
   if (result.device) {
     const bool emulated = result.device->target.on_host;
+    const std::string& own_arch = result.device->target.arch_name;
     add_rows(text, "device",
              {emulated ? kiln::format("host: emulated, so not timed; compiled for {}", result.arch)
-                       : kiln::format("{}: {}, {}", result.device->id, result.device->name, result.arch)});
+                       : kiln::format("{}: {}, {}{}", result.device->id, result.device->name, own_arch,
+                                      result.arch == own_arch ? "" : "; compiled for " + result.arch)});
   } else {
     add_rows(text, "arch", {result.arch});
   }

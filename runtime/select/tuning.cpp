@@ -6,6 +6,7 @@
 #include "base/hash.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
+#include "os/files.hpp"
 #include "source/unit.hpp"
 
 namespace kiln {
@@ -33,9 +34,11 @@ std::string source_digest(const Workload& workload) {
   return to_hex(bytes_of(sha256(packer.bytes)));
 }
 
+std::string size_of_card(const Target& target) { return kiln::format(", {} SMs", target.sm_count); }
+
 TuningSubject subject_of(const Workload& workload) {
   return {.spec = workload.spec.name,
-          .device = kiln::format("{}, {} SMs", workload.device_name, workload.target.sm_count),
+          .device = workload.device_name + size_of_card(workload.target),
           .source = source_digest(workload),
           .dtype = std::string(name_of(workload.instance.dtype))};
 }
@@ -88,14 +91,18 @@ TuningRecord blank_record(const Workload& workload) {
   return record;
 }
 
-std::vector<Named<TuningRecord>> read_records(const Workload& workload, Answer& answer) {
+TuningRecords read_records(const Workload& workload, Answer& answer) {
   const bool wanted =
       workload.request.use_tuning && workload.instance.param_settings.empty() && !workload.device_name.empty();
   const auto& given = workload.request.records;
-  if (!wanted || workload.bundle || (given ? given->empty() : !workload.tuning.knows(workload.spec.name))) return {};
+  if (wanted && workload.bundle) {
+    const std::string& packed = workload.bundle->target_for(workload.target).tuning_records;
+    return packed.empty() ? TuningRecords{} : of_dtype(unpack<TuningRecords>(packed), workload.instance.dtype);
+  }
+  if (!wanted || (given ? given->empty() : !workload.tuning.knows(workload.spec.name))) return {};
 
   const TuningSubject subject = subject_of(workload);
-  std::vector<Named<TuningRecord>> records = given.value_or(std::vector<Named<TuningRecord>>{});
+  TuningRecords records = given.value_or(TuningRecords{});
   std::erase_if(records, [&](auto& record) { return record.value.subject != subject; });
   if (given) return records;
   for (const std::string& path : workload.tuning.paths(subject)) {
@@ -106,8 +113,26 @@ std::vector<Named<TuningRecord>> read_records(const Workload& workload, Answer& 
   return records;
 }
 
-std::vector<Tuned> nearest_tuned(const std::vector<Named<TuningRecord>>& records, const Spec& spec,
-                                 const Instance& instance, const Variants& variants) {
+TuningRecords records_to_bundle(const Workload& workload, Answer& answer) {
+  if (!workload.request.use_tuning || !workload.tuning.knows(workload.spec.name)) return {};
+  const std::string source = source_digest(workload);
+  TuningRecords records;
+  for (const std::string& path : workload.tuning.paths(workload.spec.name)) {
+    TuningRecord record;
+    if (const auto failure = attempt([&] { record = read_tuning_record(path); })) answer.warn(failure->what());
+    if (record.subject.source != source || !record.subject.device.ends_with(size_of_card(workload.target))) continue;
+    records.push_back({base_name(path) + " in the bundle", std::move(record)});
+  }
+  return records;
+}
+
+TuningRecords of_dtype(TuningRecords records, DType dtype) {
+  std::erase_if(records, [&](auto& record) { return record.value.subject.dtype != name_of(dtype); });
+  return records;
+}
+
+std::vector<Tuned> nearest_tuned(const TuningRecords& records, const Spec& spec, const Instance& instance,
+                                 const Variants& variants) {
   if (records.empty()) return {};
   const TuningPoint untuned = untuned_point(spec, instance);
   std::multimap<double, Tuned> by_distance;

@@ -145,6 +145,7 @@ Workload read_workload(const Request& request, Answer& answer) {
 }
 
 void set_target(Workload& workload, const Target& target) {
+  workload.card = target;
   workload.target = workload.bundle ? workload.bundle->target_for(target).target : target;
 }
 

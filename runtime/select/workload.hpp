@@ -17,7 +17,8 @@ struct Workload {
   InstanceOptions choices;
   Arrays supplied;  ///< inputs and initial outputs, from files
   Arrays expected;  ///< outputs, from files
-  Target target;
+  Target target;    ///< what plans are made for: a bundle's own figures, if there is one
+  Target card;      ///< what launches must fit
   Instance instance;
   std::string device_name;  ///< empty if there is no device, but only a target
   TuningStore tuning;
@@ -25,7 +26,8 @@ struct Workload {
   bool has_line_info = false;  ///< for compute-sanitizer
 
   [[nodiscard]] BuildOptions build_options() const {
-    return {target, request.limits, keeps_ptx, bundle ? &bundle->target_for(target) : nullptr, true, has_line_info};
+    return {bundle ? card : target, request.limits, keeps_ptx, bundle ? &bundle->target_for(target) : nullptr, true,
+            has_line_info};
   }
   [[nodiscard]] TimeLimit launch_limit() const {
     return {request.limits.launch_seconds_on(target.on_host), "--timeout"};

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include <pthread.h>
 #include "capi/support.hpp"
 
 namespace kiln::test {
@@ -19,6 +20,24 @@ CUcontext current_context() {
   CUcontext context = nullptr;
   DRIVER(cuCtxGetCurrent, &context);
   return context;
+}
+
+DEVICE_TEST_CASE("the library works on a thread with 64 KiB of stack") {
+  std::function<void()> work = [&] {
+    const Runtime runtime = open_runtime(device);
+    const Buffer<float> x = runtime.upload<float>({1});
+    runtime.load_inline("__global__ void on_small_stack(float* x) { *x += 1; }", "on_small_stack")({}, x);
+    CHECK(x.read()[0] == 2);
+    CHECK_NOTHROW((void)runtime.load("gp_posterior").specialise({}));
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, size_t{64} << 10);
+  pthread_t thread{};
+  const auto start = [](void* function) -> void* { return (*static_cast<decltype(work)*>(function))(), nullptr; };
+  REQUIRE(pthread_create(&thread, &attributes, start, &work) == 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
 }
 
 GPU_TEST_CASE("the library works in the caller's own context, from any thread, and leaves it current") {

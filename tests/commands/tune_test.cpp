@@ -79,6 +79,21 @@ TEST_CASE("run takes the nearest record that applies") {
   CHECK(at("50000") == "tuned 32");
 }
 
+TEST_CASE("a bundle keeps the records of cards of its size, and the kernels that they choose") {
+  Sandbox box;
+  box.use_own_cache();
+  box.write("spec.yaml", tunable_spec("32"));
+  ClockedEngine engine(box, {.best_block = 8, .sm_count = 7});
+  REQUIRE(engine.tune().status() == Status::ok);
+  for (const char* arguments :
+       {"--sm-count 7 -o 7.bundle", "--sm-count 9 -o 9.bundle", "--sm-count 7 --no-tuning -o 0.bundle"})
+    REQUIRE(box.kiln(kiln::format("bundle spec.yaml --arch host {}", arguments)).code == 0);
+  box.variables = {"KILN_CACHE_DIR=" + box.path("empty")};
+  CHECK(box.run("7.bundle")["variant"] == "plain");
+  for (const char* untuned : {"7.bundle --no-tuning", "9.bundle", "0.bundle"})
+    CHECK(box.run(untuned)["variant"] == "tuned");
+}
+
 TEST_CASE("the library follows tuning records too") {
   const Sandbox box;
   box.write("spec.yaml", tunable_spec("32"));

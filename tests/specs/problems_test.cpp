@@ -82,10 +82,12 @@ TEST_CASE("gp_posterior's automatic choice follows the shape") {
                                        {"--case wide", "blocked"},
                                        {"--case wide -DEXTRA_TILES=2", "fused"},
                                        {"--case wide --variant fused", "fused"},
-                                       {"--case huge", "blocked"},
-                                       {"--case huge --dtype f64", "library"}}) {
+                                       {"--case huge", "tensor"},
+                                       {"--case huge --arch sm_80", "blocked"},
+                                       {"--case huge --dtype f64 --arch sm_80", "library"}}) {
     INFO(shape);
-    CHECK(Sandbox().kiln(kiln::format("compile gp_posterior --json --arch sm_90 {}", shape))["variant"] == variant);
+    CHECK(Sandbox().kiln(kiln::format("compile gp_posterior --json {}{}", shape,
+                                      contains(shape, "--arch") ? "" : " --arch sm_90"))["variant"] == variant);
   }
 }
 

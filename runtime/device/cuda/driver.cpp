@@ -3,12 +3,27 @@
 namespace kiln {
 namespace {
 
-SharedLibrary open_driver() {
+constexpr int oldest_driver = 12040;
+
+SharedLibrary load_driver() {
   try {
     return SharedLibrary("libcuda.so.1");
   } catch (const Error&) {
     fail(Status::environment_error, {}, "no NVIDIA driver is installed (libcuda.so.1 cannot be loaded)");
   }
+}
+
+/// The version comes first, because an older driver lacks some of the functions.
+SharedLibrary open_driver() {
+  SharedLibrary library = load_driver();
+  int version = 0;
+  library.function<decltype(cuDriverGetVersion)>("cuDriverGetVersion")(&version);
+  // A toolkit's stub gives no version, and cuInit says what it is.
+  if (version > 0 && version < oldest_driver) {
+    fail(Status::environment_error, {}, "the NVIDIA driver is for CUDA {}.{}; Kiln needs one for 12.4 or later",
+         version / 1000, version % 1000 / 10);
+  }
+  return library;
 }
 
 }  // namespace

@@ -61,7 +61,9 @@ struct Driver {
   KILN_IMPORT(cuEventCreate);
   KILN_IMPORT(cuEventDestroy);
   KILN_IMPORT(cuEventRecord);
-  KILN_IMPORT(cuEventElapsedTime);
+  // Newer headers rename this to a version that drivers before 12.8 lack.
+  decltype(&::cuEventElapsedTime) cuEventElapsedTime =
+      library.function<decltype(::cuEventElapsedTime)>("cuEventElapsedTime");
   KILN_IMPORT(cuGraphGetNodes);
   KILN_IMPORT(cuGraphDestroy);
   KILN_IMPORT(cuGraphInstantiateWithFlags);

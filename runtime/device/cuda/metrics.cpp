@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::string_view nanoseconds_metric = "gpu__time_duration.sum";
 constexpr std::string_view dram_metric = "dram__bytes.sum";
-constexpr std::string_view dram_written_metric = "dram__bytes_write.sum";
+// A card has one of these names: GB20x has the second.
+constexpr std::array<std::string_view, 2> dram_written_metrics{"dram__bytes_write.sum", "dram__bytes_op_write.sum"};
 
 struct ShareMetric {
   double Counters::* field;
@@ -45,7 +46,7 @@ std::vector<std::string> wanted_metrics() {
   std::vector<std::string> names = names_of(share_metrics);
   names.emplace_back(nanoseconds_metric);
   names.emplace_back(dram_metric);
-  names.emplace_back(dram_written_metric);
+  names.insert(names.end(), dram_written_metrics.begin(), dram_written_metrics.end());
   for (const char* operation : {"ld", "st"}) {
     for (const char* unit : {"sectors", "requests"}) names.push_back(traffic_metric(unit, operation));
   }
@@ -87,7 +88,7 @@ Counters combine_metrics(const std::vector<MetricValues>& kernels) {
   Counters counters{.kernels = std::ssize(kernels),
                     .microseconds = nanoseconds / 1e3,
                     .dram_bytes = sum(dram_metric),
-                    .dram_written_bytes = sum(dram_written_metric),
+                    .dram_written_bytes = std::fmax(sum(dram_written_metrics[0]), sum(dram_written_metrics[1])),
                     .load_sectors_per_request = sectors_per_request("ld"),
                     .store_sectors_per_request = sectors_per_request("st")};
   for (const auto& [field, name] : share_metrics) counters.*field = sum(name, true) / nanoseconds;
