@@ -66,4 +66,20 @@ struct Accessor {
   }
 };
 
+/// The same for a tensor that has `strides`.
+template <class T, int Rank>
+struct StridedAccessor {
+  T* data;
+  long long strides[Rank];
+
+  template <class... Indices>
+  __device__ decltype(auto) operator()(Indices... indices) const {
+    static_assert(sizeof...(Indices) == Rank, "a tensor takes one index for each of its axes");
+    const long long index[] = {static_cast<long long>(indices)..., 0};
+    long long position = 0;
+    for (int axis = 0; axis < Rank; ++axis) position += strides[axis] * index[axis];
+    return reference_to(data[position]);
+  }
+};
+
 }  // namespace kiln

@@ -117,6 +117,12 @@ std::vector<std::string_view> split_arguments(std::string_view text) {
   return parts;
 }
 
+std::vector<std::string_view> template_arguments(std::string_view text) {
+  const size_t open = text.find('<');
+  if (open == std::string_view::npos || !text.ends_with('>')) return {};
+  return split_arguments(text.substr(open + 1, text.size() - open - 2));
+}
+
 size_t skip_brackets(Tokens tokens, size_t open) {
   const bool angled = tokens[open] == "<";
   int depth = 0;

@@ -18,6 +18,8 @@ std::vector<std::string_view> tokenise_directive(std::string_view directive);
 std::vector<std::string_view> identifiers(std::string_view text);
 /// Splits at the commas that are outside all of (), [], {} and <>, and trims the parts.
 std::vector<std::string_view> split_arguments(std::string_view text);
+/// The A and B of "name<A, B>", as a demangler spells it; none if the text has no such list.
+std::vector<std::string_view> template_arguments(std::string_view text);
 
 /// The position after the bracket that closes the one at `open`, which may be '<'; beyond the end if none does.
 size_t skip_brackets(Tokens tokens, size_t open);

@@ -12,6 +12,9 @@ struct kiln_function {
 
 namespace {
 
+/// CUDA's limit for a kernel's parameters, and Kiln's padding between them.
+constexpr size_t most_argument_bytes = (32 << 10) + most_direct_arguments * parameter_alignment;
+
 std::vector<std::string> texts_of(const char* const* texts, size_t count, std::string_view name) {
   std::vector<std::string> copies;
   for (const char* text : required_items(texts, count, name)) copies.emplace_back(required_text(text, name));
@@ -57,27 +60,39 @@ uint64_t pack_given(const kiln_argument& argument, const Parameter& parameter) {
     default: reject({}, "its kind is {}, which is not a kiln_kind", static_cast<int>(argument.kind));
   }
   const uint64_t value = argument.as.unsigned_integer;
-  if (value <= INT64_MAX) return pack_number(static_cast<int64_t>(value), parameter);
-  const bool takes_any = !parameter.is_pointer && parameter.number && parameter.number->lanes == 1 &&
-                         parameter.number->dtype == DType::u64;
-  return takes_any ? value : pack_number(static_cast<double>(value), parameter);
+  return pack_number(value <= INT64_MAX ? Value{static_cast<int64_t>(value)} : Value{LargeUnsigned{value}}, parameter);
+}
+
+void put_struct(const kiln_struct& given, const Parameter& parameter, std::span<std::byte> arguments) {
+  if (!parameter.is_struct) reject({}, "it is a struct, and the kernel takes {}", parameter.spelling);
+  if (given.size != parameter.size || given.alignment != parameter.alignment) {
+    reject({}, "it has {} bytes aligned to {}, and the kernel takes {}, which has {} aligned to {}", given.size,
+           given.alignment, parameter.spelling, parameter.size, parameter.alignment);
+  }
+  std::memcpy(&arguments[parameter.offset], &required(static_cast<const char*>(given.data), "data"), given.size);
 }
 
 void call(const kiln_function& function, const kiln_geometry& given, std::span<const kiln_argument> arguments) {
   const LoadedKernel& loaded = *function.loaded;
   if (arguments.size() != loaded.parameters.size())
     reject({}, "{}, and is given {}", loaded.describe(), arguments.size());
-  alignas(parameter_alignment) std::array<std::byte, most_direct_arguments * parameter_alignment> bytes;
+  alignas(parameter_alignment) std::array<std::byte, most_argument_bytes> bytes;
   for (size_t i = 0; i < arguments.size(); ++i) {
     try {
-      put_word(bytes, loaded.parameters[i].offset, pack_given(arguments[i], loaded.parameters[i]));
+      if (arguments[i].kind == KILN_STRUCT) {
+        put_struct(required(arguments[i].as.structure, "structure"), loaded.parameters[i], bytes);
+      } else {
+        put_word(bytes, loaded.parameters[i].offset, pack_given(arguments[i], loaded.parameters[i]));
+      }
     } catch (const Error& error) {
       reject({}, "argument {} of {}: {}", i + 1, loaded.label, error.what());
     }
   }
-  const Geometry geometry{.grid = {given.grid[0], given.grid[1], given.grid[2]},
-                          .block = {given.block[0], given.block[1], given.block[2]},
-                          .shared_bytes = given.shared_bytes};
+  Geometry geometry{.grid = {given.grid[0], given.grid[1], given.grid[2]},
+                    .block = {given.block[0], given.block[1], given.block[2]},
+                    .shared_bytes = given.shared_bytes};
+  if (const Dim3 cluster{given.cluster[0], given.cluster[1], given.cluster[2]}; cluster.volume() > 0)
+    geometry.cluster = cluster;
   if (geometry.grid.x == 0 || geometry.grid.y == 0 || geometry.grid.z == 0) return;
   if (geometry.block.volume() == 0 || geometry.grid.x > INT32_MAX || geometry.shared_bytes < 0) {
     reject({}, "cannot launch a grid of {} with a block of {} and {} bytes of shared memory", to_string(geometry.grid),

@@ -35,10 +35,12 @@ Memory memory_of_dlpack(const void* given, const Tensor& wanted, const DeviceInf
            to_string(Shape(shape.begin(), shape.end())));
   }
   int64_t dense = 1;
-  for (size_t axis = shape.size(); tensor.strides != nullptr && axis-- > 0; dense *= shape[axis]) {
-    if (shape[axis] == 1 || tensor.strides[axis] == dense || wanted.count() == 0) continue;
-    reject({}, "'{}' must be dense and row-major, and axis {} has a stride of {}, not {}", wanted.name, axis,
-           tensor.strides[axis], dense);
+  for (size_t axis = shape.size(); axis-- > 0; dense *= shape[axis]) {
+    const int64_t stride = tensor.strides != nullptr ? tensor.strides[axis] : dense;
+    const int64_t needed = wanted.strides.empty() ? dense : wanted.strides[axis];
+    if (shape[axis] == 1 || stride == needed || wanted.count() == 0) continue;
+    reject({}, "'{}' must {}, and axis {} has a stride of {}, not {}", wanted.name,
+           wanted.strides.empty() ? "be dense and row-major" : "have the spec's strides", axis, stride, needed);
   }
   return {reinterpret_cast<Address>(tensor.data) + tensor.byte_offset, wanted.bytes()};
 }

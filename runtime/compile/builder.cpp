@@ -5,6 +5,7 @@
 #include "base/clock.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
+#include "compile/architecture.hpp"
 #include "compile/host_compiler.hpp"
 #include "compile/options.hpp"
 #include "os/parallel.hpp"
@@ -44,9 +45,14 @@ void compile_once(BuildTask& task, Compiler& compiler, Cache& cache, const Limit
   if (take_cached(task, cache, reach)) return;
   const Stopwatch watch;
   CompileOutcome outcome = compiler.compile(task.job, limits);
+  if (const auto arch = architecture_needed(task.job.arch, outcome.binary.log)) {
+    task.job.arch = *arch;
+    outcome = compiler.compile(task.job, limits);
+  }
   if (outcome.status != Status::ok) throw failure_of(outcome, task);
   task.milliseconds = watch.seconds() * 1e3;
   task.binary = std::move(outcome.binary);
+  task.binary.arch = task.job.arch;
   cache.store(task.key, pack(task.binary), reach);
 }
 
@@ -82,13 +88,14 @@ std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, c
     std::vector<size_t> indices;
     for (size_t i = 0; i < sources.size(); ++i) {
       CompileJob job{.backend = backend,
-                     .arch = options.target.arch_name,
+                     .arch = choose_architecture(sources[i], units[i].files, options.target),
                      .name = sources[i].name,
                      .symbols = sources[i].symbols,
                      .options = nvrtc_options(sources[i], options.limits.trust, units[i].files),
                      .files = units[i].files,
                      .system_headers = units[i].system_headers,
-                     .keep_ptx = options.keep_ptx};
+                     .keep_ptx = options.keep_ptx,
+.members = sources[i].members};
       if (options.line_info) job.options.emplace_back("-lineinfo");
       const Digest key = keys_.key_of(job);
       const auto [entry, fresh] = task_of_key.emplace(key, tasks.size());

@@ -17,19 +17,25 @@ struct CompileJob {
   std::vector<SourceFile> files;
   std::vector<std::string> system_headers;
   bool keep_ptx = false;
+  std::vector<std::string> members;
 
-  KILN_FIELDS(backend, arch, name, symbols, options, files, system_headers, keep_ptx)
+  KILN_FIELDS(backend, arch, name, symbols, options, files, system_headers, keep_ptx, members)
 };
 
-/// What a kernel takes of the GPU.
+/// What a kernel takes of the GPU, and what it demands of a launch.
 struct Resources {
   int64_t registers = 0;
   int64_t shared_bytes = 0;  ///< static
   int64_t stack_bytes = 0;
-  int64_t spill_bytes = 0;  ///< stored, for each thread
+  int64_t spill_bytes = 0;  ///< stored, for each thread, with the functions that it calls
   int64_t max_threads = 0;  ///< from __launch_bounds__, or 0
+  int64_t max_cluster_blocks = 0;     ///< the same
+  std::optional<Dim3> block;          ///< from __block_size__
+  std::optional<Dim3> cluster;        ///< from that, or from __cluster_dims__
+  bool needs_cluster = false;
+  bool grid_counts_clusters = false;  ///< for the driver; a Geometry's grid always counts blocks
 
-  KILN_FIELDS(registers, shared_bytes, stack_bytes, spill_bytes, max_threads)
+  KILN_FIELDS(registers, shared_bytes, stack_bytes, spill_bytes, max_threads, max_cluster_blocks, block, cluster, needs_cluster, grid_counts_clusters)
 };
 
 struct Binary {
@@ -40,8 +46,10 @@ struct Binary {
   std::string signature;             ///< the parameter types, separated by commas
   Resources resources;
   std::string log;  ///< as the compiler wrote it, in terms of the unit's files
+  std::vector<Named<std::string>> members;  ///< the layout of each of the job's
+  std::string arch;                         ///< that it was built for
 
-  KILN_FIELDS(image, ptx, entry, symbols, signature, resources, log)
+  KILN_FIELDS(image, ptx, entry, symbols, signature, resources, log, members, arch)
 };
 
 struct CompileOutcome {

@@ -1,11 +1,31 @@
 #include "compile/diagnostics.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/text.hpp"
+#include "compile/probe.hpp"
 
 namespace kiln {
 namespace {
+
+/// ptxas gives its limits in hexadecimal, as in "uses too much shared data (0x10000 bytes, 0xc000 max)".
+std::string in_plain_words(std::string_view message) {
+  const auto size_after = [&](std::string_view start) {
+    return std::strtoll(std::string(message.substr(message.find(start) + start.size())).c_str(), nullptr, 16);
+  };
+  if (!contains(message, " data (0x") || !contains(message, " bytes, 0x")) return std::string(message);
+  const int64_t used = size_after(" data (0x");
+  const int64_t most = size_after(" bytes, 0x");
+  if (contains(message, "too much shared")) {
+    return kiln::format(
+        "the kernel has {} of static shared memory, and the limit is {}; for more, declare it `extern "
+        "__shared__` and give its size under 'shared'",
+        format_bytes(used), format_bytes(most));
+  }
+  if (!contains(message, "constant data")) return std::string(message);
+  return kiln::format("the source has {} bytes of constant memory, and the limit is {}", used, format_bytes(most));
+}
 
 /// Reads "file(12): error #20-D: message" or "ptxas error : message".
 std::optional<Diagnostic> read_heading(std::string_view line) {
@@ -25,7 +45,7 @@ std::optional<Diagnostic> read_heading(std::string_view line) {
   const std::string_view severity = line.substr(0, colon);
   diagnostic.is_error = contains(severity, "error") || contains(severity, "Error") || contains(severity, "fatal");
   if (!diagnostic.is_error && !contains(severity, "warning")) return std::nullopt;
-  diagnostic.message = trim(line.substr(colon + 2));
+  diagnostic.message = in_plain_words(trim(line.substr(colon + 2)));
   return diagnostic;
 }
 
@@ -86,7 +106,7 @@ std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& 
   }
   // The signature probe repeats whatever is wrong with the kernel's name, and libcu++ repeats the shims' macros.
   std::erase_if(found, [&](const Diagnostic& diagnostic) {
-    return (&diagnostic != found.data() && contains(diagnostic.context, "kiln_signature")) ||
+    return (&diagnostic != found.data() && contains(diagnostic.context, probe_name)) ||
            (!diagnostic.is_error && contains(diagnostic.message, "redefinition") && !map.locate(diagnostic.where));
   });
   for (Diagnostic& diagnostic : found) {

@@ -15,16 +15,17 @@ struct FlagGroup {
   std::string_view names;
 };
 
-// NVRTC always optimises, Kiln chooses the architecture and reads the resources, and there is no host code to link.
+// NVRTC always optimises, Kiln reads the resources, and there is no host code to link.
 constexpr std::array nvcc_flags{
     FlagGroup{FlagUse::safe, true,
-              "D U define-macro undefine-macro Xptxas ptxas-options maxrregcount arch gpu-architecture std fmad ftz "
+              "D U define-macro undefine-macro Xptxas ptxas-options maxrregcount std fmad ftz "
               "prec-div prec-sqrt dopt diag-suppress diag-warn diag-error"},
     FlagGroup{FlagUse::safe, false,
               "use_fast_math lineinfo generate-line-info G device-debug restrict extra-device-vectorization "
               "default-device device-as-default-execution-space device-int128 w disable-warnings"},
+    FlagGroup{FlagUse::architecture, true, "arch gpu-architecture code gpu-code gencode generate-code"},
     FlagGroup{FlagUse::ignored, true,
-              "Xcompiler compiler-options gencode generate-code Xlinker Xfatbin ccbin threads t x optimize "
+              "Xcompiler compiler-options Xlinker Xfatbin ccbin threads t x optimize "
               "default-stream"},
     FlagGroup{FlagUse::ignored, false,
               "g c m64 shared fPIC fopenmp Wall Wextra Wno-deprecated-gpu-targets expt-relaxed-constexpr "
@@ -149,7 +150,7 @@ FlagUse use_of(std::string_view flag) {
   }
   const bool links = flag.starts_with("-lcu") || flag.starts_with("-L");
   const bool optimises = flag.size() == 3 && flag.starts_with("-O");
-  if (links || optimises || flag == "-arch=native") return FlagUse::ignored;
+  if (links || optimises) return FlagUse::ignored;
   if (is_macro(flag)) return FlagUse::safe;
   if (is_for_ptxas(flag)) {
     const std::string_view inner = flag_value(flag);

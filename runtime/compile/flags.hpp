@@ -10,6 +10,7 @@ namespace kiln {
 /// What Kiln does with one of nvcc's flags.
 enum class FlagUse {
   safe,     // bears on the generated code or on warnings, and names no file
+  architecture,  // read by choose_architecture
   ignored,  // says nothing about device code
   refused,  // finds headers that would escape the cache key
   unknown,  // passed to NVRTC, except by a service

@@ -13,7 +13,7 @@ namespace kiln {
 namespace {
 
 /// Raise this with any change to the options that Kiln gives a compiler, or to what a Binary holds.
-constexpr int recipe_version = 3;
+constexpr int recipe_version = 4;
 
 }  // namespace
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "compile/probe.hpp"
 #include "compile/resources.hpp"
-#include "os/elf.hpp"
 #include "source/shims.hpp"
 #include "spec/target.hpp"
 
@@ -66,17 +66,6 @@ struct NvrtcCompiler::Api {
 
 namespace {
 
-// The mangled name of `kiln_signature<decltype(&kernel)>` spells out the parameter types, even for extern "C".
-constexpr std::string_view signature_probe = "\ntemplate <class kiln_type> __device__ char kiln_signature;\n";
-
-std::string parameter_list(const std::string& mangled_probe) {
-  const std::string text = demangle(mangled_probe);
-  constexpr std::string_view opening = "<void (*)(";
-  const size_t start = text.find(opening);
-  if (start == std::string_view::npos) fail(Status::compile_error, {}, "this name is not a __global__ function");
-  return text.substr(0, text.rfind(')')).substr(start + opening.size());
-}
-
 template <class Items, class Member>
 std::vector<const char*> c_strings(const Items& items, Member member) {
   std::vector<const char*> pointers;
@@ -121,7 +110,7 @@ CompileOutcome NvrtcCompiler::compile(const CompileJob& job, const Limits& limit
   const Api& api = *api_;
   std::vector<SourceFile> headers = nvrtc_headers(job.system_headers).shims;
   headers.insert(headers.end(), job.files.begin() + 1, job.files.end());
-  const std::string main = job.files[0].text + std::string(signature_probe);
+  const std::string main = job.files[0].text + probe_source(job);
 
   nvrtcProgram program = nullptr;
   api.check(api.nvrtcCreateProgram(&program, main.c_str(), job.files[0].name.c_str(), static_cast<int>(headers.size()),
@@ -129,14 +118,15 @@ CompileOutcome NvrtcCompiler::compile(const CompileJob& job, const Limits& limit
                                    c_strings(headers, &SourceFile::name).data()));
   const Handle<nvrtcProgram*> owner(&program, api.nvrtcDestroyProgram);
 
-  std::vector<std::string> names{job.name, kiln::format("&kiln_signature<decltype(&{})>", job.name)};
-  for (const std::string& symbol : job.symbols) names.push_back("&" + symbol);
+  const std::vector<std::string> names = probe_expressions(job);
   for (const std::string& name : names) api.check(api.nvrtcAddNameExpression(program, name.c_str()));
 
   const std::vector<std::string> options = options_for(job);
   const nvrtcResult result =
       api.nvrtcCompileProgram(program, static_cast<int>(options.size()), c_strings(options, std::identity{}).data());
-  const std::string log = up_to_zero(api.fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog));
+  // The errors of ptxas come after a zero byte.
+  std::string log = api.fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog);
+  std::erase(log, '\0');
   Binary binary{.log = log.substr(0, limits.log_bytes)};
   if (result == NVRTC_ERROR_INVALID_OPTION) {
     api.require_arch(job.arch);
@@ -153,9 +143,9 @@ CompileOutcome NvrtcCompiler::compile(const CompileJob& job, const Limits& limit
   binary.image = api.fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
   if (binary.image.empty())
     reject({}, "these options produce no machine code; name a real architecture, such as sm_90");
-  binary.entry = api.lowered(program, names[0]);
-  binary.signature = parameter_list(api.lowered(program, names[1]));
-  for (size_t i = 2; i < names.size(); ++i) binary.symbols.push_back(api.lowered(program, names[i]));
+  std::vector<std::string> mangled;
+  for (const std::string& name : names) mangled.push_back(api.lowered(program, name));
+  read_probe(job, mangled, binary);
   const std::string ptx = up_to_zero(api.fetch(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX));
   binary.resources = read_resources(binary.entry, log, ptx);
   if (job.keep_ptx) binary.ptx = ptx;

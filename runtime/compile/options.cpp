@@ -36,7 +36,7 @@ std::vector<std::string> nvrtc_options(const KernelSource& source, const Trust& 
       reject(source.where, "the option '{}' is not allowed; list folders under 'include_dirs' and use #include", flag);
     }
     if (use == FlagUse::unknown && trust.files) reject(source.where, "a service does not allow the option '{}'", flag);
-    if (use != FlagUse::ignored) options.push_back(flag);
+    if (use != FlagUse::ignored && use != FlagUse::architecture) options.push_back(flag);
   }
   return options;
 }

@@ -8,8 +8,7 @@ namespace kiln {
 
 /// What a launch of a kernel is checked against.
 struct KernelInterface {
-  explicit KernelInterface(const BuiltKernel& built)
-      : label(built.label), resources(built.binary.resources), parameters(parse_signature(built.binary.signature)) {}
+  explicit KernelInterface(const BuiltKernel& built);
 
   /// "k takes 2 arguments (float*, int)".
   [[nodiscard]] std::string describe() const;
@@ -17,19 +16,20 @@ struct KernelInterface {
   std::string label;
   Resources resources;
   std::vector<Parameter> parameters;
+  std::map<std::string, Member> members;  ///< by path, as in its source
 };
 
-/// A place in a launch's arguments that holds an address in a tensor.
-struct AddressSlot {
-  size_t offset;
-  size_t tensor;
-  int64_t tensor_offset;  ///< in bytes
-};
+struct ArgumentTable;
 
 /// A launch's arguments as the kernel takes them, but for the addresses, which are filled in when tensors are bound.
-struct PackedArguments {
-  std::vector<std::byte> bytes;
-  std::vector<AddressSlot> addresses;
+struct PackedArguments : ArgumentBytes {
+  std::vector<ArgumentTable> tables;
+};
+
+/// Values that the kernel reads from device memory, through the pointer at `offset`.
+struct ArgumentTable {
+  size_t offset;
+  PackedArguments contents;
 };
 
 /// Fails on a wrong count, a pointer to the wrong type, or a number that does not fit.

@@ -28,11 +28,12 @@ BoundProgram::BoundProgram(const Plan& plan, LoadedKernels kernels, Device& devi
       device_(device),
       regions_(std::move(regions)),
       kernels_(std::move(kernels)),
+      tables_(plan.steps.size()),
       addresses_(regions_.size()),
-      library_steps_(regions_.size()) {
+      fixed_steps_(regions_.size()) {
   for (const Step& step : plan.steps) {
     if (const auto* call = std::get_if<LibraryCall>(&step.action)) {
-      for (const size_t tensor : tensors_of(*call)) library_steps_[tensor].push_back(steps_.size());
+      for (const size_t tensor : tensors_of(*call)) fixed_steps_[tensor].insert(steps_.size());
     }
     steps_.push_back(with_location(step.where, [&] { return prepare(step); }));
   }
@@ -40,9 +41,8 @@ BoundProgram::BoundProgram(const Plan& plan, LoadedKernels kernels, Device& devi
 
 void BoundProgram::rebind(size_t tensor, Address address) {
   if (std::exchange(regions_[tensor].address, address) == address) return;
-  for (const auto& [arguments, slot] : addresses_[tensor])
-    put_word(arguments, slot.offset, address + slot.tensor_offset);
-  for (const size_t step : library_steps_[tensor]) steps_[step] = prepare(plan_.steps[step]);
+  for (const auto& [arguments, slot] : addresses_[tensor]) fill_slot(arguments, slot);
+  for (const size_t step : fixed_steps_[tensor]) steps_[step] = prepare(plan_.steps[step]);
 }
 
 BoundProgram::Operations BoundProgram::prepare(const Step& step) {
@@ -57,13 +57,14 @@ BoundProgram::Operations BoundProgram::prepare(const Step& step) {
       device_.fill(address_of(view, regions_), 0, bytes_in(view), stream);
     }));
   };
-  std::visit(Overloaded{[&](const Launch& launch) { operations = prepare_launch(launch); }, copy, clear,
-                        [&](const LibraryCall& call) { operations.push_back(device_.prepare(call, regions_)); }},
-             step.action);
+  std::visit(
+      Overloaded{[&](const Launch& launch) { operations = prepare_launch(launch, &step - plan_.steps.data()); }, copy,
+                 clear, [&](const LibraryCall& call) { operations.push_back(device_.prepare(call, regions_)); }},
+      step.action);
   return operations;
 }
 
-BoundProgram::Operations BoundProgram::prepare_launch(const Launch& launch) {
+BoundProgram::Operations BoundProgram::prepare_launch(const Launch& launch, size_t step) {
   Operations operations;
   const LoadedKernel& loaded = *kernels_[launch.kernel];
   for (size_t i = 0; i < launch.constants.size(); ++i) {
@@ -77,12 +78,37 @@ BoundProgram::Operations BoundProgram::prepare_launch(const Launch& launch) {
       device_.copy(to, address_of(from, regions_), bytes_in(from), stream);
     }));
   }
-  auto [bytes, slots] = pack_arguments(launch, loaded);
-  for (const AddressSlot& slot : slots)
-    put_word(bytes, slot.offset, regions_[slot.tensor].address + slot.tensor_offset);
-  operations.push_back(loaded.kernel->prepare(launch.geometry, std::move(bytes), regions_));
-  for (const AddressSlot& slot : slots) addresses_[slot.tensor].push_back({operations.back()->arguments(), slot});
+  PackedArguments packed = pack_arguments(launch, loaded);
+  const bool has_tables = !packed.tables.empty();
+  if (has_tables) {
+    tables_[step] = {.regions = regions_};
+    place_tables(packed, step);
+  }
+  for (const AddressSlot& slot : packed.addresses) fill_slot(packed.bytes, slot);
+  operations.push_back(
+      loaded.kernel->prepare(launch.geometry, std::move(packed.bytes), has_tables ? tables_[step].regions : regions_));
+  if (has_tables) return operations;
+  for (const AddressSlot& slot : packed.addresses)
+    addresses_[slot.tensor].push_back({operations.back()->arguments(), slot});
   return operations;
+}
+
+void BoundProgram::fill_slot(std::span<std::byte> bytes, const AddressSlot& slot) const {
+  const Address address = regions_[slot.tensor].address + slot.tensor_offset;
+  if (!slot.map) return put_word(bytes, slot.offset, address);
+  fail(Status::unsupported, {}, "this device has no tensor maps");
+}
+
+void BoundProgram::place_tables(PackedArguments& packed, size_t step) {
+  for (const AddressSlot& slot : packed.addresses) fixed_steps_[slot.tensor].insert(step);
+  for (auto& [offset, table] : packed.tables) {
+    place_tables(table, step);
+    for (const AddressSlot& slot : table.addresses) fill_slot(table.bytes, slot);
+    const Address address = tables_[step].memory.emplace_back(device_.allocate(std::ssize(table.bytes))).get();
+    device_.write(address, table.bytes.data(), std::ssize(table.bytes));
+    tables_[step].regions.push_back({"(a table in 'args')", address, std::ssize(table.bytes)});
+    put_word(packed.bytes, offset, address);
+  }
 }
 
 void BoundProgram::enqueue(const Stream& stream) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "execute/arguments.hpp"
 #include "execute/program.hpp"
 
@@ -25,7 +27,7 @@ class BoundProgram {
   BoundProgram& operator=(const BoundProgram&) = delete;
   ~BoundProgram() = default;
 
-  /// Points a tensor at other memory. For kernels and copies that only patches their arguments.
+  /// Points a tensor at other memory. For copies, and kernels with no tables, that only patches their arguments.
   void rebind(size_t tensor, Address address);
 
   /// Enqueues every step. It never compiles, allocates or waits.
@@ -50,7 +52,15 @@ class BoundProgram {
   using Operations = std::vector<std::unique_ptr<Operation>>;
 
   Operations prepare(const Step& step);
-  Operations prepare_launch(const Launch& launch);
+  Operations prepare_launch(const Launch& launch, size_t step);
+  void fill_slot(std::span<std::byte> bytes, const AddressSlot& slot) const;
+  void place_tables(PackedArguments& packed, size_t step);
+
+  /// The device memory that a launch's arguments point to, and all that the launch may then reach.
+  struct Tables {
+    std::vector<Buffer> memory;
+    std::vector<Region> regions;
+  };
 
   struct BoundAddress {
     std::span<std::byte> arguments;
@@ -61,10 +71,11 @@ class BoundProgram {
   Device& device_;
   std::vector<Region> regions_;
   LoadedKernels kernels_;
+  std::vector<Tables> tables_;  ///< for each step
   std::vector<Operations> steps_;
   // For each tensor.
   std::vector<std::vector<BoundAddress>> addresses_;
-  std::vector<std::vector<size_t>> library_steps_;
+  std::vector<std::set<size_t>> fixed_steps_;  ///< that must be prepared again if it moves
 };
 
 }  // namespace kiln

@@ -61,10 +61,13 @@ struct MapBody {
   void take_tensor(const Tensor& tensor, const View& view, bool writable, PointKernel& kernel) {
     std::vector<std::string> extents{"0"};
     kernel.pass(pointer_to(tensor.dtype, writable), tensor.name, view);
-    for (size_t axis = 1; axis < tensor.shape.size(); ++axis) {
-      kernel.pass("long long", extents.emplace_back(kiln::format("kiln_{}_{}", tensor.name, axis)), tensor.shape[axis]);
+    const bool is_strided = !tensor.strides.empty();
+    if (is_strided) extents.clear();
+    for (size_t axis = extents.size(); axis < tensor.shape.size(); ++axis) {
+      kernel.pass("long long", extents.emplace_back(kiln::format("kiln_{}_{}", tensor.name, axis)),
+                  (is_strided ? tensor.strides : tensor.shape)[axis]);
     }
-    take(kiln::format("kiln::Accessor<{}{}, {}>", writable ? "" : "const ", cuda_name(tensor.dtype),
+    take(kiln::format("kiln::{}Accessor<{}{}, {}>", is_strided ? "Strided" : "", writable ? "" : "const ", cuda_name(tensor.dtype),
                       tensor.shape.size()),
          tensor.name, kiln::format("{{{}, {{{}}}}}", tensor.name, join(extents)));
   }
@@ -114,7 +117,12 @@ void Planner::add(const MapSpec& map) {
     const size_t index = target - scope_.tensors.data();
     require_writable(index);
     kernel.pass(pointer_to(target->dtype, true), "kiln_target", whole_view(index, scope_));
-    statement = kiln::format("kiln::store(kiln_target[kiln_point], {})", statement);
+    std::vector<std::string> terms;
+    for (size_t axis = 0; axis < target->strides.size(); ++axis) {
+      kernel.pass("long long", kiln::format("kiln_stride{}", axis), target->strides[axis]);
+      terms.push_back(kiln::format("{} * kiln_stride{}", map.indices[axis], axis));
+    }
+    statement = kiln::format("kiln::store(kiln_target[{}], {})", terms.empty() ? "kiln_point" : join(terms, " + "), statement);
   }
 
   KernelSource source{.name = "kiln_map", .label = kiln::format("map {}({})", map.target, join(map.indices))};

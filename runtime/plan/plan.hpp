@@ -3,6 +3,7 @@
 
 #include "base/fields.hpp"
 #include "ops/library.hpp"
+#include "plan/argument.hpp"
 #include "plan/instance.hpp"
 #include "spec/view.hpp"
 
@@ -30,14 +31,8 @@ struct KernelSource {
   /// Of a generated kernel: its type aliases and its parameters. These decide all the rest of the generated text, whose
   /// wording may change from one release to the next.
   std::vector<std::string> interface;
-};
-
-struct Argument {
-  struct Null {};
-
-  std::string text;  ///< as written, for messages
-  std::variant<Null, Value, View> value;
-  bool reinterpret = false;
+  /// The members that its launches name, each after its struct. "0.size.n" is in the first parameter.
+  std::vector<std::string> members;
 };
 
 struct Geometry {

@@ -99,7 +99,10 @@ Chosen build_configuration(const Workload& workload, const Configuration& config
 
   report_kernels(chosen.program, result.kernels);
   for (const Program& other : chosen.helpers) report_kernels(other, result.helpers);
+  result.arch = workload.target.arch_name;
   for (const BuiltKernel& kernel : chosen.program.kernels) {
+    // The kernel with a suffix, as in sm_90a, is the one that decides where the variant runs.
+    if (kernel.binary.arch.size() > result.arch.size()) result.arch = kernel.binary.arch;
     for (const Diagnostic& warning : kernel.warnings) result.warn(to_string(warning.where) + ": " + warning.message);
   }
   return chosen;

@@ -23,11 +23,12 @@ std::optional<std::string> shim_text(const std::string& name) {
   const std::vector<EmbeddedFile> files = embedded_under(shim_folder);
   if (const EmbeddedFile* file = find_named(files, name)) return std::string(file->text);
   if (name == "cfloat" || name == "climits") return kiln::format("#include <{}.h>\n", name.substr(1));
+  if (name == "cudaTypedefs.h") return "#include <cuda.h>\n";
   if (name == "inttypes.h" || name == "cinttypes") return "#include <cstdint>\n";
   if (is_among(name, "cstdio cstdlib cstring cstddef")) return "#include <kiln_libc.h>\n";
   // What device code can use of these is built in.
   if (is_among(name,
-               "assert.h cassert stdio.h stdlib.h string.h stddef.h stdbool.h initializer_list new cuda.h "
+               "assert.h cassert stdio.h stdlib.h string.h stddef.h stdbool.h initializer_list new "
                "cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h")) {
     return "\n";
   }
@@ -53,7 +54,7 @@ bool is_declaration(std::string_view text, std::string_view word) {
 std::vector<Named<std::string>> one_line_declarations() {
   std::vector<Named<std::string>> declarations;
   for (const EmbeddedFile& file : embedded_under(shim_folder)) {
-    if (!file.name.ends_with(".h")) continue;
+    if (!file.name.ends_with(".h") || file.name == "cuda.h") continue;
     for (const std::string_view line : split(file.text, '\n')) {
       if (!line.starts_with("typedef ") && !line.starts_with("#define ")) continue;
       const std::string name(line.starts_with('#') ? identifiers(line)[1] : identifiers(line).back());
@@ -76,6 +77,13 @@ std::vector<Named<std::string>> implicit_names() {
     names.push_back({std::string(info.cpp_type), include});
     for (const char* lanes : {"2", "4"})
       names.push_back({replace_all(std::string(info.cpp_vector), "#", lanes), include});
+  }
+  // Emulated grids never overlap.
+  for (const auto& [name, instruction] : {std::pair{"cudaGridDependencySynchronize", "wait"},
+                                          {"cudaTriggerProgrammaticLaunchCompletion", "launch_dependents"}}) {
+    names.push_back({name, kiln::format("#if defined __KILN_HOST__\n#define {0}() (void)0\n#elif defined __CUDACC_RTC__\n"
+                                        "#define {0}() [] {{ asm volatile(\"griddepcontrol.{1};\" ::: \"memory\"); }}()\n#endif\n",
+                                        name, instruction)});
   }
   std::ranges::move(one_line_declarations(), std::back_inserter(names));
   return names;

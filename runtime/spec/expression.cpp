@@ -41,12 +41,14 @@ Term call(std::string_view name, Operands... operands) {
 }
 
 Value parse_number(const std::string& spelling) {
-  const std::string text = replace_all(spelling, "_", "");
+  if (const auto named = named_number(spelling)) return *named;
+  std::string text = replace_all(spelling, "_", "");
+  if (text.ends_with('u')) text.pop_back();
   const bool hex = text.starts_with("0x");
   const char* end = text.data() + text.size();
-  int64_t integer = 0;
+  uint64_t integer = 0;
   auto parsed = std::from_chars(text.data() + (hex ? 2 : 0), end, integer, hex ? 16 : 10);
-  Value value = integer;
+  Value value = integer > INT64_MAX ? Value{LargeUnsigned{integer}} : Value{static_cast<int64_t>(integer)};
   if (parsed.ptr != end && !hex) {
     double number = 0;
     parsed = std::from_chars(text.data(), end, number);

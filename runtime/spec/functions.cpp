@@ -1,4 +1,4 @@
-// What expressions mean: C's arithmetic, on 64-bit integers that may not overflow and doubles that must stay finite.
+// What expressions mean: C's arithmetic, on 64-bit integers that may not overflow and doubles that may not either.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -33,7 +33,13 @@ bool is_integer(const Value& value) { return std::holds_alternative<int64_t>(val
 template <class Op>
 Value numeric(Arguments a, Op op = {}) {
   if (is_integer(a[0]) && is_integer(a[1])) return checked(op(Wide{to_integer(a[0])}, Wide{to_integer(a[1])}));
-  return checked(op(to_number(a[0]), to_number(a[1])));
+  for (const Value& value : a.first(2)) {
+    if (std::holds_alternative<LargeUnsigned>(value)) reject({}, "{} is too large to compute with", to_source(value));
+  }
+  const auto result = op(to_number(a[0]), to_number(a[1]));
+  // An infinity that was written carries through, as in -inf.
+  if (std::isinf(result) && (std::isinf(to_number(a[0])) || std::isinf(to_number(a[1])))) return double(result);
+  return checked(result);
 }
 
 template <class Op>
@@ -139,7 +145,7 @@ Value stride(const Term& term, const Scope& scope) {
   const int64_t axis = to_integer(evaluate(term.operands[1], scope));
   const int64_t rank = std::ssize(tensor->shape);
   if (axis < -rank || axis >= rank) reject({}, "'{}' has no axis {}: its rank is {}", tensor->name, axis, rank);
-  return dense_strides(tensor->shape)[axis < 0 ? axis + rank : axis];
+  return tensor->all_strides()[axis < 0 ? axis + rank : axis];
 }
 
 /// At least 1, since that is what __launch_bounds__ takes.
@@ -176,6 +182,7 @@ Value look_up(const std::string& name, const Scope& scope) {
   if (find_named(scope.tensors, name) != nullptr) reject({}, "'{}' is a tensor, and a number is needed here", name);
   if (name == "true" || name == "false") return checked(name == "true");
   if (const auto dtype = parse_dtype(name)) return *dtype;
+  if (const auto number = named_number(name)) return *number;
   std::vector<std::string> known;
   for (const auto& entry : scope.values) known.push_back(entry.first);
   reject({}, "unknown name '{}'{}", name, known.empty() ? "" : suggestion(name, known));

@@ -31,7 +31,7 @@ Range clamped(const Term& range, int64_t extent, const Scope& scope) {
 
 View whole_view(size_t tensor, const Scope& scope) {
   const Tensor& whole = scope.tensors[tensor];
-  return {.tensor = tensor, .dtype = whole.dtype, .shape = whole.shape, .strides = dense_strides(whole.shape)};
+  return {.tensor = tensor, .dtype = whole.dtype, .shape = whole.shape, .strides = whole.all_strides()};
 }
 
 bool is_view(const Term& term, const Scope& scope) {

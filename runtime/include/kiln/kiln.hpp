@@ -235,21 +235,25 @@ struct Geometry {
   Extent3 block = {};
   int64_t shared_bytes = 0;
   void* stream = nullptr;
+  decltype(grid) cluster = {0, 0, 0};  ///< zeros for none, or for the kernel's own
+  bool dependent = false;              ///< a programmatic dependent launch
 };
 
 class Function {
  public:
   explicit Function(kiln_function* raw) : raw_(raw) {}
 
-  /// Takes numbers, pointers to device memory, and Buffers.
+  /// Takes numbers, enums, structs, pointers to device memory, and Buffers.
   template <class... Arguments>
   void operator()(const Geometry& on, const Arguments&... arguments) const {
     const kiln_geometry geometry{sizeof geometry,
                                  {on.grid.x, on.grid.y, on.grid.z},
                                  {on.block.x, on.block.y, on.block.z},
                                  on.shared_bytes,
-                                 on.stream};
-    const std::array<kiln_argument, sizeof...(Arguments)> passed{pass(arguments)...};
+                                 on.stream, {on.cluster.x, on.cluster.y, on.cluster.z}, on.dependent};
+    const std::array<kiln_struct, sizeof...(Arguments)> layouts{kiln_struct{&arguments, sizeof(Arguments), alignof(Arguments)}...};
+    [[maybe_unused]] size_t next = 0;
+    const std::array<kiln_argument, sizeof...(Arguments)> passed{pass(arguments, layouts[next++])...};
     detail::call(kiln_call, get(), &geometry, passed.data(), passed.size());
   }
 
@@ -257,12 +261,12 @@ class Function {
 
  private:
   template <class T>
-  static kiln_argument pass(const Buffer<T>& buffer) {
-    return pass(buffer.data());
+  static kiln_argument pass(const Buffer<T>& buffer, const kiln_struct& layout) {
+    return pass(buffer.data(), layout);
   }
 
   template <class T>
-  static kiln_argument pass(const T& value) {
+  static kiln_argument pass(const T& value, [[maybe_unused]] const kiln_struct& layout) {
     kiln_argument argument{};
     if constexpr (std::is_pointer_v<T>) {
       using Element = std::remove_pointer_t<T>;
@@ -273,8 +277,12 @@ class Function {
     } else if constexpr (std::is_integral_v<T>) {
       argument.kind = std::is_signed_v<T> ? KILN_INTEGER : KILN_UNSIGNED;
       argument.as.unsigned_integer = static_cast<uint64_t>(value);
-    } else {
-      static_assert(std::is_null_pointer_v<T>, "a kernel takes numbers, pointers and Buffers");
+    } else if constexpr (std::is_enum_v<T>) {
+      argument = pass(static_cast<std::underlying_type_t<T>>(value), layout);
+    } else if constexpr (!std::is_null_pointer_v<T>) {
+      static_assert(!std::is_array_v<T> && std::is_trivially_destructible_v<T>, "a kernel takes numbers, pointers, Buffers and plain structs");
+      argument.kind = KILN_STRUCT;
+      argument.as.structure = &layout;
     }
     return argument;
   }
