@@ -59,7 +59,8 @@ variants:
     temps:
       info: {shape: [B], dtype: i32}
     errors:
-      info: &not_positive_definite "'a' is not positive definite in batch entry {index} (pivot {value})"
+      info: &not_positive_definite >-
+        'a' is not positive definite in batch entry {index} (pivot {value}); if it should be, add to its diagonal or use f64
     steps:
       - kernel: cholesky<T, N, THREADS, DEPTH, BLOCKS_PER_SM, STAGED != 0>
         source: cholesky/fused.cu

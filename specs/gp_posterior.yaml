@@ -7,6 +7,8 @@ constants:
   LANES_ACROSS: 8 # the threads of a block lie on the matrix in a grid of this width
   ELEMENT_REGISTERS: 100 # what a thread should give to the matrix
   TILE_TESTS: 16 # test points in a tile
+  REGISTERS_PER_SM: 65536
+  STRIP: 16 # rows that a warp holds in kiln/strip_factor.cuh
   # Of kiln/tile_factor.cuh.
   TILE: 512 / sizeof(T)
   TILE_THREADS: 2 * TILE + 32 # two for each row, and a warp that loads
@@ -22,6 +24,7 @@ scalars:
   noise: {default: 0.01, range: [0.01, 1]}
   lengthscale: {default: 1, range: [0.5, 2]}
   variance: {default: 1, range: [0.5, 2]}
+  min_variance: 1e-6 # the floor of `var`, which rounding could otherwise make negative
 constraints: [lengthscale != 0]
 
 inputs:
@@ -58,9 +61,38 @@ reference:
       code: |
         real explained = 0;
         for (long long i = 0; i < N; ++i) explained += K_nm(b, i, m) * K_nm(b, i, m);
-        return variance - explained < real(1e-6) ? real(1e-6) : variance - explained;
+        return variance - explained < min_variance ? min_variance : variance - explained;
 
 variants:
+  strips:
+    description: one launch, with the matrix in registers and its updates on tensor cores
+    params:
+      FRAGMENTS: ceil_div(N, STRIP) # in a strip, and strips in K
+      TEST_STRIPS: ceil_div(M, STRIP)
+      # While SMs would stand idle, several blocks share a problem's test points.
+      SPLITS: clamp(sm_count / B, 1, ceil_div(TEST_STRIPS, 2))
+      STRIP_REGISTERS: sizeof(T) / 4 * (8 * FRAGMENTS + 16) + SPARE_REGISTERS
+      MOST_WARPS: min(32, REGISTERS_PER_SM / 4 / 32 / round_up(STRIP_REGISTERS, 8) * 4)
+      TEST_WARPS: ceil_div(TEST_STRIPS, SPLITS)
+      WARPS: min(FRAGMENTS + TEST_WARPS, MOST_WARPS)
+      RESIDENT: "B * SPLITS <= sm_count ? 1 : blocks_per_sm(32 * WARPS, STRIP_REGISTERS)"
+      # The factor's fragments, and for each column a scale, a weight and its point.
+      STRIP_BYTES: (max(FRAGMENTS * (FRAGMENTS + 1) / 2, 2) * STRIP * STRIP + (2 + D) * FRAGMENTS * STRIP) * sizeof(T)
+    when: "arch >= (T == f32 ? 80 : 90) && WARPS >= FRAGMENTS && STRIP_BYTES <= max_shared"
+    prefer: "!on_host"
+    temps:
+      info: {shape: [B], dtype: i32}
+    errors:
+      info: &not_positive_definite >-
+        'K' is not positive definite in batch entry {index} (pivot {value}); add more noise, or use f64
+    steps:
+      - kernel: posterior_strips<T, D, FRAGMENTS, WARPS, RESIDENT>
+        source: gp_posterior/strips.cu
+        grid: [B * SPLITS]
+        block: [32 * WARPS]
+        shared: STRIP_BYTES
+        args: [x_train, y_train, x_test, mean, var, info, N, M, SPLITS, noise, lengthscale, variance, min_variance]
+
   fused:
     description: one launch, with the matrix in registers
     params:
@@ -99,13 +131,13 @@ variants:
     temps:
       info: {shape: [B], dtype: i32}
     errors:
-      info: &not_positive_definite "'K' is not positive definite in batch entry {index} (pivot {value})"
+      info: *not_positive_definite
     steps:
       - kernel: gp_posterior<T, D, ROWS, COLUMNS, THREADS, DEPTH, BLOCKS_PER_SM>
         source: gp_posterior/fused.cu
         grid: [B * BLOCKS]
         block: [THREADS]
-        args: [x_train, y_train, x_test, mean, var, info, N, M, BLOCKS, noise, lengthscale, variance]
+        args: [x_train, y_train, x_test, mean, var, info, N, M, BLOCKS, noise, lengthscale, variance, min_variance]
 
   tensor:
     description: one launch, with a block for each tile and the updates on Hopper's tensor cores
@@ -119,7 +151,7 @@ variants:
       counters: {shape: [1 + B * (TILES + TEST_TILES)], dtype: i32}
       operands: [B, TILES + TEST_TILES, TILES, TILE, TILE]
       diagonals: [B, TILES, TILE, TILE]
-      z: [B, TILES * TILE]
+      residuals: [B, N]
     errors:
       info: *not_positive_definite
     steps:
@@ -130,7 +162,7 @@ variants:
         grid: [B * (TILES * (TILES + 1) / 2 + TILES * TEST_TILES)]
         block: [TILE_THREADS]
         shared: PIPELINE_BYTES
-        args: [x_train, y_train, x_test, mean, var, info, counters, operands, diagonals, z, B, N, M, noise, lengthscale, variance]
+        args: [x_train, y_train, x_test, mean, var, info, counters, operands, diagonals, residuals, B, N, M, noise, lengthscale, variance, min_variance]
 
   blocked:
     description: three launches for each band of columns, for any size
@@ -169,7 +201,7 @@ variants:
             source: gp_posterior/blocked.cu
             grid: ["B * ceil_div(N + M - end, SOLVE_ROWS)"]
             block: [128]
-            args: [x_train, y_train, x_test, A, "stride(A, 0)", "stride(A, 1)", z, mean, var, N, M, k, lengthscale, variance]
+            args: [x_train, y_train, x_test, A, "stride(A, 0)", "stride(A, 1)", z, mean, var, N, M, k, lengthscale, variance, min_variance]
           - kernel: update_trailing<T, D, SIDE>
             source: gp_posterior/blocked.cu
             grid: ["B * ceil_div(N + M - end, SIDE) * ceil_div(stop - end, SIDE)"]
@@ -193,7 +225,7 @@ variants:
         source: gp_posterior/library.cu
         grid: ["ceil_div(B * M, 8)"]
         block: [32, 8]
-        args: [V, mean, var, B, N, M, lengthscale, variance]
+        args: [V, mean, var, B, N, M, variance, min_variance]
 baseline: library
 
 # With many coordinates, a lengthscale near sqrt(D) / 2 keeps K from being all but diagonal.

@@ -1,41 +1,19 @@
 // A = L L^T for large matrices, by the tiles of kiln/tile_factor.cuh.
 #include <kiln/tile_factor.cuh>
 
-/// Puts L_jj in the staging tile, and a copy for the solves below it in memory.
-template <class T>
-struct DiagonalTile {
-  using Work = kiln::TileFactor<T>;
-  T* copy;
-
-  __device__ __forceinline__ void begin(int, const kiln::DiagonalBlock<T>&) const {}
-
-  __device__ __forceinline__ void take(int, int row, int first, const kiln::DiagonalBlock<T>& block,
-                                       kiln::PanelRow<T> values) const {
-    Work::staged_panel(row, first) = values;
-#pragma unroll
-    for (int j = 0; j < kiln::panel_width; ++j) values[j] = row == first + j ? block.l[j][j] : values[j];
-    *reinterpret_cast<kiln::PanelRow<T>*>(copy + row * Work::side + first) = values;
-  }
-};
-
-/// Writes the staging tile, and the zeros of its mirror image, `Width` elements at a time.
-template <class T, int Width>
-__device__ __forceinline__ void store_tile(T* l, int n, int first_row, int first_column) {
-  using Work = kiln::TileFactor<T>;
-  using Piece = kiln::Vector<T, Width>;
-  const auto at = [&](long long row, int column) { return reinterpret_cast<Piece*>(l + row * n + column); };
+/// Clears a tile's mirror image, as far as that lies in fragments above the diagonal.
+template <class T, int Width, class Work>
+__device__ __forceinline__ void clear_above(T* l, int n, int first_row, int first_column) {
 #pragma unroll 4
   for (int position = threadIdx.x * Width; position < Work::side * Work::side; position += Work::threads * Width) {
-    const int i = position / Work::side, j = position % Work::side;
-    Piece piece = reinterpret_cast<const Piece&>(Work::staging()[i][j]);
-#pragma unroll
-    for (int k = 0; k < Width; ++k) piece[k] = first_column + j + k <= first_row + i ? piece[k] : 0;
-    if (first_row + i < n && first_column + j < n) *at(first_row + i, first_column + j) = piece;
-    if (first_row > first_column && first_row + j < n) *at(first_column + i, first_row + j) = {};
+    const long long row = first_column + position / Work::side;
+    const int column = first_row + position % Work::side;
+    if (column < n && column / kiln::fragment_side > row / kiln::fragment_side)
+      *reinterpret_cast<kiln::Vector<T, Width>*>(l + row * n + column) = {};
   }
 }
 
-/// Only the lower triangle of `a` is read. `info` gets the first bad pivot, if any.
+/// Only the lower triangle of `a` is read. Rows are aligned to `Width` elements. `info` gets the first bad pivot, if any.
 template <class T, int Width, class Work = kiln::TileFactor<T>>
 __global__ void __launch_bounds__(Work::Tile::block_threads, Work::Tile::blocks_per_sm)
     cholesky_tile(const T* __restrict__ a, T* __restrict__ l, int* info, int* counters, T* operands, T* diagonals,
@@ -44,24 +22,38 @@ __global__ void __launch_bounds__(Work::Tile::block_threads, Work::Tile::blocks_
   Work work({counters, operands, diagonals}, batch, tiles, tiles);
   if (work.load_operands()) return;
 
-  const long long offset = static_cast<long long>(work.entry) * n * n;
+  a += static_cast<long long>(work.entry) * n * n;
+  l += static_cast<long long>(work.entry) * n * n;
   const int first_row = work.row * Work::side, first_column = work.column * Work::side;
-  const T* corner = a + offset + static_cast<long long>(first_row) * n + first_column;
+  const long long corner = static_cast<long long>(first_row) * n + first_column;
+  const auto is_lower = [&](int i, int j) { return j - i <= first_row - first_column; };
+
   typename Work::Tile tile;
   tile.for_each([&](T& element, int i, int j) {
-    if (i < n - first_row && j - i <= first_row - first_column) element = (corner + i * n)[j];
+    if (i < n - first_row && is_lower(i, j)) element = (a + corner + i * n)[j];
   });
-  work.set_diagonal([&](long long i) { return i < n ? a[offset + i * n + i] : 1; });
+  // Those of the tile's rows, and then those of its columns.
+  __shared__ alignas(16) T scales[2 * Work::side];
+  const long long own = (threadIdx.x < Work::side ? first_row : first_column) + threadIdx.x % Work::side;
+  scales[threadIdx.x] = kiln::row_scale(own < n ? a[own * n + own] : 1);
+  Work::Group::sync();
+  tile.for_each([&](T& element, int i, int j) { element = element * scales[i] * scales[Work::side + j]; });
   work.subtract_earlier_columns(tile);
 
-  const int order = min(Work::side, n - first_column);
-  if (work.row == work.column) {
-    DiagonalTile<T> sink{work.diagonal_tile()};
-    const int bad_pivot = work.factor(order, sink);
-    if (bad_pivot != 0) atomicCAS(info + work.entry, 0, first_column + bad_pivot);
-  } else {
-    work.solve(order, [] {});
-  }
+  const T unscale[2] = {1 / scales[tile.own_row(0)], 1 / scales[tile.own_row(1)]};
+  const auto store = [&](int panel, const kiln::Fragment<T>& fragment) {
+    using Piece = kiln::Vector<T, Width < 2 ? 1 : 2>;
+#pragma unroll
+    for (int k = 0; k < 8; k += Piece::size) {
+      const int i = tile.own_row(k / 4), j = panel * kiln::fragment_side + fragment.column(k % 4);
+      Piece piece;
+#pragma unroll
+      for (int e = 0; e < Piece::size; ++e) piece[e] = is_lower(i, j + e) ? fragment(k / 4, k % 4 + e) * unscale[k / 4] : 0;
+      if (i < n - first_row && j < n - first_column) *reinterpret_cast<Piece*>(l + corner + i * n + j) = piece;
+    }
+  };
+  const int bad_pivot = work.eliminate(tile, min(Work::side, n - first_column), store, store);
+  kiln::keep_first_pivot(info + work.entry, bad_pivot, first_column);
   work.finish();
-  store_tile<T, Width>(l + offset, n, first_row, first_column);
+  clear_above<T, Width, Work>(l, n, first_row, first_column);
 }

@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(Threads)
 template <class T, int D, int Band, int Rows, int Threads>
 __global__ void __launch_bounds__(Threads)
     solve_below(const T* x_train, const T* y_train, const T* x_test, T* a, long long entry_stride, int stride, T* z,
-                T* mean, T* var, int n, int m, int k, T lengthscale, T variance) {
+                T* mean, T* var, int n, int m, int k, T lengthscale, T variance, T min_variance) {
   __shared__ alignas(16) T w[Band];
   const int order = min(Band, n - k);
   const bool is_last = k + order == n;
@@ -93,7 +93,7 @@ __global__ void __launch_bounds__(Threads)
   const long long test = entry * m + row - n;
   if (k > 0) weighted += mean[test], squares += var[test];
   mean[test] = weighted;
-  var[test] = is_last ? rbf.posterior_variance(squares) : squares;
+  var[test] = is_last ? posterior_variance(variance, squares, min_variance) : squares;
 }
 
 /// Subtracts the products of columns [start, end) from columns [end, stop). There is a block for each Side x Side tile,

@@ -25,7 +25,7 @@ template <class T, int D, int Rows, int Columns, int Threads, int Depth, int Blo
 __global__ void __launch_bounds__(Threads, BlocksPerSm)
     gp_posterior(const T* __restrict__ x_train, const T* __restrict__ y_train, const T* __restrict__ x_test,
                  T* __restrict__ mean, T* __restrict__ var, int* __restrict__ info, int n, int m,
-                 unsigned blocks_per_entry, T noise, T lengthscale, T variance) {
+                 unsigned blocks_per_entry, T noise, T lengthscale, T variance, T min_variance) {
   static_assert(sizeof(T) >= 4, "a factorisation needs float or double");
   __shared__ alignas(16) T residuals[Columns];
   const kiln::OwnRows<Rows, Threads> rows;
@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(Threads, BlocksPerSm)
     const int test = rows[round] - n;
     if (test < 0 || test >= tests) continue;
     mean[offset + test] = -posterior.targets.own[round];
-    var[offset + test] = rbf.posterior_variance(posterior.explained[round]);
+    var[offset + test] = posterior_variance(variance, posterior.explained[round], min_variance);
   }
   if (bad_pivot != 0 && first_test == 0) info[entry] = bad_pivot;
 }

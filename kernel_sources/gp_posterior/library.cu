@@ -57,7 +57,7 @@ __global__ void covariances(const T* __restrict__ x_train, const T* __restrict__
 /// A warp for each test point of each batch entry.
 template <class T>
 __global__ void mean_and_variance(const T* __restrict__ v, T* __restrict__ mean, T* __restrict__ var, long long batch,
-                                  int n, int m, T lengthscale, T variance) {
+                                  int n, int m, T variance, T min_variance) {
   const long long test = static_cast<long long>(blockIdx.x) * blockDim.y + threadIdx.y;
   if (test >= batch * m) return;
   const long long entry = test / m;
@@ -73,6 +73,6 @@ __global__ void mean_and_variance(const T* __restrict__ v, T* __restrict__ mean,
   squares = kiln::warp_sum(squares);
   if (threadIdx.x == 0) {
     mean[test] = dot;
-    var[test] = Rbf<T>(variance, lengthscale).posterior_variance(squares);
+    var[test] = posterior_variance(variance, squares, min_variance);
   }
 }

@@ -14,10 +14,10 @@ struct Rbf {
   __device__ __forceinline__ T operator()(T squared_distance) const {
     return variance * kiln::power_of_two(exponent_per_square * squared_distance);
   }
-
-  /// What is left of the prior variance. The floor keeps rounding from making it negative; NaN stays NaN.
-  __device__ __forceinline__ T posterior_variance(T explained) const {
-    const T left = variance - explained;
-    return left < T(1e-6) ? T(1e-6) : left;
-  }
 };
+
+/// What is left of the prior variance. The floor keeps rounding from making it negative; NaN stays NaN.
+template <class T>
+__device__ __forceinline__ T posterior_variance(T prior, T explained, T floor) {
+  return prior - explained < floor ? floor : prior - explained;
+}

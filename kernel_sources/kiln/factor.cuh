@@ -34,7 +34,7 @@ __device__ __forceinline__ int factor(Matrix& matrix, int order, Sink& sink) {
 
   for (int panel = 0;; ++panel) {
     const int first = panel * panel_width;
-    Matrix::Group::sync();
+    __syncthreads();
     if (own[0] >= first) {
       // For each thread to factor this block for itself costs less than the barrier that sharing it would take.
       DiagonalBlock<T> block;
@@ -54,7 +54,7 @@ __device__ __forceinline__ int factor(Matrix& matrix, int order, Sink& sink) {
       }
     }
     if (first + panel_width >= order) return own[0] == Matrix::rows - 1 ? bad_pivot : 0;
-    Matrix::Group::sync();
+    __syncthreads();
     matrix.update(exchange, exchange.solved, panel + 1);
   }
 }

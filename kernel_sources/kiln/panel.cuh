@@ -101,12 +101,4 @@ __device__ __forceinline__ T dot(const Vector<T, Width>& a, const Vector<T, Widt
   return sum;
 }
 
-/// from - a . b, in one instruction fewer, but with a rounding at the size of `from` for each term.
-template <class T, int Width>
-__device__ __forceinline__ T subtract_dot(T from, const Vector<T, Width>& a, const Vector<T, Width>& b) {
-#pragma unroll
-  for (int k = 0; k < Width; ++k) from -= a[k] * b[k];
-  return from;
-}
-
 }  // namespace kiln

@@ -1,8 +1,8 @@
 // A matrix in a block's registers, whose columns are eliminated a panel at a time.
 #pragma once
 
-#include <kiln/barrier.cuh>
 #include <kiln/panel.cuh>
+#include <kiln/pivots.cuh>
 #include <kiln/warp.cuh>
 
 namespace kiln {
@@ -17,11 +17,10 @@ struct Exchange {
 /// The block's threads make a tile one panel wide, and each holds its own element of every tile, so that all have equal
 /// work to the end. With `Lower`, tiles that lie wholly above the diagonal are not held. An update takes `Depth`
 /// columns at a time: more mean fewer branches, and more registers.
-template <class T, int Rows, int Columns, int Threads, int Depth, bool Lower, class Holders = WholeBlock>
+template <class T, int Rows, int Columns, int Threads, int Depth, bool Lower>
 class RegisterMatrix {
  public:
   using Element = T;
-  using Group = Holders;  ///< the threads that hold it
   static constexpr int rows = Rows;
   static constexpr int columns = Columns;
   static constexpr int threads = Threads;

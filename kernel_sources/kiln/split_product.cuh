@@ -3,30 +3,29 @@
 // A block is two warpgroups, which hold the tile, and one more warp, whose first thread loads the operands.
 #pragma once
 
+#include <kiln/mma.cuh>
 #include <kiln/wgmma.cuh>
 
 namespace kiln {
 
 template <class Format>
-class SplitTile {
- public:
-  using Element = float;
+struct SplitTile : Strip<float, 8> {
   using Slice = SplitSlice<Format>;
   static constexpr int side = Slice::rows;
   static constexpr int threads = 2 * warpgroup_size;
   static constexpr int block_threads = threads + warp_size;
   static constexpr int blocks_per_sm = 1;
-  static constexpr bool needs_scaling = Format::columns == F16::columns;
 
   /// It takes 161 KiB of dynamic shared memory.
   using Operands = Pipeline<Slice, 4, 5>;
 
-  /// Calls `visit(element, row, column)` for each element that this thread holds.
-  template <class Visit>
-  __device__ __forceinline__ void for_each(Visit visit) {
+  /// Writes a fragment of this warp's strip into two slices of F16.
+  __device__ __forceinline__ static void store(Slice* slices, const Multiplicand<float>& fragment) {
 #pragma unroll
-    for (int i = 0; i < Accumulator::size; ++i)
-      visit(sums_[i], first_row() + Accumulator::row(i), Accumulator::column(i));
+    for (int k = 0; k < 4; ++k) {
+      slices[k / 2].high[own_row(k % 2)][lane_in_quad()] = fragment.high[k];
+      slices[k / 2].low[own_row(k % 2)][lane_in_quad()] = fragment.low[k];
+    }
   }
 
   /// Adds Sign left right^T, for these steps of the pipeline.
@@ -50,14 +49,12 @@ class SplitTile {
       partial.finish();
       Operands::shared().release(step);
 #pragma unroll
-      for (int i = 0; i < Accumulator::size; ++i) sums_[i] += Sign * partial.element[i];
+      for (int i = 0; i < Accumulator::size; ++i) fragments[i / 8].elements[i % 8] += Sign * partial.element[i];
     }
   }
 
  private:
   __device__ __forceinline__ static int first_row() { return threadIdx.x / warpgroup_size * Accumulator::rows; }
-
-  float sums_[Accumulator::size] = {};
 };
 
 }  // namespace kiln

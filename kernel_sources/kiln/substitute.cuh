@@ -30,7 +30,7 @@ __device__ __forceinline__ void substitute(Matrix& matrix, const T* factor, int 
     auto& l = shared.factors[panel % 2];
     if (own < Matrix::columns) l.put(own, upcoming);
     if (own >= first + panel_width && own < order) upcoming = factor_row[panel + 1];
-    Matrix::Group::sync();
+    __syncthreads();
     if (own < Matrix::rows) {
       DiagonalBlock<T> block;
 #pragma unroll
@@ -44,7 +44,7 @@ __device__ __forceinline__ void substitute(Matrix& matrix, const T* factor, int 
       take(first, values);
     }
     if (first + panel_width >= order) return;
-    Matrix::Group::sync();
+    __syncthreads();
     matrix.update(shared.exchange, l, panel + 1);
   }
 }

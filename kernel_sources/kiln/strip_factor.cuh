@@ -1,0 +1,137 @@
+// A Cholesky factorisation in registers, with a warp for each strip of 16 rows and the updates on tensor cores.
+//
+// For each panel of 16 columns, one warp factors the fragment on the diagonal. The warps below it solve their own
+// fragments against that, share them, and subtract the products from the rest of their strips. The next diagonal has only
+// one product to subtract, so it is factored while the others are still at theirs. Strips below the square come out
+// solved, and more of them can follow later with no barriers.
+#pragma once
+
+#include <kiln/barrier.cuh>
+#include <kiln/math.cuh>
+#include <kiln/mma.cuh>
+
+namespace kiln {
+
+/// The power of two that a row and its column must be multiplied by, so that the row of L fits a Multiplicand. `diagonal`
+/// is A_ii or a bound on it, and its root bounds that row.
+__device__ __forceinline__ float row_scale(float diagonal) {
+  const int exponent = static_cast<int>(__float_as_uint(diagonal) >> 23 & 0xff) - 127;
+  return __int_as_float((127 + 14 - (exponent >> 1)) << 23);
+}
+__device__ __forceinline__ double row_scale(double) { return 1; }
+
+/// 1 / x to about a unit in the last place, with no branch for subnormal numbers.
+__device__ __forceinline__ float quick_reciprocal(float x) { return reciprocal(x); }
+__device__ __forceinline__ double quick_reciprocal(double x) {
+  double rough;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(x));
+  const double error = fma(-x, rough, 1.0);
+  return error == error ? fma(rough, fma(error, error, error), rough) : rough;
+}
+
+/// Leaves the least of the bad pivots in `info`, which starts at 0. `pivot` counts from 1 after `first`, and is 0 for none.
+__device__ __forceinline__ void keep_first_pivot(int* info, int pivot, int first) {
+  if (pivot != 0 && atomicCAS(info, 0, first + pivot) != 0) atomicMin(info, first + pivot);
+}
+
+/// The factor of one fragment, as the steps of an elimination.
+template <class T>
+class FragmentFactor {
+ public:
+  /// Eliminates the first `order` columns of a fragment's lower triangle. Gives the first pivot that is not positive,
+  /// counting from 1, or else 0.
+  __device__ __forceinline__ int factor(Fragment<T>& a, int order) {
+    const int own_column = static_cast<int>(threadIdx.x % fragment_side);
+    T own_pivot = 1;
+#pragma unroll
+    for (int j = 0; j < fragment_side; ++j) {
+      const T pivot = __shfl_sync(all_lanes, a(j / 8, place_of(j)), j % 8 * quad_size + holder_of(j));
+      const T inverse = quick_reciprocal(pivot);
+      Vector<T, 4> multipliers{};
+#pragma unroll
+      for (int k = first_after(j); k < 4; ++k) {
+        const int column = Fragment<T>::column(k);
+        const T mirrored = __shfl_sync(all_lanes, a(k / 2, place_of(j)), column % 8 * quad_size + holder_of(j));
+        if (column > j && column < order) multipliers[k] = mirrored * inverse;
+      }
+      if (j + 1 < fragment_side) eliminate(a, j, multipliers, first_after(j) / 2);
+      if (quad_of_lane() == 0) multipliers_[j][lane_in_quad()] = multipliers;
+      if (j == own_column) own_pivot = pivot;
+    }
+    // The root of the very reciprocal that was used, so that its error acts as a change in this pivot alone.
+    const T scale = own_column < order ? sqrt(quick_reciprocal(own_pivot)) : 0;
+    if (threadIdx.x % warp_size < fragment_side) scales_[holder_of(own_column)][place_of(own_column)] = scale;
+    return __ffs(static_cast<int>(__ballot_sync(all_lanes, own_column < order && !(own_pivot > 0))));
+  }
+
+  /// Turns what `factor` left into L. Above the diagonal it means nothing.
+  __device__ __forceinline__ void scale(Fragment<T>& a) const {
+    const Vector<T, 4> scales = scales_[lane_in_quad()];
+    a.for_each_own([&](T& element, int, int k) { element *= scales[k]; });
+  }
+
+  /// a = a L^-T, with zeros in the columns past the order.
+  __device__ __forceinline__ void solve(Fragment<T>& a) const {
+#pragma unroll
+    for (int j = 0; j + 1 < fragment_side; ++j) eliminate(a, j, multipliers_[j][lane_in_quad()], 0);
+    scale(a);
+  }
+
+ private:
+  /// The first place in which some lane has a later column.
+  __device__ static constexpr int first_after(int column) { return column < 7 ? 0 : 2; }
+
+  __device__ __forceinline__ static void eliminate(Fragment<T>& a, int j, Vector<T, 4> multipliers, int first_row) {
+#pragma unroll
+    for (int i = first_row; i < 2; ++i) {
+      const T leading = __shfl_sync(all_lanes, a(i, place_of(j)), holder_of(j), quad_size);
+#pragma unroll
+      for (int k = first_after(j); k < 4; ++k) a(i, k) -= leading * multipliers[k];
+    }
+  }
+
+  ByColumn<T> multipliers_[fragment_side];  ///< of column j in each later one, and zero in the others
+  ByColumn<T> scales_;                      ///< 1 / L_jj
+};
+
+/// The factor of a square of `Fragments` strips, in shared memory.
+template <class T, int Fragments>
+struct StripFactor {
+  FragmentFactor<T> diagonals[Fragments];
+  typename Multiplicand<T>::Shared below[Fragments > 1 ? Fragments * (Fragments - 1) / 2 : 1];  ///< by columns
+
+  /// Turns the first `order` columns of strip number `own` into those of L. With `is_factoring`, all of the Group's warps
+  /// call it together, and the first of them have the square. Without, the factor is finished and the strip lies below it.
+  ///
+  /// Each fragment of L goes to `on_diagonal(panel, l)` or `on_below(panel, l, multiplicand)`. What the first writes, all
+  /// warps see in the second. It gives this strip's first bad pivot, counting from 1, or else 0.
+  template <class Group, class OnDiagonal, class OnBelow>
+  __device__ __forceinline__ int eliminate(Strip<T, Fragments>& strip, int own, int order, bool is_factoring,
+                                           OnDiagonal on_diagonal, OnBelow on_below) {
+    const int panels = ceil_div(order, fragment_side), last = min(own, panels - 1);
+    auto* column = below;
+    int bad_pivot = 0;
+    // Each update moves the strip one fragment to the left, so the loop need not be unrolled.
+#pragma unroll 1
+    for (int panel = 0; panel < panels; column += Fragments - ++panel) {
+      Fragment<T> l = strip.fragments[0];
+      if (own == panel) bad_pivot = diagonals[panel].factor(l, order - panel * fragment_side);
+      if (is_factoring) Group::sync();
+      if (own == panel) diagonals[panel].scale(l), on_diagonal(panel, l);
+      if (own > panel) diagonals[panel].solve(l);
+      const Multiplicand<T> left(l);
+      if (own > panel && own < panels) left.share(column[own - panel - 1]);
+      if (is_factoring) Group::sync();
+      if (own <= panel) continue;
+#pragma unroll
+      for (int f = 1; f < Fragments; ++f) {
+        if (panel + f > last) break;
+        strip.fragments[f - 1] = left.subtracted_from(strip.fragments[f], column[f - 1]);
+      }
+      on_below(panel, l, left);
+    }
+    return bad_pivot != 0 ? own * fragment_side + bad_pivot : 0;
+  }
+};
+
+}  // namespace kiln
