@@ -5,29 +5,6 @@
 
 namespace kiln {
 
-#ifdef __KILN_HOST__
-
-/// An mbarrier. The host's copies are done at once, so only arrivals are counted.
-class Barrier {
- public:
-  __device__ void init(int arrivals) { arrivals_ = arrivals, arrived_ = 0; }
-  __device__ void arrive() { atomicAdd(&arrived_, 1); }
-  __device__ void arrive_after_copies(unsigned) { arrive(); }
-  __device__ void copy(void* to, const void* from, unsigned bytes) { memcpy(to, from, bytes); }
-  __device__ void wait(int phase) {
-    while (atomicAdd(&arrived_, 0) / arrivals_ <= phase) __nanosleep(0);
-  }
-
- private:
-  int arrivals_;
-  int arrived_;
-};
-
-__device__ inline void order_before_copies() {}
-__device__ inline void order_shared_before_copies() {}
-
-#else
-
 __device__ __forceinline__ unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
@@ -41,6 +18,15 @@ class Barrier {
 
   __device__ __forceinline__ void arrive() {
     asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  }
+
+  /// At this barrier's counterpart in a block of the cluster.
+  __device__ __forceinline__ void arrive_in(unsigned rank) {
+    asm volatile(
+        "{ .reg .b32 theirs; mapa.shared::cluster.u32 theirs, %0, %1;"
+        " mbarrier.arrive.shared::cluster.b64 _, [theirs]; }" ::"r"(shared_address(this)),
+        "r"(rank)
+        : "memory");
   }
 
   /// `bytes` is the sum of this phase's copies.
@@ -78,21 +64,56 @@ __device__ __forceinline__ void order_shared_before_copies() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-#endif
+/// Buffers that one thread fills and warps consume, in steps. Step s goes through buffer s % Stages.
+template <class Stage, int Stages>
+class Ring {
+ public:
+  /// For one thread, with a barrier after it.
+  __device__ __forceinline__ void init(int consumer_warps) {
+    for (int i = 0; i < Stages; ++i) filled_[i].init(1), emptied_[i].init(consumer_warps);
+    order_before_copies();
+  }
 
-/// The two operands of a product, `Slices` of each in a step. Step s goes through buffer s % Stages.
+  /// For the one thread, and for each step in turn. Its copies report to `filled_at(step)`.
+  __device__ __forceinline__ Stage& take_empty(unsigned step) {
+    if (step >= Stages) emptied_[step % Stages].wait(step / Stages - 1);
+    return stages_[step % Stages];
+  }
+  __device__ __forceinline__ Barrier& filled_at(unsigned step) { return filled_[step % Stages]; }
+
+  __device__ __forceinline__ const Stage& acquire(unsigned step) {
+    filled_at(step).wait(step / Stages);
+    return stages_[step % Stages];
+  }
+
+  /// For all the threads of each consumer warp. If a cluster's `Blocks` fill each other's buffers, it tells them all.
+  template <int Blocks = 1>
+  __device__ __forceinline__ void release(unsigned step) {
+    __syncwarp();
+    const unsigned lane = threadIdx.x % warp_size;
+    if constexpr (Blocks == 1) {
+      if (lane == 0) emptied_[step % Stages].arrive();
+    } else {
+      if (lane < Blocks) emptied_[step % Stages].arrive_in(lane);
+    }
+  }
+
+ private:
+  Stage stages_[Stages];
+  Barrier filled_[Stages];
+  Barrier emptied_[Stages];
+};
+
+template <class Slice, int Slices>
+struct SlicePair {
+  Slice left[Slices];
+  Slice right[Slices];
+};
+
+/// The two operands of a product, `Slices` of each in a step.
 template <class Slice, int Slices, int Stages>
-struct Pipeline {
+struct Pipeline : Ring<SlicePair<Slice, Slices>, Stages> {
   static constexpr int slices = Slices;
-
-  struct Stage {
-    Slice left[Slices];
-    Slice right[Slices];
-  };
-
-  Stage stages[Stages];
-  Barrier filled[Stages];
-  Barrier emptied[Stages];
 
   /// The block's own, which is its dynamic shared memory.
   __device__ __forceinline__ static Pipeline& shared() {
@@ -100,30 +121,13 @@ struct Pipeline {
     return *reinterpret_cast<Pipeline*>(pipeline_memory);
   }
 
-  /// For one thread, with a __syncthreads after it.
-  __device__ __forceinline__ void init(int consumer_warps) {
-    for (int i = 0; i < Stages; ++i) filled[i].init(1), emptied[i].init(consumer_warps);
-    order_before_copies();
-  }
-
-  /// For one thread, and for each step in turn. The operands are given from their starts.
+  /// The operands are given from their starts.
   __device__ __forceinline__ void produce(int step, const Slice* left, const Slice* right) {
-    const int slot = step % Stages;
-    if (step >= Stages) emptied[slot].wait(step / Stages - 1);
-    filled[slot].copy(&stages[slot].left, left + step * Slices, sizeof(Stage::left));
-    filled[slot].copy(&stages[slot].right, right + step * Slices, sizeof(Stage::right));
-    filled[slot].arrive_after_copies(sizeof(Stage));
-  }
-
-  __device__ __forceinline__ const Stage& acquire(int step) {
-    filled[step % Stages].wait(step / Stages);
-    return stages[step % Stages];
-  }
-
-  /// For all the threads of each consumer warp.
-  __device__ __forceinline__ void release(int step) {
-    __syncwarp();
-    if (threadIdx.x % warp_size == 0) emptied[step % Stages].arrive();
+    auto& stage = this->take_empty(step);
+    Barrier& filled = this->filled_at(step);
+    filled.copy(stage.left, left + step * Slices, sizeof(stage.left));
+    filled.copy(stage.right, right + step * Slices, sizeof(stage.right));
+    filled.arrive_after_copies(sizeof(stage));
   }
 };
 

@@ -23,8 +23,6 @@ struct Tf32 {
     }
   }
 
-  __device__ static float part(const Parts& parts, int k) { return __uint_as_float(parts[k]); }
-
  private:
   /// To nearest, except where that would overflow.
   __device__ __forceinline__ static float rounded(float x) {
@@ -45,13 +43,6 @@ struct F16 {
     }
   }
 
-#ifdef __KILN_HOST__
-  __device__ static float part(const Parts& parts, int k) { return reinterpret_cast<const _Float16*>(&parts)[k]; }
-
-  __device__ static unsigned pair(float first, float second) {
-    return __builtin_bit_cast(unsigned, (Vector<_Float16, 2>{_Float16(first), _Float16(second)}));
-  }
-#else
   __device__ __forceinline__ static float part(const Parts& parts, int k) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<unsigned short>(parts[k / 2] >> k % 2 * 16)));
@@ -63,7 +54,6 @@ struct F16 {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(second), "f"(first));
     return packed;
   }
-#endif
 };
 
 /// A few columns of a tile's rows. An operand is stored as a run of these along its depth. That is the layout in which

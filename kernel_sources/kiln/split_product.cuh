@@ -3,7 +3,6 @@
 // A block is two warpgroups, which hold the tile, and one more warp, whose first thread loads the operands.
 #pragma once
 
-#include <kiln/mma.cuh>
 #include <kiln/wgmma.cuh>
 
 namespace kiln {
@@ -34,27 +33,26 @@ struct SplitTile : Strip<float, 8> {
   /// small terms first, and is added to the tile by ordinary arithmetic while the other warpgroup multiplies.
   template <int Sign>
   __device__ __forceinline__ void accumulate(int first, int end) {
-    Accumulator partial{};
+    constexpr Input type = Format::columns == F16::columns ? Input::f16 : Input::tf32;
+    const int first_row = static_cast<int>(threadIdx.x / warpgroup_size) * warpgroup_rows;
+    const auto at = [](const Parts* row) { return Descriptor::unswizzled(row, sizeof(Slice)); };
+    Accumulator<side> partial;
     for (int step = first; step < end; ++step) {
-      const auto& stage = Operands::shared().acquire(step);
-      const auto high = [&](int slice) { return stage.left[slice].high + first_row(); };
-      const auto low = [&](int slice) { return stage.left[slice].low + first_row(); };
+      const auto& [left, right] = Operands::shared().acquire(step);
       partial.begin();
-      partial.multiply<Format, false>(low(0), stage.right[0].high);
-      partial.multiply<Format>(low(2), stage.right[2].high);
-      partial.multiply<Format>(high(0), stage.right[0].low);
-      partial.multiply<Format>(high(2), stage.right[2].low);
-      partial.multiply<Format>(high(0), stage.right[0].high);
-      partial.multiply<Format>(high(2), stage.right[2].high);
+      partial.template multiply<type, false>(at(left[0].low + first_row), at(right[0].high));
+      partial.template multiply<type>(at(left[2].low + first_row), at(right[2].high));
+      partial.template multiply<type>(at(left[0].high + first_row), at(right[0].low));
+      partial.template multiply<type>(at(left[2].high + first_row), at(right[2].low));
+      partial.template multiply<type>(at(left[0].high + first_row), at(right[0].high));
+      partial.template multiply<type>(at(left[2].high + first_row), at(right[2].high));
       partial.finish();
       Operands::shared().release(step);
 #pragma unroll
-      for (int i = 0; i < Accumulator::size; ++i) fragments[i / 8].elements[i % 8] += Sign * partial.element[i];
+      for (int i = 0; i < side / 2; ++i)
+        fragments[i / 8].elements[i % 8] += Sign * partial.fragments[i / 8].elements[i % 8];
     }
   }
-
- private:
-  __device__ __forceinline__ static int first_row() { return threadIdx.x / warpgroup_size * Accumulator::rows; }
 };
 
 }  // namespace kiln

@@ -4,8 +4,8 @@
 //     L_jj L_jj^T = S,  or  L_ij = S L_jj^-T        by strip_factor.cuh, where S already is
 //
 // Blocks take tiles column by column, so a block only ever waits for one that has started before it. The later columns'
-// sums run while the earlier ones are factored, and no partial sum goes through memory. Rows of tiles below the square come
-// out solved. A must be scaled by `row_scale`.
+// sums run while the earlier ones are factored, and no partial sum goes through memory. Rows of tiles below the square
+// come out solved. A must be scaled by `row_scale`.
 #pragma once
 
 #include <kiln/double_product.cuh>
@@ -50,7 +50,7 @@ class TileFactor {
       : workspace_(workspace), row_tiles_(row_tiles), column_tiles_(column_tiles) {
     __shared__ int taken;
     if (threadIdx.x == 0) taken = atomicAdd(workspace.counters, 1);
-    if (threadIdx.x == threads) factor_loaded().init(1), Operands::shared().init(threads / warp_size), Group::init();
+    if (threadIdx.x == threads) factor_loaded().init(1), Operands::shared().init(threads / warp_size);
     __syncthreads();
     const int place = uniform(taken);
     entry = place % batch;
@@ -75,8 +75,8 @@ class TileFactor {
     return true;
   }
 
-  /// Turns A_ij into S. The diagonal's rounding errors would grow with the number of steps, so it is moved aside every so
-  /// often.
+  /// Turns A_ij into S. The diagonal's rounding errors would grow with the number of steps, so it is moved aside every
+  /// so often.
   __device__ __forceinline__ void subtract_earlier_columns(Tile& tile) const {
     constexpr int stretch = 4 * steps_in_tile;
     __shared__ T diagonal[side];
@@ -101,11 +101,12 @@ class TileFactor {
     if (!is_diagonal) factor_loaded().wait(0);
     const int own = is_diagonal ? warp_index() : fragments;
     Slice* const slices = slices_of(row) + column * slices_in_tile;
-    return factor().template eliminate<Group>(
-        tile, own, order, is_diagonal, on_diagonal, [&](int panel, const Fragment<T>& l, const Multiplicand<T>& operand) {
-          if (!is_diagonal && column + 1 < column_tiles_) Tile::store(slices + 2 * panel, operand);
-          on_below(panel, l);
-        });
+    return factor().template eliminate<Group>(tile, own, order, is_diagonal, on_diagonal,
+                                              [&](int panel, const Fragment<T>& l, const Multiplicand<T>& operand) {
+                                                if (!is_diagonal && column + 1 < column_tiles_)
+                                                  Tile::store(slices + 2 * panel, operand);
+                                                on_below(panel, l);
+                                              });
   }
 
   /// Lets the blocks that wait for this tile go on. They see all that this block has written so far.
@@ -113,7 +114,8 @@ class TileFactor {
     if (row == column && row + 1 < row_tiles_) {
       const auto* from = reinterpret_cast<const Vector<T>*>(&factor());
 #pragma unroll 4
-      for (unsigned i = threadIdx.x; i < sizeof(factor()) / sizeof(Vector<T>); i += threads) stored_factor()[i] = from[i];
+      for (unsigned i = threadIdx.x; i < sizeof(factor()) / sizeof(Vector<T>); i += threads)
+        stored_factor()[i] = from[i];
     }
     Group::sync();
     if (threadIdx.x == 0) store_release(finished(row), column + 1);

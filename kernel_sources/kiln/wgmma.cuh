@@ -1,94 +1,108 @@
 // Hopper's asynchronous matrix product, for a warpgroup of four warps. It needs `-arch=sm_90a`.
 #pragma once
 
+#include <kiln/mma.cuh>
 #include <kiln/pipeline.cuh>
-#include <kiln/split.cuh>
 
 namespace kiln {
 
 constexpr int warpgroup_size = 4 * warp_size;
+constexpr int warpgroup_rows = 4 * fragment_side;
 
-/// 64 x 128 sums in a warpgroup's registers.
-struct Accumulator {
-  static constexpr int rows = 64;
-  static constexpr int size = 64;
-  float element[size];
+/// What tensor cores multiply. One instruction takes 32 bytes of each row.
+enum class Input { f16, bf16, tf32, e4m3 };
 
-  /// Where this thread's element i lies.
-  __device__ __forceinline__ static int row(int i) {
-    const int thread = threadIdx.x % warpgroup_size;
-    return thread / warp_size * 16 + thread % warp_size / 4 + i / 2 % 2 * 8;
-  }
-  __device__ __forceinline__ static int column(int i) {
-    return i / 4 * 8 + static_cast<int>(threadIdx.x % 4) * 2 + i % 2;
+/// Where some rows of an operand lie in shared memory.
+struct Descriptor {
+  unsigned long long bits;
+
+  /// Each eight rows of 16 bytes are contiguous, and the next 16 bytes of a row are `stride` bytes further on.
+  __device__ __forceinline__ static Descriptor unswizzled(const void* first_row, unsigned long long stride) {
+    return {start_of(first_row) | stride / 16 << 16 | 8ULL << 32};
   }
 
-  /// Adds left right^T, or with `Adds` false sets that. Each operand is its first row in a SplitSlice in shared memory,
-  /// and goes on in the next slice. Calls go between `begin` and `finish`.
-  template <class Format, bool Adds = true>
-  __device__ __forceinline__ void multiply(const Parts* left, const Parts* right);
-  __device__ __forceinline__ void begin();
-  __device__ __forceinline__ void finish();
+  /// Rows of 128 bytes from a multiple of 1024, as a tensor map with `swizzle: 128` writes them.
+  __device__ __forceinline__ static Descriptor swizzled(const void* first_row) {
+    return {start_of(first_row) | 1 << 16 | 64ULL << 32 | 1ULL << 62};
+  }
+
+  [[nodiscard]] __device__ __forceinline__ Descriptor after(unsigned bytes) const { return {bits + bytes / 16}; }
+
+ private:
+  __device__ __forceinline__ static unsigned start_of(const void* row) { return shared_address(row) / 16 % (1 << 14); }
 };
 
-#ifdef __KILN_HOST__
+/// 64 rows of sums in a warpgroup's registers, with a strip for each warp.
+template <int Columns>
+struct Accumulator : Strip<float, Columns / fragment_side> {
+  static_assert(Columns == 32 || Columns == 64 || Columns == 128 || Columns == 256);
 
-template <class Format, bool Adds>
-__device__ __forceinline__ void Accumulator::multiply(const Parts* left, const Parts* right) {
-  for (int i = 0; i < size; ++i) {
-    double sum = Adds ? element[i] : 0;
-    for (const int slice : {0, 2 * SplitSlice<Format>::rows}) {
-      const Parts a = left[slice + row(i)], b = right[slice + column(i)];
-      for (int k = 0; k < Format::columns; ++k) sum += Format::part(a, k) * Format::part(b, k);
-    }
-    element[i] = static_cast<float>(sum);
+  /// Adds left right^T, or with `Adds` false sets that. Calls go between `begin` and `finish`.
+  template <Input Type, bool Adds = true>
+  __device__ __forceinline__ void multiply(Descriptor left, Descriptor right);
+
+  __device__ __forceinline__ void begin() {
+    keep_in_order();
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
   }
-}
 
-__device__ __forceinline__ void Accumulator::begin() {}
-__device__ __forceinline__ void Accumulator::finish() {}
-
-#else
-
-/// With no swizzle: each eight rows of 16 bytes are contiguous, and the next 16 bytes of a row are a slice further on.
-__device__ __forceinline__ unsigned long long descriptor_of(const Parts* first_row) {
-  constexpr unsigned long long strides = sizeof(SplitSlice<F16>) / 16 << 16 | 8ULL << 32;
-  return strides | shared_address(first_row) / 16 % (1 << 14);
-}
-
-#define KILN_FOUR(i) "+f"(element[i]), "+f"(element[i + 1]), "+f"(element[i + 2]), "+f"(element[i + 3])
-#define KILN_SIXTEEN(i) KILN_FOUR(i), KILN_FOUR(i + 4), KILN_FOUR(i + 8), KILN_FOUR(i + 12)
-#define KILN_WGMMA(shape_and_types, transpositions)                                                                   \
-  asm volatile("wgmma.mma_async.sync.aligned." shape_and_types                                                        \
-               " {"                                                                                                   \
-               "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, " \
-               "%22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, " \
-               "%42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, " \
-               "%62, %63"                                                                                             \
-               "}, %64, %65, %66, 1, 1" transpositions ";"                                                            \
-               : KILN_SIXTEEN(0), KILN_SIXTEEN(16), KILN_SIXTEEN(32), KILN_SIXTEEN(48)                                \
-               : "l"(descriptor_of(left)), "l"(descriptor_of(right)), "n"(int{Adds}))
-
-template <class Format, bool Adds>
-__device__ __forceinline__ void Accumulator::multiply(const Parts* left, const Parts* right) {
-  if constexpr (Format::columns == F16::columns) {
-    KILN_WGMMA("m64n128k16.f32.f16.f16", ", 0, 0");
-  } else {
-    KILN_WGMMA("m64n128k8.f32.tf32.tf32", "");
+  __device__ __forceinline__ void finish() {
+    asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    keep_in_order();
   }
+
+ private:
+  /// The compiler does not know that the sums change in the background, and would move their uses.
+  __device__ __forceinline__ void keep_in_order() {
+    this->for_each([](float& sum, int, int) { asm volatile("" : "+f"(sum)); });
+  }
+};
+
+// The instruction names each register, and its text must be a literal.
+// clang-format off
+#define KILN_TEN(tens) ", %" #tens "0, %" #tens "1, %" #tens "2, %" #tens "3, %" #tens "4, %" #tens "5, %" #tens "6, %" #tens "7, %" #tens "8, %" #tens "9"
+#define KILN_FIRST_TEN "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9"
+#define KILN_THIRTY KILN_FIRST_TEN KILN_TEN(1) KILN_TEN(2)
+#define KILN_SIXTY KILN_THIRTY KILN_TEN(3) KILN_TEN(4) KILN_TEN(5)
+#define KILN_TEXT_32 "{" KILN_FIRST_TEN ", %10, %11, %12, %13, %14, %15}, %16, %17, %18"
+#define KILN_TEXT_64 "{" KILN_THIRTY ", %30, %31}, %32, %33, %34"
+#define KILN_TEXT_128 "{" KILN_SIXTY ", %60, %61, %62, %63}, %64, %65, %66"
+#define KILN_TEXT_256 "{" KILN_SIXTY KILN_TEN(6) KILN_TEN(7) KILN_TEN(8) KILN_TEN(9) KILN_TEN(10) KILN_TEN(11) ", %120, %121, %122, %123, %124, %125, %126, %127}, %128, %129, %130"
+// clang-format on
+#define KILN_PAIR(f, k) "+f"(this->fragments[f].elements[k]), "+f"(this->fragments[f].elements[(k) + 1])
+#define KILN_FRAGMENT(f) KILN_PAIR(f, 0), KILN_PAIR(f, 2), KILN_PAIR(f, 4), KILN_PAIR(f, 6)
+#define KILN_SUMS_32(f) KILN_FRAGMENT(f), KILN_FRAGMENT((f) + 1)
+#define KILN_SUMS_64(f) KILN_SUMS_32(f), KILN_SUMS_32((f) + 2)
+#define KILN_SUMS_128(f) KILN_SUMS_64(f), KILN_SUMS_64((f) + 4)
+#define KILN_SUMS_256(f) KILN_SUMS_128(f), KILN_SUMS_128((f) + 8)
+#define KILN_WGMMA(columns, type, depth_and_types, ending)                                                     \
+  if constexpr (Columns == (columns) && Type == Input::type)                                                   \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns depth_and_types " " KILN_TEXT_##columns ending ";" \
+               : KILN_SUMS_##columns(0)                                                                        \
+               : "l"(left.bits), "l"(right.bits), "n"(int{Adds}))
+#define KILN_FOR_EACH_INPUT(columns)                              \
+  KILN_WGMMA(columns, f16, "k16.f32.f16.f16", ", 1, 1, 0, 0");    \
+  KILN_WGMMA(columns, bf16, "k16.f32.bf16.bf16", ", 1, 1, 0, 0"); \
+  KILN_WGMMA(columns, tf32, "k8.f32.tf32.tf32", ", 1, 1");        \
+  KILN_WGMMA(columns, e4m3, "k32.f32.e4m3.e4m3", ", 1, 1")
+
+template <int Columns>
+template <Input Type, bool Adds>
+__device__ __forceinline__ void Accumulator<Columns>::multiply(Descriptor left, Descriptor right) {
+  KILN_FOR_EACH_INPUT(32);
+  KILN_FOR_EACH_INPUT(64);
+  KILN_FOR_EACH_INPUT(128);
+  KILN_FOR_EACH_INPUT(256);
 }
 
-__device__ __forceinline__ void Accumulator::begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-
-__device__ __forceinline__ void Accumulator::finish() {
-  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
-               : KILN_SIXTEEN(0), KILN_SIXTEEN(16), KILN_SIXTEEN(32), KILN_SIXTEEN(48)::"memory");
+/// A warpgroup that only loads gives registers back, and those that hold sums take them.
+template <int Registers>
+__device__ __forceinline__ void give_up_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
 }
-
-#undef KILN_WGMMA
-#undef KILN_SIXTEEN
-#undef KILN_FOUR
-
-#endif
+template <int Registers>
+__device__ __forceinline__ void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+}
 
 }  // namespace kiln

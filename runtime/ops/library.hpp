@@ -5,12 +5,13 @@
 #include <variant>
 #include "ops/cholesky.hpp"
 #include "ops/gemm.hpp"
+#include "ops/linear.hpp"
 #include "ops/triangular_solve.hpp"
 
 namespace kiln {
 
 /// The one list of ops. Each has a `name`, its `forms()` in a spec, and the `tensors()` that a call uses.
-using LibraryCall = std::variant<Gemm, Cholesky, TriangularSolve>;
+using LibraryCall = std::variant<Gemm, Cholesky, TriangularSolve, Linear>;
 
 /// The forms of all ops.
 const std::vector<StepForm>& library_step_forms();

@@ -25,6 +25,18 @@ cublasHandle_t Cublas::on(const Stream& stream) {
   return handle.get();
 }
 
+CublasLt::CublasLt(const Context& owner) : context(owner), library(find_cuda_library("cublasLt", CUBLAS_VER_MAJOR)) {
+  cublasLtHandle_t created = nullptr;
+  check(cublasLtCreate(&created));
+  handle = context.own(created, cublasLtDestroy);
+}
+
+void CublasLt::check(cublasStatus_t status) const {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  fail(status == CUBLAS_STATUS_NOT_SUPPORTED ? Status::unsupported : Status::runtime_error, {}, "cuBLASLt failed: {}",
+       cublasLtGetStatusString(status));
+}
+
 Cusolver::Cusolver(const Context& owner) : context(owner), library(find_cuda_library("cusolver", CUSOLVER_VER_MAJOR)) {
   cusolverDnHandle_t created = nullptr;
   check(cusolverDnCreate(&created));

@@ -1,6 +1,7 @@
-// cuBLAS and cuSOLVER, which are loaded at run time, and what the library steps on them share.
+// cuBLAS, cuBLASLt and cuSOLVER, which are loaded at run time, and what the library steps on them share.
 #pragma once
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 #include "device/cuda/context.hpp"
@@ -43,6 +44,28 @@ struct Cublas {
   CUstream current_stream = nullptr;
 };
 
+struct CublasLt {
+  explicit CublasLt(const Context& owner);
+  void check(cublasStatus_t status) const;
+
+  const Context& context;
+  SharedLibrary library;
+  KILN_IMPORT(cublasLtCreate);
+  KILN_IMPORT(cublasLtDestroy);
+  KILN_IMPORT(cublasLtGetStatusString);
+  KILN_IMPORT(cublasLtMatmulDescCreate);
+  KILN_IMPORT(cublasLtMatmulDescDestroy);
+  KILN_IMPORT(cublasLtMatmulDescSetAttribute);
+  KILN_IMPORT(cublasLtMatrixLayoutCreate);
+  KILN_IMPORT(cublasLtMatrixLayoutDestroy);
+  KILN_IMPORT(cublasLtMatmulPreferenceCreate);
+  KILN_IMPORT(cublasLtMatmulPreferenceDestroy);
+  KILN_IMPORT(cublasLtMatmulPreferenceSetAttribute);
+  KILN_IMPORT(cublasLtMatmulAlgoGetHeuristic);
+  KILN_IMPORT(cublasLtMatmul);
+  Handle<cublasLtHandle_t> handle;
+};
+
 struct Cusolver {
   explicit Cusolver(const Context& owner);
   static void check(cusolverStatus_t status);
@@ -68,17 +91,20 @@ class Libraries {
   explicit Libraries(const Context& context) : context_(context) {}
 
   Cublas& cublas() { return cublas_ ? *cublas_ : cublas_.emplace(context_); }
+  CublasLt& cublas_lt() { return cublas_lt_ ? *cublas_lt_ : cublas_lt_.emplace(context_); }
   Cusolver& cusolver() { return cusolver_ ? *cusolver_ : cusolver_.emplace(context_); }
 
  private:
   const Context& context_;
   std::optional<Cublas> cublas_;
+  std::optional<CublasLt> cublas_lt_;
   std::optional<Cusolver> cusolver_;
 };
 
 // One for each op. The libraries are column-major, so they see each of Kiln's matrices transposed: C = A B is computed
 // as C' = B' A', a lower triangle is an upper one, and left is right.
 std::unique_ptr<Operation> prepare_call(const Gemm& step, Regions regions, Libraries& libraries);
+std::unique_ptr<Operation> prepare_call(const Linear& step, Regions regions, Libraries& libraries);
 std::unique_ptr<Operation> prepare_call(const Cholesky& step, Regions regions, Libraries& libraries);
 std::unique_ptr<Operation> prepare_call(const TriangularSolve& step, Regions regions, Libraries& libraries);
 

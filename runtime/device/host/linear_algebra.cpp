@@ -58,6 +58,15 @@ void leave_upper_undefined(Matrix<T>& matrix) {
   matrix.template triangularView<Eigen::StrictlyUpper>().setConstant(std::numeric_limits<T>::quiet_NaN());
 }
 
+template <class T>
+void add_product(Matrix<T>& c, T alpha, const Matrix<T>& a, const Matrix<T>& b, const Deadline& deadline) {
+  for (int64_t i = 0; i < c.rows(); i += panel) {
+    check(deadline);
+    const int64_t count = std::min(panel, c.rows() - i);
+    c.middleRows(i, count).noalias() += alpha * a.middleRows(i, count) * b;
+  }
+}
+
 // Each op has a `compute_entry` for one entry of its batch, with T the type to compute in.
 
 template <class T>
@@ -68,13 +77,18 @@ void compute_entry(const Gemm& step, Regions regions, int64_t index, const Deadl
   // With beta 0, C is not read: it may hold NaN.
   Matrix<T> c = Matrix<T>::Zero(a.rows(), b.cols());
   if (step.beta != 0) c = T(step.beta) * result.get<T>(false);
-  for (int64_t i = 0; i < c.rows(); i += panel) {
-    check(deadline);
-    const int64_t count = std::min(panel, c.rows() - i);
-    c.middleRows(i, count).noalias() += T(step.alpha) * a.middleRows(i, count) * b;
-  }
+  add_product(c, T(step.alpha), a, b, deadline);
   if (step.lower) leave_upper_undefined(c);
   result.set(c, false);
+}
+
+template <class T>
+void compute_entry(const Linear& step, Regions regions, int64_t index, const Deadline& deadline) {
+  const Matrix<T> x = BatchEntry(step.x, step.dtype, regions, index).get<T>(false);
+  const Matrix<T> w = BatchEntry(step.w, step.dtype, regions, index).get<T>(true);
+  Matrix<T> y = Matrix<T>::Zero(x.rows(), w.cols());
+  add_product(y, T(1), x, w, deadline);
+  BatchEntry(step.y, step.result_dtype, regions, index).set(y, false);
 }
 
 /// Gives the order of the first minor that is not positive, or 0. Eigen's LLT keeps that to itself and lets NaN pass.

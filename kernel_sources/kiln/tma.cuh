@@ -1,0 +1,43 @@
+// Copies by the tensor memory accelerator, other than the plain loads of pipeline.cuh. They need sm_90.
+#pragma once
+
+#include <cuda.h>
+
+#include <kiln/pipeline.cuh>
+
+namespace kiln {
+
+/// Loads the box of a matrix that starts at this element. `map` must be a __grid_constant__ parameter.
+__device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, int row, int column, Barrier& barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
+          shared_address(to)),
+      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&barrier))
+      : "memory");
+}
+
+/// The same into the first `blocks` blocks of the cluster, each of whose own barrier counts the bytes.
+__device__ __forceinline__ void multicast_box(void* to, const CUtensorMap& map, int row, int column, Barrier& barrier,
+                                              int blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&barrier)),
+      "h"(static_cast<unsigned short>((1 << blocks) - 1))
+      : "memory");
+}
+
+/// From shared to global memory, in multiples of 16 bytes. Those who wrote `from` must have called
+/// `order_shared_before_copies`.
+__device__ __forceinline__ void store_in_background(void* to, const void* from, unsigned bytes) {
+  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2; cp.async.bulk.commit_group;" ::"l"(to),
+               "r"(shared_address(from)), "r"(bytes)
+               : "memory");
+}
+
+/// Waits until this thread's stores have read their shared memory.
+__device__ __forceinline__ void wait_for_stores_to_read() {
+  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+}  // namespace kiln

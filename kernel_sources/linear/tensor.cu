@@ -1,0 +1,188 @@
+// y = x w^T on Hopper's tensor cores. Each block stays on its SM and takes one tile of y after another. One thread
+// loads the operands through tensor maps, running ahead into the next tile, while warpgroups multiply and write.
+#include <kiln/cluster.cuh>
+#include <kiln/math.cuh>
+#include <kiln/tma.cuh>
+#include <kiln/wgmma.cuh>
+
+struct __half;
+template <class T>
+constexpr kiln::Input input_of = sizeof(T) == 1 ? kiln::Input::e4m3 : kiln::Input::bf16;
+template <>
+constexpr kiln::Input input_of<__half> = kiln::Input::f16;
+
+constexpr int step_bytes = 128;  // of each row
+
+/// A block's tile is Rows x Columns. A cluster is `Down` x `Across` tiles, one of which is 1, and its blocks each load
+/// a part of the operand that they share. Only `XRows` rows of x are loaded, in a product that has no more.
+template <int Rows, int Columns, int Down, int Across, int XRows, int Stages>
+struct Tiling {
+  static_assert(Down == 1 || Across == 1);
+  static constexpr int rows = Rows, columns = Columns, cluster = Down * Across;
+  static constexpr int warpgroups = Rows / kiln::warpgroup_rows;
+  static constexpr int threads = (warpgroups + 1) * kiln::warpgroup_size;
+
+  struct Stage {
+    unsigned char x[Rows][step_bytes];
+    unsigned char w[Columns][step_bytes];
+  };
+
+  struct Memory {
+    kiln::Ring<Stage, Stages> ring;
+    alignas(16) unsigned results[Rows][Columns / 2 + 4];  ///< in pairs, and padded against bank conflicts
+  };
+
+  /// Calls `visit(first_row, first_column)` for each of this block's tiles. They go down a few rows of tiles at a time,
+  /// so that those being worked on share their operands in L2.
+  template <class Visit>
+  __device__ __forceinline__ static void for_each_tile(int m, int n, Visit visit) {
+    constexpr int band = 16 / Down;
+    const int down = kiln::ceil_div(m, Rows * Down), across = kiln::ceil_div(n, Columns * Across);
+    const int rank = blockIdx.x % cluster;
+    for (int tile = blockIdx.x / cluster; tile < down * across; tile += gridDim.x / cluster) {
+      const int top = tile / (band * across) * band, height = min(band, down - top), place = tile - top * across;
+      visit(((top + place % height) * Down + rank % Down) * Rows, (place / height * Across + rank % Across) * Columns);
+    }
+  }
+
+  __device__ __forceinline__ static void load(Memory& memory, int step, const CUtensorMap& x, const CUtensorMap& w,
+                                              int first_row, int first_column, int depth) {
+    Stage& stage = memory.ring.take_empty(step);
+    kiln::Barrier& filled = memory.ring.filled_at(step);
+    load_shared<XRows, Across>(stage.x, x, first_row, depth, filled);
+    load_shared<Columns, Down>(stage.w, w, first_column, depth, filled);
+    filled.arrive_after_copies((XRows + Columns) * step_bytes);
+  }
+
+ private:
+  template <int Count, int Sharers>
+  __device__ __forceinline__ static void load_shared(unsigned char (*to)[step_bytes], const CUtensorMap& map, int first,
+                                                     int depth, kiln::Barrier& filled) {
+    if constexpr (Sharers == 1) return kiln::load_box(to, map, first, depth, filled);
+    const int own = blockIdx.x % Sharers * (Count / Sharers);
+    if constexpr (Sharers > 1) kiln::multicast_box(to + own, map, first + own, depth, filled, Sharers);
+  }
+};
+
+template <kiln::Input Type, bool Adds, int Columns>
+__device__ __forceinline__ void multiply_rows(kiln::Accumulator<Columns>& sums, kiln::Descriptor x,
+                                              kiln::Descriptor w) {
+  sums.begin();
+  sums.template multiply<Type, Adds>(x, w);
+#pragma unroll
+  for (int bytes = 32; bytes < step_bytes; bytes += 32) sums.template multiply<Type>(x.after(bytes), w.after(bytes));
+  sums.finish();
+}
+
+/// Tensor cores keep only about 14 bits of a sum of fp8 products, so each step's are added up by ordinary arithmetic.
+template <kiln::Input Type, int Columns>
+__device__ __forceinline__ void add_step(kiln::Accumulator<Columns>& sums, kiln::Descriptor x, kiln::Descriptor w) {
+  if constexpr (Type != kiln::Input::e4m3) {
+    multiply_rows<Type, true>(sums, x, w);
+  } else {
+    constexpr int width = Columns < 128 ? Columns : 128, fragments = width / kiln::fragment_side;
+#pragma unroll
+    for (int part = 0; part < Columns / width; ++part) {
+      kiln::Accumulator<width> partial;
+      multiply_rows<Type, false>(partial, x, w.after(part * width * step_bytes));
+#pragma unroll
+      for (int k = 0; k < 8 * fragments; ++k)
+        sums.fragments[part * fragments + k / 8].elements[k % 8] += partial.fragments[k / 8].elements[k % 8];
+    }
+  }
+}
+
+template <kiln::Input Type>
+__device__ __forceinline__ unsigned rounded_pair(float first, float second) {
+  if constexpr (Type == kiln::Input::f16) return kiln::F16::pair(first, second);
+  unsigned packed;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(second), "f"(first));
+  return packed;
+}
+
+/// Writes a warp's strip by way of its rows of `results`. Aligned rows go out while the next tile is multiplied.
+template <kiln::Input Type, bool Aligned, int Columns, class Results>
+__device__ __forceinline__ void store_strip(const kiln::Accumulator<Columns>& sums, Results& results,
+                                            unsigned short* corner, long long n, int rows, int columns) {
+  if constexpr (Aligned) kiln::wait_for_stores_to_read();
+  __syncwarp();
+#pragma unroll
+  for (int k = 0; k < Columns / 2; k += 2) {
+    const auto& elements = sums.fragments[k / 8].elements;
+    results[sums.own_row(k / 2 % 2)][k / 4 * 4 + kiln::lane_in_quad()] =
+        rounded_pair<Type>(elements[k % 8], elements[k % 8 + 1]);
+  }
+  if constexpr (Aligned) kiln::order_shared_before_copies();
+  __syncwarp();
+  const int lane = threadIdx.x % kiln::warp_size, first = threadIdx.x / kiln::warp_size * kiln::fragment_side;
+  const int end = min(rows, first + kiln::fragment_side);
+  if constexpr (Aligned) {
+    const int row = first + lane;
+    if (row < end && columns > 0) kiln::store_in_background(corner + row * n, results[row], 2 * columns);
+  } else {
+    for (int row = first; row < end; ++row) {
+#pragma unroll
+      for (int j = 0; j < Columns; j += kiln::warp_size) {
+        if (j + lane < columns) corner[row * n + j + lane] = reinterpret_cast<unsigned short*>(results[row])[j + lane];
+      }
+    }
+  }
+}
+
+/// `Aligned` says that each row of y starts at a multiple of 16 bytes.
+template <class T, class Result, bool Aligned, int... Shape>
+__global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
+    linear(const __grid_constant__ CUtensorMap x, const __grid_constant__ CUtensorMap w, Result* y, int m, int n,
+           int k) {
+  using Tiles = Tiling<Shape...>;
+  extern __shared__ __align__(1024) unsigned char linear_memory[];
+  auto& memory = *reinterpret_cast<typename Tiles::Memory*>(linear_memory);
+  constexpr int step_depth = step_bytes / sizeof(T);
+  const auto sync_cluster = [] {
+    if constexpr (Tiles::cluster > 1) return kiln::cluster_arrive(), kiln::cluster_wait();
+    __syncthreads();
+  };
+
+  if (threadIdx.x == 0) memory.ring.init(4 * Tiles::warpgroups * Tiles::cluster);
+  sync_cluster();
+
+  int step = 0;
+  if (const int warpgroup = kiln::warp_index() / 4; warpgroup == Tiles::warpgroups) {
+    if constexpr (Tiles::warpgroups > 1) kiln::give_up_registers<40>();
+    if (threadIdx.x % kiln::warpgroup_size == 0) {
+      Tiles::for_each_tile(m, n, [&](int first_row, int first_column) {
+        for (int depth = 0; depth < k; depth += step_depth)
+          Tiles::load(memory, step++, x, w, first_row, first_column, depth);
+      });
+    }
+    __syncwarp();
+  } else {
+    if constexpr (Tiles::warpgroups > 1) kiln::take_registers<232>();
+    Tiles::for_each_tile(m, n, [&](int first_row, int first_column) {
+      kiln::Accumulator<Tiles::columns> sums;
+      for (int depth = 0; depth < k; depth += step_depth, ++step) {
+        const auto& stage = memory.ring.acquire(step);
+        add_step<input_of<T>>(sums, kiln::Descriptor::swizzled(stage.x[warpgroup * kiln::warpgroup_rows]),
+                              kiln::Descriptor::swizzled(stage.w));
+        memory.ring.template release<Tiles::cluster>(step);
+      }
+      auto* corner = reinterpret_cast<unsigned short*>(y) + static_cast<long long>(first_row) * n + first_column;
+      store_strip<input_of<T>, Aligned>(sums, memory.results, corner, n, m - first_row,
+                                        min(n - first_column, Tiles::columns));
+    });
+    if constexpr (Aligned) kiln::wait_for_stores_to_read();
+  }
+  // The other blocks arrive at this one's barriers until they are done.
+  if constexpr (Tiles::cluster > 1) sync_cluster();
+}
+
+/// Copies x and then w into rows that start at multiples of 16 bytes, as a tensor map needs. A warp takes a row.
+template <class T>
+__global__ void align_rows(const T* __restrict__ x, const T* __restrict__ w, T* __restrict__ aligned, int m, int n,
+                           int k, long long stride) {
+  const long long row = static_cast<long long>(blockIdx.x) * blockDim.y + threadIdx.y;
+  if (row >= static_cast<long long>(m) + n) return;
+  const T* from = row < m ? x + row * k : w + (row - m) * k;
+#pragma unroll 16
+  for (int j = threadIdx.x; j < k; j += kiln::warp_size) aligned[row * stride + j] = from[j];
+}

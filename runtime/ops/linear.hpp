@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ops/matrices.hpp"
+#include "ops/step_form.hpp"
+
+namespace kiln {
+
+/// y = x w^T, in 16 or 8 bits, summed in f32. Unlike `gemm` it takes fp8, and then gives bf16.
+struct Linear {
+  static constexpr std::string_view name = "linear";
+  static std::vector<StepForm> forms();
+  static constexpr int64_t batch = 1;
+
+  DType dtype = DType::bf16;
+  DType result_dtype = DType::bf16;
+  Matrices x, w, y;
+  int algorithm = 0;  ///< a place in cuBLASLt's ranking
+
+  [[nodiscard]] std::vector<size_t> tensors() const { return {x.tensor, w.tensor, y.tensor}; }
+};
+
+}  // namespace kiln
