@@ -78,8 +78,8 @@ DEVICE_TEST_CASE("every variant of every bundled problem passes at its defaults"
 }
 
 TEST_CASE("gp_posterior's automatic choice follows the shape") {
-  for (const auto& [shape, variant] : {std::pair{"--case many", "fused"},
-                                       {"--case wide", "blocked"},
+  for (const auto& [shape, variant] : {std::pair{"--case many --arch sm_75", "fused"},
+                                       {"--case wide", "strips"},
                                        {"--case wide -DEXTRA_TILES=2", "fused"},
                                        {"--case wide --variant fused", "fused"},
                                        {"--case huge", "tensor"},

@@ -17,6 +17,11 @@ bool has_gpu() {
   return found;
 }
 
+bool has_hopper() {
+  static const bool found = has_gpu() && list_devices().devices[0].target.arch == 90;
+  return found;
+}
+
 std::string built_path(const std::string& name) { return path_in(folder_of(this_program()), name); }
 
 std::string toolkit_library(const std::string& name) { return find_toolkit().library(name); }

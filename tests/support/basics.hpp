@@ -16,6 +16,8 @@ std::string source_path(const std::string& relative);
 std::string built_path(const std::string& name);
 
 bool has_gpu();
+/// Whether the first GPU is an sm_90, the only kind that has wgmma.
+bool has_hopper();
 
 /// One of the toolkit's libraries: "cudart".
 std::string toolkit_library(const std::string& name);
@@ -45,11 +47,15 @@ class ScopedVariable {
 #define GPU_TEST_CASE(name) \
   TEST_CASE(name " (GPU)" * doctest::test_suite("gpu") * doctest::skip(!kiln::test::has_gpu()))
 
-#define KILN_ON_BOTH_DEVICES(name, function)       \
-  static void function(const std::string& device); \
-  TEST_CASE(name " (host)") { function("host"); }  \
-  GPU_TEST_CASE(name) { function("cuda:0"); }      \
+#define HOPPER_TEST_CASE(name) \
+  TEST_CASE(name " (GPU)" * doctest::test_suite("gpu") * doctest::skip(!kiln::test::has_hopper()))
+
+#define KILN_ON_BOTH_DEVICES(name, function, gpu_test_case) \
+  static void function(const std::string& device);          \
+  TEST_CASE(name " (host)") { function("host"); }           \
+  gpu_test_case(name) { function("cuda:0"); }               \
   static void function(const std::string& device)
 
 /// One body, which sees `device`, as a test on the host and as a test on the GPU.
-#define DEVICE_TEST_CASE(name) KILN_ON_BOTH_DEVICES(name, DOCTEST_ANONYMOUS(on_device_))
+#define DEVICE_TEST_CASE(name) KILN_ON_BOTH_DEVICES(name, DOCTEST_ANONYMOUS(on_device_), GPU_TEST_CASE)
+#define HOPPER_DEVICE_TEST_CASE(name) KILN_ON_BOTH_DEVICES(name, DOCTEST_ANONYMOUS(on_device_), HOPPER_TEST_CASE)
