@@ -94,15 +94,21 @@ variants:
         args: [a, l, info, counters, operands, diagonals, B, N]
 
   library:
-    description: cuSOLVER, which works in place, between a copy and a kernel that clears the upper triangle
+    description: cuSOLVER, between two kernels that transpose
+    params:
+      TILES: ceil_div(N, 32)
     steps:
-      - copy: {from: a, to: l}
-      - cholesky: {a: l}
-      - kernel: clear_upper<T>
+      - kernel: mirror_triangle<T, true>
         source: cholesky/library.cu
-        grid: ["ceil_div(B * N, 8)"]
-        block: [32, 8]
-        args: [l, B * N, N]
+        grid: [B * TILES * TILES]
+        block: [32, 4]
+        args: [a, l, N]
+      - cholesky: {a: l, upper: true}
+      - kernel: mirror_triangle<T, false>
+        source: cholesky/library.cu
+        grid: [B * TILES * TILES]
+        block: [32, 4]
+        args: [l, l, N]
 baseline: library
 
 cases:
@@ -111,3 +117,7 @@ cases:
   n64: {B: 2048, N: 64}
   n100: {B: 2048, N: 100}
   n128: {B: 2048, N: 128}
+  odd: {B: 1777, N: 53}
+  medium: {B: 256, N: 512}
+  large: {B: 16, N: 2048}
+  huge: {B: 1, N: 8192}

@@ -238,3 +238,4 @@ cases:
   medium: {B: 64, N: 512, M: 128, D: 8, lengthscale: sqrt(D) / 2}
   large: {B: 4, N: 2048, M: 512, D: 8, lengthscale: sqrt(D) / 2}
   huge: {B: 1, N: 8192, M: 1024, D: 16, lengthscale: sqrt(D) / 2}
+  largest: {B: 1, N: 16384, M: 1024, D: 16, lengthscale: sqrt(D) / 2}

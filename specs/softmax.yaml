@@ -119,3 +119,5 @@ cases:
   bf16: {M: 16384, N: 4096, dtype: bf16}
   short: {M: 262144, N: 128}
   vocabulary: {M: 1024, N: 50257}
+  long: {M: 4096, N: 131072, dtype: bf16}
+  few: {M: 4, N: 1000000}

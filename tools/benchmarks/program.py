@@ -41,3 +41,11 @@ def median(run: Json) -> float:
 
 def shape(run: Json) -> str:
     return ", ".join(str(value) for value in run["dims"].values())
+
+
+def baseline(run: Json) -> float:
+    return float(run["timing"]["baseline_median_us"])
+
+
+def label(run: Json) -> str:
+    return f"{run['spec']} ({shape(run)}) in {run['dtype']}"

@@ -1,11 +1,11 @@
 """The bundled problems in PyTorch, timed by Kiln's method."""
 
+import importlib.util
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,10 +14,16 @@ import torch
 from program import Json, Kiln
 
 Tensors = dict[str, torch.Tensor]
-DTYPES = {"f32": torch.float32, "f64": torch.float64, "f16": torch.float16, "bf16": torch.bfloat16}
+DTYPES = {
+    "f32": torch.float32,
+    "f64": torch.float64,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f8_e4m3": torch.float8_e4m3fn,
+}
 
 
-def gp_posterior(x: Tensors, noise: float, lengthscale: float, variance: float) -> Tensors:
+def gp_posterior(x: Tensors, noise: float, lengthscale: float, variance: float, min_variance: float) -> Tensors:
     def rbf(p: torch.Tensor, q: torch.Tensor) -> torch.Tensor:
         return variance * torch.exp((p[:, :, None] - q[:, None]).square().sum(-1) / (-2 * lengthscale**2))
 
@@ -27,7 +33,7 @@ def gp_posterior(x: Tensors, noise: float, lengthscale: float, variance: float) 
     sides = torch.cat([rbf(train, x["x_test"]), x["y_train"]], dim=2)
     solved = torch.linalg.solve_triangular(factor, sides, upper=False)
     u, w = solved[:, :, :-1], solved[:, :, -1:]
-    return {"mean": (u * w).sum(1)[:, :, None], "var": (variance - u.square().sum(1)).clamp_min(1e-6)}
+    return {"mean": (u * w).sum(1)[:, :, None], "var": (variance - u.square().sum(1)).clamp_min(min_variance)}
 
 
 def pose_transform(x: Tensors) -> Tensors:
@@ -54,6 +60,12 @@ def matmul(x: Tensors) -> Tensors:
     return {"c": x["a"] @ x["b"]}
 
 
+def linear(x: Tensors) -> Tensors:
+    if x["x"].dtype != torch.float8_e4m3fn:
+        return {"y": torch.nn.functional.linear(x["x"], x["w"])}
+    return {"y": torch._scaled_mm(x["x"], x["w"].T, x["one"], x["one"], out_dtype=torch.bfloat16)}
+
+
 # For each problem, its function and the axes of its inputs.
 PROBLEMS: dict[str, tuple[Callable[..., Tensors], dict[str, str]]] = {
     "gp_posterior": (gp_posterior, {"x_train": "BND", "y_train": "BN1", "x_test": "BMD"}),
@@ -61,6 +73,7 @@ PROBLEMS: dict[str, tuple[Callable[..., Tensors], dict[str, str]]] = {
     "cholesky": (cholesky, {"a": "BNN"}),
     "softmax": (softmax, {"x": "MN"}),
     "matmul": (matmul, {"a": "MK", "b": "KN"}),
+    "linear": (linear, {"x": "MK", "w": "NK"}),
 }
 
 
@@ -72,7 +85,8 @@ def make_inputs(run: Json) -> Tensors:
     if run["spec"] == "cholesky":
         order = run["dims"]["N"]
         inputs["a"] = inputs["a"] @ inputs["a"].mT / order + 0.1 * torch.eye(order, device="cuda")
-    return {name: tensor.to(DTYPES[run["dtype"]]) for name, tensor in inputs.items()}
+    scales = {"one": torch.ones((), device="cuda")} if run["dtype"] == "f8_e4m3" else {}
+    return {name: tensor.to(DTYPES[run["dtype"]]) for name, tensor in inputs.items()} | scales
 
 
 def check_same_problem(kiln: Kiln, problem: str) -> None:
@@ -125,25 +139,26 @@ def time_compiled(function: Callable[..., Tensors], inputs: Tensors) -> float:
     return time_launches(graph.replay)
 
 
-@dataclass(frozen=True)
-class PeerTimes:
-    eager: float
-    compiled: float | None  # unset if it could not be compiled or captured
-
-
-def time_peer(run: Json) -> PeerTimes:
-    """PyTorch on the problem, shape and dtype of one of Kiln's runs."""
+def time_peers(run: Json, compiled: bool) -> dict[str, float | None]:
+    """On the problem, shape and dtype of one of Kiln's runs. A time is unset if that peer could not do it."""
     torch.set_float32_matmul_precision("highest")
     function = partial(PROBLEMS[run["spec"]][0], **run["scalars"])
     inputs = make_inputs(run)
-    eager = time_launches(lambda: function(inputs))
-    try:
-        return PeerTimes(eager, time_compiled(function, inputs))
-    except RuntimeError as error:
-        print(f"{run['spec']} {run['dims']} could not be compiled into a graph: {error}", file=sys.stderr)
-        return PeerTimes(eager, None)
-    finally:
-        torch.cuda.empty_cache()
+    times: dict[str, float | None] = {"PyTorch eager": time_launches(lambda: function(inputs))}
+    if compiled:
+        try:
+            times["PyTorch compiled"] = time_compiled(function, inputs)
+        except RuntimeError as error:
+            print(f"{run['spec']} {run['dims']} could not be compiled into a graph: {error}", file=sys.stderr)
+            times["PyTorch compiled"] = None
+    if run["spec"] == "gp_posterior" and importlib.util.find_spec("gpytorch"):
+        from gpytorch_peer import exact_posterior
+
+        posterior = exact_posterior(inputs, **run["scalars"])
+        torch.testing.assert_close(posterior(), function(inputs), atol=0.05, rtol=0)
+        times["GPyTorch"] = time_launches(posterior)
+    torch.cuda.empty_cache()
+    return times
 
 
 def version() -> str:
