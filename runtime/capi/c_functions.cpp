@@ -90,7 +90,8 @@ void call(const kiln_function& function, const kiln_geometry& given, std::span<c
   }
   Geometry geometry{.grid = {given.grid[0], given.grid[1], given.grid[2]},
                     .block = {given.block[0], given.block[1], given.block[2]},
-                    .shared_bytes = given.shared_bytes};
+                    .shared_bytes = given.shared_bytes,
+                    .dependent = given.dependent != 0};
   if (const Dim3 cluster{given.cluster[0], given.cluster[1], given.cluster[2]}; cluster.volume() > 0)
     geometry.cluster = cluster;
   if (geometry.grid.x == 0 || geometry.grid.y == 0 || geometry.grid.z == 0) return;

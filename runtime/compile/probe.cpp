@@ -1,5 +1,7 @@
 #include "compile/probe.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "base/tokens.hpp"
 #include "os/elf.hpp"
@@ -16,11 +18,13 @@ std::string probe_source(const CompileJob& job) {
     const std::string whole =
         types.contains(outer) ? types[outer] : kiln::format("kiln_parameter<{}, decltype(&{})>::type", outer, job.name);
     const std::string member = kiln::format("kiln_outer{}*)0)->{}", types.size(), path.substr(outer.size() + 1));
+    const bool has_members =
+        std::ranges::any_of(job.members, [&](auto& other) { return other.starts_with(path + "."); });
     text += kiln::format(
         "using kiln_outer{0} = kiln_element<{1}>::type;\n"
-        "using kiln_inner{0} = kiln_member<kiln_described<decltype((({2})>::type, KILN_OFFSET(kiln_outer{0}, {3}), "
+        "using kiln_inner{0} = kiln_member<{4}<decltype((({2})>::type, KILN_OFFSET(kiln_outer{0}, {3}), "
         "sizeof(kiln_outer{0})>;\n",
-        types.size(), whole, member, path.substr(outer.size() + 1));
+        types.size(), whole, member, path.substr(outer.size() + 1), has_members ? "kiln_outlined" : "kiln_described");
     types.emplace(path, kiln::format("decltype((({})", member));
   }
   return text;

@@ -26,6 +26,10 @@ std::unique_ptr<Operation> make_operation(std::function<void(const Stream&)> enq
   return std::make_unique<FunctionOperation>(std::move(enqueue), workspace_bytes);
 }
 
+void Device::encode_tensor_map(const TensorMap&, Address, std::span<std::byte, tensor_map_bytes>) const {
+  fail(Status::unsupported, {}, "this device has no tensor maps");
+}
+
 Counters Device::count(const std::function<void()>&, const std::function<void()>&, size_t) {
   fail(Status::unsupported, {}, "this device has none");
 }

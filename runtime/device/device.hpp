@@ -139,6 +139,9 @@ class Device {
 
   virtual std::unique_ptr<Kernel> load(const BuiltKernel& built) = 0;
   virtual std::unique_ptr<Operation> prepare(const LibraryCall& call, Regions regions) = 0;
+  /// Writes the CUtensorMap of a tensor at `address`. The map has passed check_tensor_map.
+  virtual void encode_tensor_map(const TensorMap& map, Address address,
+                                 std::span<std::byte, tensor_map_bytes> to) const;
 
   /// Waits for all that is enqueued. Throws a kernel's fault, or `timeout` at the stream's deadline.
   virtual void wait(const Stream& stream) = 0;

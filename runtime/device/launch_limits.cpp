@@ -39,7 +39,7 @@ void check_declared(const Geometry& geometry, const Resources& resources) {
 }  // namespace
 
 void check_launch(const Geometry& geometry, const Resources& resources, const Target& target) {
-  const auto& [grid, block, given_cluster, shared_bytes, cooperative] = geometry;
+  const auto& [grid, block, given_cluster, shared_bytes, cooperative, dependent] = geometry;
   const std::optional<Dim3>& cluster = given_cluster ? given_cluster : resources.cluster;
   check_declared(geometry, resources);
   if (uint64_t{block.x} * block.y > max_block_threads || block.volume() > max_block_threads || block.z > max_block_z) {
@@ -61,6 +61,9 @@ void check_launch(const Geometry& geometry, const Resources& resources, const Ta
   if (shared_bytes > target.max_shared - resources.shared_bytes) {
     reject({}, "the kernel needs {} bytes of dynamic and {} of static shared memory, and {} allows {} in all",
            shared_bytes, resources.shared_bytes, target.arch_name, target.max_shared);
+  }
+  if (dependent && target.arch < 90) {
+    fail(Status::unsupported, {}, "a dependent launch needs sm_90 or later, and this is {}", target.arch_name);
   }
   if (cluster) check_cluster(*cluster, grid, resources, target);
   if (target.on_host && (cluster || cooperative)) {

@@ -11,8 +11,9 @@ namespace {
 
 void check_tensor(const Argument& argument, const View& view, const Parameter& parameter) {
   if (!parameter.is_pointer) {
-    reject({}, "it is a tensor, and the kernel takes {}{}", parameter.spelling,
-           contains(parameter.spelling, "TensorMap") ? "; write {tensor_map: " + argument.text + ", box: [...]}" : "");
+    reject(
+        {}, "it is a tensor, and the kernel takes {}{}", parameter.spelling,
+        contains(parameter.spelling, "CUtensorMap") ? "; write {tensor_map: " + argument.text + ", box: [...]}" : "");
   }
   if (!argument.reinterpret && !parameter.points_to_void) {
     if (!parameter.number || !parameter.number->is_element_of(view.dtype)) {
@@ -178,7 +179,8 @@ PackedArguments pack_arguments(const Launch& launch, const KernelInterface& kern
   PackedArguments packed{{std::vector<std::byte>(argument_bytes(parameters))}};
   for (size_t i = 0; i < parameters.size(); ++i) {
     try {
-      ArgumentWriter{kernel, launch.arguments[i], parameters[i], std::to_string(i), packed, parameters[i].offset}.write();
+      ArgumentWriter{kernel, launch.arguments[i], parameters[i], std::to_string(i), packed, parameters[i].offset}
+          .write();
     } catch (const Error& error) {
       reject({}, "argument {} of {}, '{}': {}", i + 1, kernel.label, launch.arguments[i].text, error.what());
     }

@@ -96,7 +96,7 @@ BoundProgram::Operations BoundProgram::prepare_launch(const Launch& launch, size
 void BoundProgram::fill_slot(std::span<std::byte> bytes, const AddressSlot& slot) const {
   const Address address = regions_[slot.tensor].address + slot.tensor_offset;
   if (!slot.map) return put_word(bytes, slot.offset, address);
-  fail(Status::unsupported, {}, "this device has no tensor maps");
+  device_.encode_tensor_map(*slot.map, address, bytes.subspan(slot.offset).first<tensor_map_bytes>());
 }
 
 void BoundProgram::place_tables(PackedArguments& packed, size_t step) {

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "tensor/element.hpp"
+#include "tensor/strided.hpp"
 
 namespace kiln {
 namespace {
@@ -118,6 +119,17 @@ void check_file(const FileShape& file, const TensorSpec& declared, const Scope& 
          declared.shape.size() == file.shape.size() ? values_in(declared.shape, scope) : "");
 }
 
+void set_strides(Tensor& tensor, const std::vector<Expression>& strides, const Scope& scope) {
+  for (const Expression& stride : strides) tensor.strides.push_back(stride.integer(scope));
+  if (std::ranges::min(tensor.strides) < 0) reject({}, "'{}' has a negative stride", tensor.name);
+  byte_count(DType::f64, {span_of(tensor.shape, tensor.strides)});
+  if (!is_free_of_overlap(tensor.shape, tensor.strides)) {
+    reject({}, "with shape {} and strides {}, elements of '{}' overlap", to_string(tensor.shape),
+           to_string(tensor.strides), tensor.name);
+  }
+  if (tensor.strides == dense_strides(tensor.shape)) tensor.strides.clear();
+}
+
 double resolve_scalar(const ScalarSpec& scalar, const InstanceOptions& choices, const CaseSpec& chosen_case,
                       Instance& instance) {
   const auto* given = find_named(choices.settings, scalar.name);
@@ -150,6 +162,7 @@ Tensor resolve_tensor(const TensorSpec& spec, Role role, const Scope& scope) {
   }
   // As float64, which the reference makes of it.
   with_location(spec.where, [&] { return byte_count(DType::f64, tensor.shape); });
+  if (!spec.strides.empty()) with_location(spec.where, [&] { set_strides(tensor, spec.strides, scope); });
   return tensor;
 }
 

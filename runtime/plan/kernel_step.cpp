@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/overloaded.hpp"
 #include "base/text.hpp"
 #include "base/tokens.hpp"
 #include "plan/planner.hpp"
@@ -78,6 +79,56 @@ Argument evaluate_argument(const Expression& expression, const Scope& scope) {
   });
 }
 
+ArgumentBytes evaluate_tensor_map(const TensorMapSpec& spec, const Scope& scope) {
+  const auto integers = [&](const std::vector<Expression>& expressions) {
+    Shape values;
+    for (const Expression& expression : expressions) values.push_back(expression.integer(scope));
+    return values;
+  };
+  const auto bytes = [&](const Expression& expression) { return expression ? expression.integer(scope) : 0; };
+  return spec.tensor.with_context([&] {
+    const View view = evaluate_view(spec.tensor.root(), scope);
+    const TensorMap map = map_of(view, {.box = integers(spec.box),
+                                        .element_strides = integers(spec.element_strides),
+                                        .swizzle = bytes(spec.swizzle),
+                                        .interleave = bytes(spec.interleave),
+                                        .l2_promotion = bytes(spec.l2_promotion),
+                                        .nan_fill = spec.nan_fill});
+    return tensor_map_argument(view.tensor, view.byte_offset(), map);
+  });
+}
+
+std::vector<Argument> evaluate_arguments(const std::vector<ArgumentSpec>& specs, const Scope& scope) {
+  std::vector<Argument> arguments;
+  for (const ArgumentSpec& spec : specs) {
+    Argument& argument = arguments.emplace_back(Argument{spec.text});
+    std::visit(Overloaded{[&](const Expression& expression) { argument = evaluate_argument(expression, scope); },
+                          [&](const ArgumentSpec::List& list) {
+                            argument.value = Argument::List{evaluate_arguments(list.items, scope)};
+                          },
+                          [&](const ArgumentSpec::Members& members) {
+                            argument.value =
+                                Argument::Members{members.names, evaluate_arguments(members.values, scope)};
+                          },
+                          [&](const TensorMapSpec& map) { argument.value = evaluate_tensor_map(map, scope); }},
+               spec.value);
+  }
+  return arguments;
+}
+
+/// Adds the path of each member that an argument names, once, and after that of its struct.
+void list_members(const ArgumentSpec& argument, const std::string& path, std::vector<std::string>& paths) {
+  if (const auto* list = std::get_if<ArgumentSpec::List>(&argument.value)) {
+    for (const ArgumentSpec& item : list->items) list_members(item, path, paths);
+  } else if (const auto* members = std::get_if<ArgumentSpec::Members>(&argument.value)) {
+    for (size_t i = 0; i < members->names.size(); ++i) {
+      const std::string inner = path + "." + members->names[i];
+      if (std::ranges::count(paths, inner) == 0) paths.push_back(inner);
+      list_members(members->values[i], inner, paths);
+    }
+  }
+}
+
 }  // namespace
 
 std::string specialise(const std::string& text, const Location& where, const Scope& scope, const Limits& limits) {
@@ -98,19 +149,21 @@ KernelSource source_of(const KernelSpec& kernel) {
   KernelSource source{.where = kernel.name.where, .options = kernel.options, .include_dirs = kernel.include_dirs};
   if (kernel.code) source.fragments = {{Fragment::Kind::inline_code, kernel.code->text, kernel.code->where}};
   if (kernel.source) source.fragments = {{Fragment::Kind::file, kernel.source->text, kernel.source->where}};
+  for (size_t i = 0; i < kernel.args.size(); ++i) list_members(kernel.args[i], std::to_string(i), source.members);
   return source;
 }
 
 void Planner::add(const KernelSpec& kernel) {
-  Launch launch{
-      .geometry = {.grid = evaluate_extent(kernel.grid, "grid", 0, scope_), .cooperative = kernel.cooperative}};
+  Launch launch{.geometry = {.grid = evaluate_extent(kernel.grid, "grid", 0, scope_),
+                             .cooperative = kernel.cooperative,
+                             .dependent = kernel.dependent}};
   Geometry& geometry = launch.geometry;
   if (geometry.grid.x == 0 || geometry.grid.y == 0 || geometry.grid.z == 0) return;
   geometry.block = evaluate_extent(kernel.block, "block", 1, scope_);
   if (!kernel.cluster.empty()) geometry.cluster = evaluate_extent(kernel.cluster, "cluster", 1, scope_);
   if (kernel.shared) geometry.shared_bytes = kernel.shared.integer(scope_);
   if (geometry.shared_bytes < 0) reject(kernel.shared.where(), "'shared' is {} bytes", geometry.shared_bytes);
-  for (const Expression& argument : kernel.args) launch.arguments.push_back(evaluate_argument(argument, scope_));
+  launch.arguments = evaluate_arguments(kernel.args, scope_);
 
   const std::string specialised = specialise_name(kernel.name, scope_, limits_);
   KernelSource source = source_of(kernel);

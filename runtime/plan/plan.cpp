@@ -33,6 +33,7 @@ Plan Planner::finish() && {
   for (const auto& [name, message] : spec_.errors) {
     const View flags = whole_view(find_named(scope_.tensors, name) - scope_.tensors.data(), scope_);
     if (is_floating(flags.dtype)) reject(message.where, "'{}' raises errors, so give it an integer dtype", name);
+    if (!flags.is_dense()) reject(message.where, "'{}' raises errors, so it cannot have strides", name);
     const std::string place = contains(message.text, "{index}") ? "" : " at index {index} (" + name + " is {value})";
     plan_.errors.push_back({flags, message.text + place, message.where});
   }

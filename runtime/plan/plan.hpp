@@ -41,8 +41,9 @@ struct Geometry {
   std::optional<Dim3> cluster;
   int64_t shared_bytes = 0;
   bool cooperative = false;
+  bool dependent = false;  ///< it may start before the kernel ahead of it has ended
 
-  KILN_FIELDS(grid, block, cluster, shared_bytes, cooperative)
+  KILN_FIELDS(grid, block, cluster, shared_bytes, cooperative, dependent)
 };
 
 struct Launch {

@@ -30,7 +30,8 @@ std::optional<NumberType> number_type(std::string_view demangled) {
     if (name.size() != info.cpp_vector.size() || digit >= name.size() || name[digit] < '1' || name[digit] > '4')
       continue;
     if (std::string(name).replace(digit, 1, "#") != info.cpp_vector) continue;
-    return NumberType{.dtype = info.dtype, .lanes = name[digit] - '0', .most_alignment = demangled.ends_with("_32a") ? 32 : 16};
+    return NumberType{
+        .dtype = info.dtype, .lanes = name[digit] - '0', .most_alignment = demangled.ends_with("_32a") ? 32 : 16};
   }
   return std::nullopt;
 }
@@ -43,7 +44,8 @@ Parameter parse_type(std::string_view spelling, int depth);
 Parameter parse_pointer(std::string_view spelling, int depth) {
   Parameter pointer{.spelling = std::string(spelling), .is_pointer = true, .size = sizeof(void*)};
   // A pointer to arrays, `float (*) [3]`, points to their elements.
-  const std::string_view base = spelling.substr(0, spelling.ends_with('*') ? spelling.size() - 1 : spelling.find(" (*)"));
+  const std::string_view base =
+      spelling.substr(0, spelling.ends_with('*') ? spelling.size() - 1 : spelling.find(" (*)"));
   std::string_view plain = base;
   for (const std::string_view qualifier : {" restrict", " volatile", " const"}) {
     if (!plain.ends_with(qualifier)) continue;
@@ -70,7 +72,7 @@ Parameter parse_type(std::string_view spelling, int depth) {
   const std::vector<std::string_view> parts = template_arguments(spelling);
   if (spelling.starts_with("kiln_struct<") && parts.size() == 4) {
     const auto vector = number_type(parts[0]);
-    return {.spelling = std::string(parts[0]),
+    return {.spelling = std::string(parts[0] == "kiln_a_struct" ? "a struct" : parts[0]),
             .is_struct = true,
             .number = vector ? vector : number_type(parts[1]),
             .size = size_in(parts[2]),
@@ -113,7 +115,8 @@ std::vector<Parameter> parse_signature(std::string_view signature) {
     const size_t offset = argument_bytes(parameters);
     Parameter& parameter = parameters.emplace_back(parse_type(spelling, 0));
     parameter.offset = offset;
-    parameter.bytes = std::max<size_t>((parameter.size + parameter_alignment - 1) / parameter_alignment, 1) * parameter_alignment;
+    parameter.bytes =
+        std::max<size_t>((parameter.size + parameter_alignment - 1) / parameter_alignment, 1) * parameter_alignment;
   }
   return parameters;
 }

@@ -36,16 +36,56 @@ std::vector<Named<Snippet>> read_defines(const Node* node) {
   return defines;
 }
 
+TensorMapSpec read_tensor_map(const Node& node, const Reader& reader) {
+  const Fields fields(node, "a tensor map",
+                      {"tensor_map", "box", "element_strides", "swizzle", "interleave", "l2_promotion", "nan_fill"});
+  TensorMapSpec map{.tensor = read_tensor_operand(fields.at("tensor_map"), "'tensor_map'", reader),
+                    .box = reader.expressions(fields.at("box"), "'box'", 1, 5),
+                    .swizzle = reader.optional(fields, "swizzle"),
+                    .interleave = reader.optional(fields, "interleave"),
+                    .l2_promotion = reader.optional(fields, "l2_promotion"),
+                    .nan_fill = fields.flag("nan_fill")};
+  if (const Node* strides = fields.find("element_strides")) {
+    map.element_strides = reader.expressions(*strides, "'element_strides'", 1, 5);
+  }
+  return map;
+}
+
+ArgumentSpec read_argument(const Node& node, const Reader& reader) {
+  if (node.is_list()) {
+    ArgumentSpec::List list;
+    for (const Node* item : node.items("'args'")) list.items.push_back(read_argument(*item, reader));
+    return {list.items.empty() ? "[]" : "[" + list.items[0].text + ", ...]", std::move(list)};
+  }
+  if (!node.is_map()) {
+    const Node null{.kind = Node::Kind::scalar, .where = node.where, .scalar = "null"};
+    const Expression expression = reader.expression(node.is_scalar() ? node : null, "'args'");
+    return {expression.text(), expression};
+  }
+  // A struct's member may have this name too, and its value is then a map.
+  if (const auto* key = find_named(node.children, "tensor_map"); key != nullptr && key->value->is_scalar()) {
+    return {"{tensor_map: " + key->value->scalar + "}", read_tensor_map(node, reader)};
+  }
+  ArgumentSpec::Members members;
+  for (const auto& [name, where, value] : node.children) {
+    if (!is_identifier(name)) reject(where, "'{}' cannot name a member of a struct", name);
+    members.names.push_back(name);
+    members.values.push_back(read_argument(*value, reader));
+  }
+  return {"{" + join(members.names) + "}", std::move(members)};
+}
+
 KernelSpec read_kernel(const Node& node, const Reader& reader) {
   const Fields fields(node, "a kernel step",
                       {"kernel", "when", "source", "code", "grid", "block", "args", "shared", "defines", "options",
-                       "include_dirs", "constants", "cluster", "cooperative"});
+                       "include_dirs", "constants", "cluster", "cooperative", "dependent"});
   KernelSpec kernel{.name = read_snippet(fields.at("kernel"), "'kernel'"),
                     .grid = reader.expressions(fields.at("grid"), "'grid'", 1, 3),
                     .block = reader.expressions(fields.at("block"), "'block'", 1, 3),
                     .shared = reader.optional(fields, "shared"),
                     .defines = read_defines(fields.find("defines")),
-                    .cooperative = fields.flag("cooperative")};
+                    .cooperative = fields.flag("cooperative"),
+                    .dependent = fields.flag("dependent")};
   if (const Node* source = fields.find("source")) kernel.source = read_snippet(*source, "'source'");
   if (const Node* code = fields.find("code")) kernel.code = read_snippet(*code, "'code'");
   if (kernel.source.has_value() == kernel.code.has_value()) {
@@ -53,10 +93,7 @@ KernelSpec read_kernel(const Node& node, const Reader& reader) {
   }
   if (const Node* cluster = fields.find("cluster")) kernel.cluster = reader.expressions(*cluster, "'cluster'", 1, 3);
 
-  for (const Node* item : fields.items("args")) {
-    const Node null{.kind = Node::Kind::scalar, .where = item->where, .scalar = "null"};
-    kernel.args.push_back(reader.expression(item->kind == Node::Kind::null ? null : *item, "'args'"));
-  }
+  for (const Node* item : fields.items("args")) kernel.args.push_back(read_argument(*item, reader));
   for (const Node* item : fields.items("options")) kernel.options.push_back(item->text("an option"));
   for (const Node* item : fields.items("include_dirs")) kernel.include_dirs.push_back(read_path(*item, "a folder"));
   for (const Node::Entry& entry : fields.entries("constants")) {

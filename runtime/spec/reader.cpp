@@ -65,7 +65,7 @@ void Reader::require_tensor(const std::string& name, const Location& where) cons
 Expression Reader::expression(const Node& node, std::string_view what) const {
   Expression parsed(node.text(what), node.where, limits_);
   for (const std::string& name : parsed.names()) {
-    if (kinds_.contains(name) || parse_dtype(name)) continue;
+    if (kinds_.contains(name) || parse_dtype(name) || named_number(name)) continue;
     std::vector<std::string> known = dtype_names();
     for (const auto& entry : kinds_) known.push_back(entry.first);
     reject(node.where, "unknown name '{}' in {}{}", name, what, suggestion(name, known));
@@ -92,11 +92,15 @@ TensorSpec Reader::tensor(const Node::Entry& entry, Role role) const {
   TensorSpec tensor{.name = entry.name, .where = entry.where};
   const Node* shape = entry.value.get();
   if (shape->is_map()) {
-    std::vector<std::string> keys{"shape", "dtype"};
+    std::vector<std::string> keys{"shape", "strides", "dtype"};
     if (role != Role::temp) keys.emplace_back("init");
     if (role == Role::output) keys.insert(keys.end(), {"atol", "rtol"});
     const Fields fields(*entry.value, kiln::format("the tensor '{}'", entry.name), keys);
     shape = &fields.at("shape");
+    if (const Node* node = fields.find("strides")) {
+      const size_t rank = shape->items("'shape'").size();
+      tensor.strides = expressions(*node, kiln::format("'strides' of '{}'", entry.name), rank, rank);
+    }
     tensor.dtype = optional(fields, "dtype");
     if (const Node* node = fields.find("init")) tensor.init = init(*node);
     tensor.atol = tolerance(fields.find("atol"), "'atol'");

@@ -72,10 +72,34 @@ struct TensorSpec {
   std::string name;
   Location where;
   std::vector<Expression> shape;
-  Expression dtype;  ///< T when left out
+  std::vector<Expression> strides;  ///< none if it is dense and row-major
+  Expression dtype;                 ///< T when left out
   std::optional<InitSpec> init;
   ToleranceSpec atol;
   ToleranceSpec rtol;
+};
+
+struct TensorMapSpec {
+  Expression tensor;
+  std::vector<Expression> box;
+  std::vector<Expression> element_strides;
+  Expression swizzle;
+  Expression interleave;
+  Expression l2_promotion;
+  bool nan_fill = false;
+};
+
+struct ArgumentSpec {
+  struct List {
+    std::vector<ArgumentSpec> items;
+  };
+  struct Members {
+    std::vector<std::string> names;
+    std::vector<ArgumentSpec> values;
+  };
+
+  std::string text;  ///< for messages
+  std::variant<Expression, List, Members, TensorMapSpec> value;
 };
 
 struct KernelSpec {
@@ -85,13 +109,14 @@ struct KernelSpec {
   std::vector<Expression> grid;
   std::vector<Expression> block;
   std::vector<Expression> cluster;
-  std::vector<Expression> args;
+  std::vector<ArgumentSpec> args;
   Expression shared;
   std::vector<Named<Snippet>> defines;
   std::vector<std::string> options;
   std::vector<std::string> include_dirs;
   std::vector<Named<Expression>> constants;
   bool cooperative = false;
+  bool dependent = false;
 };
 
 struct MapSpec {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "execute/tensor_memory.hpp"
+
 namespace kiln {
 namespace {
 
@@ -76,19 +78,19 @@ void GuardedProgram::load(const Arrays& values) {
     const auto given = values.find(tensor.name);
     if (given == values.end() || tensor.role == Role::temp) continue;
     if (tensor.role == Role::output && !slot.initial) slot.initial = device_.allocate(tensor.bytes());
-    device_.write(slot.initial ? slot.initial.get() : slot.address, given->second.as(tensor.dtype).data(),
-                  tensor.bytes());
+    write_tensor(device_, slot.initial ? slot.initial.get() : slot.address, tensor, given->second.as(tensor.dtype));
     loaded_.insert_or_assign(tensor.name, given->second);
   }
 }
 
 void GuardedProgram::reset(const LaunchSetup& setup) {
-  for (const Slot& slot : slots_) {
+  for (Slot& slot : slots_) {
     const Tensor& tensor = *slot.tensor;
     if (slot.initial) {
       device_.copy(slot.address, slot.initial.get(), tensor.bytes(), {});
     } else if (tensor.role != Role::input) {
-      device_.fill(slot.address, is_floating(tensor.dtype) ? 0xff : setup.integer_poison, tensor.bytes(), {});
+      slot.poison = is_floating(tensor.dtype) ? 0xff : setup.integer_poison;
+      device_.fill(slot.address, *slot.poison, tensor.bytes(), {});
     }
   }
   bound_->clear_errors({});
@@ -122,6 +124,7 @@ void GuardedProgram::check_guards_and_errors(Status raised) const {
 
 void GuardedProgram::check_guards(const Slot& slot) const {
   const Tensor& tensor = *slot.tensor;
+  check_gaps(device_, slot.address, tensor, slot.poison.value_or(gap_byte));
   const std::vector<uint16_t> pattern = guard_pattern(tensor, &slot - slots_.data());
   for (const auto& [offset, length] :
        {std::pair{tensor.bytes(), slot.guard_after}, {-slot.guard_before, slot.guard_before}}) {
@@ -146,11 +149,7 @@ void GuardedProgram::check_inputs_unchanged() const {
   }
 }
 
-Array GuardedProgram::read(const Slot& slot) const {
-  Array array(slot.tensor->dtype, slot.tensor->shape);
-  device_.read(array.data(), slot.address, array.bytes());
-  return array;
-}
+Array GuardedProgram::read(const Slot& slot) const { return read_tensor(device_, slot.address, *slot.tensor); }
 
 Arrays GuardedProgram::read(Role role) const {
   Arrays arrays;

@@ -59,6 +59,7 @@ class GuardedProgram {
     Address address;
     int64_t guard_before;
     int64_t guard_after;
+    std::optional<uint8_t> poison;  ///< that it was last filled with
   };
 
   [[nodiscard]] Slot place(const Tensor& tensor, GuardPage guard_page) const;

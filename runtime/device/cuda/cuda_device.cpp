@@ -5,6 +5,7 @@
 #include "device/cuda/guard_pages.hpp"
 #include "device/cuda/libraries.hpp"
 #include "device/cuda/profiler.hpp"
+#include "device/cuda/tensor_maps.hpp"
 
 namespace kiln {
 namespace {
@@ -50,6 +51,11 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Operation> prepare(const LibraryCall& call, Regions regions) override {
     return std::visit([&](const auto& step) { return prepare_call(step, regions, libraries_); }, call);
+  }
+
+  void encode_tensor_map(const TensorMap& map, Address address,
+                         std::span<std::byte, tensor_map_bytes> to) const override {
+    encode_tiled(driver_, map, address, to);
   }
 
   void wait(const Stream& stream) override { context_.wait(stream); }

@@ -7,57 +7,65 @@
 namespace kiln {
 namespace {
 
-/// The call with no attributes is the cheaper one.
-void launch_plain(const Context& context, CUfunction function, const Geometry& geometry, void** arguments,
-                  const Stream& stream) {
-  const auto& [grid, block, cluster, shared_bytes, cooperative] = geometry;
-  context.driver.check(context.driver.cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                                                     shared_bytes, context.cu_stream(stream), arguments, nullptr),
-                       "launching");
-}
+/// A kernel on the GPU, and what its source says of its launches.
+struct Function {
+  const Context& context;
+  Resources resources;
+  CUfunction handle = nullptr;
+
+  void launch(const Geometry& geometry, void** arguments, const Stream& stream) const {
+    const Driver& driver = context.driver;
+    Dim3 grid = geometry.grid;
+    const Dim3& block = geometry.block;
+    std::array<CUlaunchAttribute, 3> attributes;
+    unsigned count = 0;
+    const auto add = [&](CUlaunchAttributeID id) -> auto& { return (attributes.at(count++) = {.id = id}).value; };
+    if (const auto& cluster = resources.cluster; cluster && resources.grid_counts_clusters) {
+      grid = {grid.x / cluster->x, grid.y / cluster->y, grid.z / cluster->z};
+    } else if (geometry.cluster) {
+      add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {geometry.cluster->x, geometry.cluster->y,
+                                                               geometry.cluster->z};
+    }
+    if (geometry.cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+    if (geometry.dependent)
+      add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION).programmaticStreamSerializationAllowed = 1;
+
+    // The call with no attributes is the cheaper one.
+    if (count == 0) {
+      return driver.check(driver.cuLaunchKernel(handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                                geometry.shared_bytes, context.cu_stream(stream), arguments, nullptr),
+                          "launching");
+    }
+    const CUlaunchConfig config{grid.x,
+                                grid.y,
+                                grid.z,
+                                block.x,
+                                block.y,
+                                block.z,
+                                static_cast<unsigned>(geometry.shared_bytes),
+                                context.cu_stream(stream),
+                                attributes.data(),
+                                count};
+    driver.check(driver.cuLaunchKernelEx(&config, handle, arguments, nullptr), "launching");
+  }
+};
 
 class CudaLaunch final : public Operation {
  public:
-  CudaLaunch(const Context& context, CUfunction function, const Geometry& geometry, std::vector<std::byte> arguments,
+  CudaLaunch(const Function& function, const Geometry& geometry, std::vector<std::byte> arguments,
              const std::vector<Parameter>& parameters)
-      : context_(context), function_(function), geometry_(geometry), arguments_(std::move(arguments)) {
+      : function_(function), geometry_(geometry), arguments_(std::move(arguments)) {
     for (const Parameter& parameter : parameters) pointers_.push_back(&arguments_[parameter.offset]);
-    if (const auto& cluster = geometry.cluster) {
-      attributes_.push_back({.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION});
-      attributes_.back().value.clusterDim = {cluster->x, cluster->y, cluster->z};
-    }
-    if (geometry.cooperative) {
-      attributes_.push_back({.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE});
-      attributes_.back().value.cooperative = 1;
-    }
-    config_ = {.gridDimX = geometry.grid.x,
-               .gridDimY = geometry.grid.y,
-               .gridDimZ = geometry.grid.z,
-               .blockDimX = geometry.block.x,
-               .blockDimY = geometry.block.y,
-               .blockDimZ = geometry.block.z,
-               .sharedMemBytes = static_cast<unsigned>(geometry.shared_bytes),
-               .attrs = attributes_.data(),
-               .numAttrs = static_cast<unsigned>(attributes_.size())};
   }
 
-  void enqueue(const Stream& stream) override {
-    if (attributes_.empty()) return launch_plain(context_, function_, geometry_, pointers_.data(), stream);
-    CUlaunchConfig config = config_;
-    config.hStream = context_.cu_stream(stream);
-    context_.driver.check(context_.driver.cuLaunchKernelEx(&config, function_, pointers_.data(), nullptr), "launching");
-  }
-
+  void enqueue(const Stream& stream) override { function_.launch(geometry_, pointers_.data(), stream); }
   std::span<std::byte> arguments() override { return arguments_; }
 
  private:
-  const Context& context_;
-  CUfunction function_;
+  const Function& function_;
   Geometry geometry_;
   std::vector<std::byte> arguments_;
   std::vector<void*> pointers_;
-  std::vector<CUlaunchAttribute> attributes_;
-  CUlaunchConfig config_{};
 };
 
 class CudaKernel final : public Kernel {
@@ -66,26 +74,26 @@ class CudaKernel final : public Kernel {
       : context_(context),
         driver_(context.driver),
         symbols_(binary.symbols),
-        parameters_(parse_signature(binary.signature)) {
+        parameters_(parse_signature(binary.signature)),
+        function_{context, binary.resources} {
     CUmodule module = nullptr;
     driver_.check(driver_.cuModuleLoadData(&module, binary.image.data()), "loading the kernel",
                   Status::environment_error);
     module_ = context.own(module, driver_.cuModuleUnload);
-    driver_.check(driver_.cuModuleGetFunction(&function_, module, binary.entry.c_str()), "finding the kernel");
+    driver_.check(driver_.cuModuleGetFunction(&function_.handle, module, binary.entry.c_str()), "finding the kernel");
   }
 
   std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<std::byte> arguments, Regions) override {
-    allow_shared(geometry.shared_bytes);
-    if (geometry.cluster && geometry.cluster->volume() > 8) set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    opt_in(geometry);
     if (geometry.cooperative) check_resident(geometry);
-    return std::make_unique<CudaLaunch>(context_, function_, geometry, std::move(arguments), parameters_);
+    return std::make_unique<CudaLaunch>(function_, geometry, std::move(arguments), parameters_);
   }
 
   void launch(const Geometry& geometry, std::span<std::byte> arguments, const Stream& stream) override {
-    allow_shared(geometry.shared_bytes);
+    opt_in(geometry);
     std::array<void*, most_direct_arguments> pointers;
     for (size_t i = 0; i < parameters_.size(); ++i) pointers.at(i) = &arguments[parameters_[i].offset];
-    launch_plain(context_, function_, geometry, pointers.data(), stream);
+    function_.launch(geometry, pointers.data(), stream);
   }
 
   Region symbol(size_t index) override {
@@ -98,7 +106,15 @@ class CudaKernel final : public Kernel {
 
  private:
   void set(CUfunction_attribute attribute, int64_t value) const {
-    driver_.check(driver_.cuFuncSetAttribute(function_, attribute, static_cast<int>(value)), "configuring the kernel");
+    driver_.check(driver_.cuFuncSetAttribute(function_.handle, attribute, static_cast<int>(value)),
+                  "configuring the kernel");
+  }
+
+  void opt_in(const Geometry& geometry) {
+    constexpr uint64_t portable_cluster = 8;
+    allow_shared(geometry.shared_bytes);
+    const Dim3 cluster = geometry.cluster.value_or(function_.resources.cluster.value_or(Dim3{}));
+    if (cluster.volume() > portable_cluster) set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   }
 
   /// The opt-in belongs to the function, which several steps may share: it only ever rises.
@@ -113,7 +129,7 @@ class CudaKernel final : public Kernel {
   void check_resident(const Geometry& geometry) const {
     int per_sm = 0;
     driver_.check(driver_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                      &per_sm, function_, static_cast<int>(geometry.block.volume()), geometry.shared_bytes),
+                      &per_sm, function_.handle, static_cast<int>(geometry.block.volume()), geometry.shared_bytes),
                   "working out occupancy");
     const uint64_t resident = static_cast<uint64_t>(per_sm) * context_.info.target.sm_count;
     if (geometry.grid.volume() > resident) {
@@ -126,7 +142,7 @@ class CudaKernel final : public Kernel {
   std::vector<std::string> symbols_;
   std::vector<Parameter> parameters_;
   Handle<CUmodule> module_;
-  CUfunction function_ = nullptr;
+  Function function_;
   std::mutex mutex_;
   std::atomic<int64_t> allowed_shared_ = 0;
 };

@@ -77,6 +77,7 @@ struct Driver {
   KILN_IMPORT(cuOccupancyMaxActiveBlocksPerMultiprocessor);
   KILN_IMPORT(cuLaunchKernel);
   KILN_IMPORT(cuLaunchKernelEx);
+  KILN_IMPORT(cuTensorMapEncodeTiled);
 };
 
 }  // namespace kiln

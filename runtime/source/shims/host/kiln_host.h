@@ -88,7 +88,8 @@ KILN_UNCHECKED inline To bits_as(const From& from) {
 template <class T>
 KILN_UNCHECKED inline T argument_at(const char* bytes) {
   T value{};
-  __builtin_memcpy(&value, bytes, sizeof value);
+  // memcpy is checked, and these bytes are in no tensor.
+  for (size_t i = 0; i < sizeof value; ++i) reinterpret_cast<char*>(&value)[i] = bytes[i];
   return value;
 }
 

@@ -44,6 +44,14 @@ template <class kiln_t, size_t kiln_n> struct kiln_described<kiln_t[kiln_n]>
     : kiln_is<kiln_array<typename kiln_described<kiln_t>::type, kiln_n>> {};
 template <class kiln_t, size_t kiln_n> struct kiln_described<const kiln_t[kiln_n]> : kiln_described<kiln_t[kiln_n]> {};
 
+// For a member that is given member by member. Its type may have no name, and then cannot be in a mangled one.
+struct kiln_a_struct;
+template <class kiln_t, bool = __is_class(kiln_t) || __is_union(kiln_t)> struct kiln_outlined : kiln_described<kiln_t> {};
+template <class kiln_t> struct kiln_outlined<kiln_t, true>
+    : kiln_is<kiln_struct<kiln_a_struct, void, sizeof(kiln_t), alignof(kiln_t)>> {};
+template <class kiln_t, size_t kiln_n> struct kiln_outlined<kiln_t[kiln_n], false>
+    : kiln_is<kiln_array<typename kiln_outlined<kiln_t>::type, kiln_n>> {};
+
 template <class kiln_t> struct kiln_parameters : kiln_is<void> {};
 template <class... kiln_ts> struct kiln_parameters<void (*)(kiln_ts...)>
     : kiln_is<kiln_list<typename kiln_described<kiln_ts>::type...>> {};
