@@ -35,19 +35,28 @@ std::vector<BenchmarkEntry> Benchmark::build(const std::vector<Configuration>& c
 
 void Benchmark::check_first_launch(BenchmarkEntry& entry, std::optional<GuardedProgram>& guarded) {
   const Program& program = entry.chosen->program;
-  if (const auto reason = verifier_.why_no_room(GuardedProgram::footprint(program.plan)))
+  const int64_t timing_bytes = timing_bytes_ + timing_footprint(program.plan);
+  if (const auto reason = verifier_.why_no_room(GuardedProgram::footprint(program.plan), timing_bytes))
     reject({workload_.spec.path}, "{}", *reason);
+  timing_bytes_ = timing_bytes;
   guarded.emplace(program, device_, workload_.launch_limit());
   entry.result.cost = cost_of(entry.result.variant, *guarded);
   guarded->load(first_->inputs);
   guarded->run({});
-  if (entry.is_checked) verifier_.verify(*guarded, *first_, {}, entry.result);
-  guarded->load(timed_->inputs);
+  if (!entry.is_checked) return;
+  verifier_.verify(*guarded, *first_, {}, entry.result);
+  if (!verifier_.has_new_values() || !guarded->variables().has_changed()) return;
+  if (!second_) second_.emplace(verifier_.second_inputs());
+  guarded->load(second_->inputs);
+  with_error_suffix(on_new_inputs, [&] {
+    guarded->run(later_launch);
+    verifier_.verify(*guarded, *second_, later_launch, entry.result);
+  });
 }
 
 void Benchmark::run(std::span<BenchmarkEntry> entries, const Sampling& sampling, ProgramsToTime others) {
   if (!first_) first_.emplace(verifier_.first_inputs());
-  if (!timed_) timed_.emplace(verifier_.second_inputs());
+  timing_bytes_ = 0;
   std::vector<std::optional<GuardedProgram>> loaded(entries.size());
   // Gives whether the benchmark can go on.
   const auto for_each_passing = [&](std::string_view circumstance, const auto& work) {
@@ -65,7 +74,10 @@ void Benchmark::run(std::span<BenchmarkEntry> entries, const Sampling& sampling,
   // Times are kept only once the timed launches have passed: that of a wrong answer means nothing.
   std::vector<Cost> costs(entries.size());
   ProgramsToTime to_time = std::move(others);
-  for_each_passing("", [&](size_t i) { to_time.emplace_back(&*loaded[i], &(costs[i] = *entries[i].result.cost)); });
+  for_each_passing("", [&](size_t i) {
+    costs[i] = *entries[i].result.cost;
+    to_time.push_back({&*loaded[i], &costs[i], &verifier_.source(), entries[i].is_checked});
+  });
   if (to_time.empty()) return;
   const GuardedProgram* running = nullptr;
   if (const auto failure =
@@ -76,9 +88,13 @@ void Benchmark::run(std::span<BenchmarkEntry> entries, const Sampling& sampling,
   }
   for_each_passing(in_timed_launch, [&](size_t i) {
     loaded[i]->check_guards_and_errors(Status::runtime_error);
-    if (entries[i].is_checked) verifier_.verify(*loaded[i], *timed_, later_launch, entries[i].result);
+    if (entries[i].is_checked) {
+      Verifier::InputSet timed = verifier_.timed_inputs(*loaded[i]);
+      verifier_.verify(*loaded[i], timed, later_launch, entries[i].result);
+    }
     entries[i].result.cost = costs[i];
-    check_plausibility(device_, entries[i].result);
+    review_time(device_, verifier_.source(), entries[i].result);
+    loaded[i].reset();
   });
 }
 

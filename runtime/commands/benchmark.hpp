@@ -43,9 +43,10 @@ class Benchmark {
   Device& device_;
   RunResult blank_;
   Verifier verifier_;
-  // Made when first needed and then kept, so that the reference runs twice however many entries there are.
+  int64_t timing_bytes_ = 0;  ///< that the entries which are loaded will take while they are timed
+  // Made when first needed and then kept, so that the entries share the reference's runs.
   std::optional<Verifier::InputSet> first_;
-  std::optional<Verifier::InputSet> timed_;
+  std::optional<Verifier::InputSet> second_;
 };
 
 }  // namespace kiln

@@ -8,6 +8,7 @@
 #include "commands/run.hpp"
 #include "measure/bottleneck.hpp"
 #include "measure/ceilings.hpp"
+#include "measure/timing.hpp"
 
 namespace kiln {
 namespace {
@@ -60,12 +61,14 @@ BlockUse block_use(const Geometry& geometry, const Resources& resources) {
 
 class StepProfiler {
  public:
-  StepProfiler(const Workload& workload, const Sampling& sampling, const Program& program, GuardedProgram& guarded)
+  StepProfiler(const Workload& workload, const Sampling& sampling, const Program& program, GuardedProgram& guarded,
+               InputSource& source)
       : workload_(workload),
         sampling_(sampling),
         program_(program),
         steps_(program.plan.steps),
         guarded_(guarded),
+        source_(source),
         device_(guarded.device()) {}
 
   Profile profile(Builder& builder) {
@@ -108,7 +111,7 @@ class StepProfiler {
     std::vector<std::vector<double>> samples(steps_.size());
     const Deadline deadline(sampling.seconds);
     for (size_t taken = 0; taken < fewest_step_samples || (taken < most_step_samples && !deadline.passed()); ++taken) {
-      guarded_.reset(later_launch);
+      start_afresh(guarded_, &source_);
       guarded_.within_limit(later_launch, [&](const Stream& stream) {
         for (size_t i = 0; i < steps_.size(); ++i)
           samples[i].push_back(timers[i]->time_once(i == 0 && !sampling.warm_l2, stream));
@@ -152,7 +155,7 @@ class StepProfiler {
       // CUPTI's set-up leaves dirty lines too, so the sweep follows it where no earlier step has to.
       const bool sweeps_last = is_cold && step == 0;
       const auto before = [&] {
-        guarded_.reset(later_launch);
+        start_afresh(guarded_, &source_);
         if (is_cold && !sweeps_last) sweeper.bound().enqueue({});
         run_steps(0, step);
       };
@@ -170,6 +173,7 @@ class StepProfiler {
   const Program& program_;
   const std::vector<Step>& steps_;
   GuardedProgram& guarded_;
+  InputSource& source_;
   Device& device_;
 };
 
@@ -183,10 +187,10 @@ void measure_ceilings(const Workload& workload, const Sampling& sampling, Device
 
 void perform(const ProfileRequest& request, Engine& engine, ProfileResult& result) {
   run_single(request, engine, FileLock::Mode::exclusive, result, [&](const Workload& workload, Device& device) {
-    const auto profile_steps = [&](const Program& program, GuardedProgram& guarded) {
+    const auto profile_steps = [&](const Program& program, GuardedProgram& guarded, InputSource& source) {
       // Before the counters, whose machinery may slow all that follows.
       if (result.time() != nullptr) measure_ceilings(workload, request.sampling, device, result);
-      result.profile = StepProfiler(workload, request.sampling, program, guarded).profile(engine.builder());
+      result.profile = StepProfiler(workload, request.sampling, program, guarded, source).profile(engine.builder());
       name_bottlenecks(workload.target, result);
     };
     run_workload(workload, RunRequest{request}, engine.builder(), device, result, {.then = profile_steps});

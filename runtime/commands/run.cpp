@@ -35,12 +35,10 @@ class Run {
       excusing_bad_inputs(guarded, *first, [&] { check(guarded, *first); });
       if (mode_.has_guard_pages) check_with_guard_page_before(*first);
       first.reset();
-      if (is_timed()) {
-        time(guarded);
-      } else if (verifier_.has_new_values()) {
-        check_new_values(guarded);
-      }
-      if (mode_.then) mode_.then(chosen_.program, guarded);
+      // Timed launches have new inputs too, but they cannot show what a kernel keeps in its variables.
+      if (verifier_.has_new_values() && (!is_timed() || guarded.variables().has_changed())) check_new_values(guarded);
+      if (is_timed()) time(guarded);
+      if (mode_.then) mode_.then(chosen_.program, guarded, verifier_.source());
     });
   }
 
@@ -79,10 +77,11 @@ class Run {
 
   void check_memory() {
     const int64_t own = GuardedProgram::footprint(chosen_.program.plan);
-    if (const auto reason = verifier_.why_no_room(mode_.is_trial ? 2 * own : own)) {
+    const int64_t timing = is_timed() && request_.check ? timing_footprint(chosen_.program.plan) : 0;
+    if (const auto reason = verifier_.why_no_room(mode_.is_trial ? 2 * own : own, timing)) {
       fail(mode_.is_varied ? Status::unsupported : Status::invalid_input, {workload_.spec.path}, "{}", *reason);
     }
-    if (baseline_ && verifier_.why_no_room(own, GuardedProgram::footprint(baseline_->plan))) {
+    if (baseline_ && verifier_.why_no_room(own, timing + GuardedProgram::footprint(baseline_->plan))) {
       baseline_.reset();
       result_.note("the baseline does not fit in memory, so no speed-up is quoted");
     }
@@ -96,7 +95,7 @@ class Run {
       if (!mode_.is_varied || device_.is_lost() || error.status == Status::timeout) throw;
       const bool raised = attempt([&] { guarded.bound().check_errors(Status::runtime_error); }).has_value();
       if (error.status == Status::runtime_error && !raised && !input_set.checker.reference.has_failed()) throw;
-      const std::optional<std::string> why_unusable = input_set.checker.why_unusable(raised, result_);
+      const std::optional<std::string> why_unusable = verifier_.why_unusable(input_set, raised, result_);
       if (!why_unusable || device_.is_lost()) throw;
       throw Error(Status::unsupported, *why_unusable);
     }
@@ -117,8 +116,7 @@ class Run {
     Verifier::InputSet input_set = verifier_.second_inputs();
     guarded.load(input_set.inputs);
     excusing_bad_inputs(guarded, input_set, [&] {
-      with_error_suffix("; this was on new inputs, after the first had passed",
-                        [&] { launch_and_verify(guarded, input_set, later_launch); });
+      with_error_suffix(on_new_inputs, [&] { launch_and_verify(guarded, input_set, later_launch); });
     });
   }
 
@@ -145,30 +143,31 @@ class Run {
 
   /// The times are kept only once the timed launches have passed: that of a wrong answer means nothing.
   void time(GuardedProgram& guarded) {
-    Verifier::InputSet input_set = verifier_.second_inputs();
-    guarded.load(input_set.inputs);
+    InputSource& source = verifier_.source();
     Cost cost = *result_.cost;
-    ProgramsToTime to_time{{&guarded, &cost}};
+    ProgramsToTime to_time{{&guarded, &cost, &source, request_.check}};
 
     std::optional<GuardedProgram> baseline;
     std::optional<Cost> baseline_cost;
     if (baseline_) {
       with_error_suffix("; this was in the baseline", [&] {
-        baseline.emplace(*baseline_, device_, workload_.launch_limit()).load(input_set.inputs);
+        baseline.emplace(*baseline_, device_, workload_.launch_limit()).load(guarded.loaded());
         baseline->run({});
       });
-      to_time.emplace_back(&*baseline, &baseline_cost.emplace(cost_of(workload_.spec.baseline->name, *baseline)));
+      to_time.push_back(
+          {&*baseline, &baseline_cost.emplace(cost_of(workload_.spec.baseline->name, *baseline)), &source});
     }
-    const auto launch = [&] {
-      measure(to_time, request_.sampling);
-      baseline.reset();
+    with_error_suffix(in_timed_launch, [&] { measure(to_time, request_.sampling); });
+    baseline.reset();
+    Verifier::InputSet input_set = verifier_.timed_inputs(guarded);
+    const auto verify = [&] {
       guarded.check_guards_and_errors(Status::runtime_error);
       verifier_.verify(guarded, input_set, later_launch, result_);
     };
-    excusing_bad_inputs(guarded, input_set, [&] { with_error_suffix(in_timed_launch, launch); });
+    excusing_bad_inputs(guarded, input_set, [&] { with_error_suffix(in_timed_launch, verify); });
     result_.cost = cost;
     result_.baseline = is_baseline_ ? cost : baseline_cost;
-    check_plausibility(device_, result_);
+    review_time(device_, source, result_);
   }
 
   const Workload& workload_;

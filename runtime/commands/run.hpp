@@ -3,7 +3,7 @@
 #include "commands/engine.hpp"
 #include "commands/options.hpp"
 #include "measure/result.hpp"
-#include "verify/guarded_program.hpp"
+#include "verify/input_source.hpp"
 
 namespace kiln {
 
@@ -28,7 +28,7 @@ struct RunMode {
   bool has_guard_pages = false;  ///< unmapped pages beside the tensors
   bool is_varied = false;        ///< with values that Kiln chose, which may be more than any kernel can handle
   /// Is given the program once it has passed, still loaded.
-  std::function<void(const Program&, GuardedProgram&)> then;
+  std::function<void(const Program&, GuardedProgram&, InputSource&)> then;
 };
 
 /// Reads the request's spec, opens its device and specialises for it. It holds that device's lock during `work`.

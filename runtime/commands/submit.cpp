@@ -41,7 +41,7 @@ void perform(const SubmitRequest& request, Engine& engine, SubmitResult& result)
     check_workload(workload, request, engine, device, result);
     if (result.error) return;
     RunResult& run = result.submission.emplace(Submission{result.blank_run()}).run;
-    const auto score = [&](const Program& program, GuardedProgram&) {
+    const auto score = [&](const Program& program, GuardedProgram&, InputSource&) {
       if (run.time() != nullptr) measure_ceilings(workload, request.sampling, device, run);
       result.submission->flags = flags_for(program, run, result.checks);
     };

@@ -16,6 +16,16 @@ struct Peaks {
   int64_t l2_bytes = 0;
 };
 
+/// How fast a GPU is running.
+struct Clocks {
+  int64_t sm_mhz = 0;
+  int64_t max_sm_mhz = 0;
+  int64_t memory_mhz = 0;
+  std::vector<std::string> throttled_by;
+
+  KILN_FIELDS(sm_mhz, max_sm_mhz, memory_mhz, throttled_by)
+};
+
 /// Hardware counters for some work. A figure that the GPU does not have is NaN. Over several kernels, shares are means
 /// weighted by time.
 struct Counters {

@@ -84,6 +84,8 @@ class Kernel {
   virtual void launch(const Geometry& geometry, std::span<std::byte> arguments, const Stream& stream) = 0;
   /// The memory of one of the `__constant__` variables that the kernel was built with.
   virtual Region symbol(size_t index) = 0;
+  /// On a GPU, its `__device__` and static variables, whose values outlive a launch.
+  virtual std::vector<Region> variables() { return {}; }
 };
 
 /// Times repeated launches of one piece of work.
@@ -154,6 +156,7 @@ class Device {
   /// `work` must have run once already.
   virtual std::unique_ptr<Timer> make_timer(std::function<void(const Stream&)> work, bool as_graph) = 0;
   [[nodiscard]] virtual std::optional<Peaks> peaks() const { return std::nullopt; }
+  virtual std::optional<Clocks> clocks() { return std::nullopt; }
   /// The hardware counters for `work`, which is run several times, each after `before`. Both must wait for what they
   /// enqueue. Its first `skipped_kernels` kernels are left out. Fails with the reason if counters cannot be read.
   virtual Counters count(const std::function<void()>& before, const std::function<void()>& work,

@@ -10,7 +10,7 @@ class CopyCeiling {
  public:
   CopyCeiling(double bytes, Device& device, TimeLimit limit);
 
-  void join(ProgramsToTime& to_time) { to_time.emplace_back(&guarded_, &cost_); }
+  void join(ProgramsToTime& to_time) { to_time.push_back({&guarded_, &cost_}); }
   [[nodiscard]] double microseconds() const { return cost_.time->median_us * scale_; }
 
  private:

@@ -11,8 +11,9 @@ struct Measurement {
   int64_t samples = 0;
   bool as_graph = false;
   bool warm_l2 = false;
+  std::optional<Clocks> clocks;  ///< at the end of the sampling
 
-  KILN_FIELDS(median_us, p10_us, p90_us, samples, as_graph, warm_l2)
+  KILN_FIELDS(median_us, p10_us, p90_us, samples, as_graph, warm_l2, clocks)
 };
 
 /// What a variant takes to run.

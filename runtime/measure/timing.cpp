@@ -1,8 +1,12 @@
 #include "measure/timing.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "base/quantile.hpp"
+#include "os/files.hpp"
 
 namespace kiln {
 namespace {
@@ -11,33 +15,84 @@ constexpr double warm_up_share = 0.1;
 constexpr size_t fewest_samples = 5;
 constexpr size_t most_samples = 201;
 
+/// What the fastest launch so far started from, and what it left.
+class FastestLaunch {
+ public:
+  FastestLaunch(GuardedProgram& guarded, InputSource& source)
+      : guarded_(guarded),
+        source_(source),
+        varied_(source.can_vary() ? source.generated() : std::vector<std::string>{}),
+        before_(guarded.device(), destinations()),
+        after_(guarded.device(), inputs_and_outputs()) {}
+
+  /// Call it straight after a launch.
+  void consider(double microseconds, uint64_t seed) {
+    if (microseconds > least_) return;
+    least_ = microseconds;
+    after_.save();
+    // The launch may have altered its inputs.
+    if (!varied_.empty()) source_.reload(guarded_, seed);
+    before_.save();
+  }
+
+  void restore() const {
+    before_.restore();
+    guarded_.read_back(varied_);
+    after_.restore();
+    guarded_.device().wait({});
+  }
+
+ private:
+  [[nodiscard]] std::vector<Region> destinations() const {
+    std::vector<Region> regions;
+    for (const std::string& name : varied_) regions.push_back(guarded_.destination(name));
+    return regions;
+  }
+
+  [[nodiscard]] std::vector<Region> inputs_and_outputs() const {
+    std::vector<Region> regions;
+    for (const Tensor& tensor : guarded_.plan().tensors) {
+      if (tensor.role != Role::temp || raises_errors(tensor)) regions.push_back(guarded_.region(tensor.name));
+    }
+    return regions;
+  }
+
+  [[nodiscard]] bool raises_errors(const Tensor& tensor) const {
+    const Plan& plan = guarded_.plan();
+    return std::ranges::any_of(plan.errors, [&](auto& error) { return &plan.tensors[error.flags.tensor] == &tensor; });
+  }
+
+  GuardedProgram& guarded_;
+  InputSource& source_;
+  std::vector<std::string> varied_;
+  Snapshot before_;
+  Snapshot after_;
+  double least_ = HUGE_VAL;
+};
+
 struct Sampler {
-  GuardedProgram* guarded;
+  TimedProgram program;
   std::unique_ptr<Timer> timer;
   std::vector<double> samples;
+  std::optional<FastestLaunch> fastest;
 
   void sample(bool warm_l2) {
-    guarded->within_limit(later_launch, [&](const Stream& stream) {
-      // The other samplers have had the cache since this one's last turn.
-      if (warm_l2) {
-        guarded->reset(later_launch);
-        timer->time_once(false, stream);
-      }
-      guarded->reset(later_launch);
-      samples.push_back(timer->time_once(!warm_l2, stream));
-    });
+    GuardedProgram& guarded = *program.guarded;
+    // The other samplers have had the cache since this one's last turn.
+    if (warm_l2) {
+      guarded.reset(later_launch);
+      guarded.within_limit(later_launch, [&](const Stream& stream) { timer->time_once(false, stream); });
+    }
+    const uint64_t seed = start_afresh(guarded, program.source);
+    guarded.within_limit(later_launch,
+                         [&](const Stream& stream) { samples.push_back(timer->time_once(!warm_l2, stream)); });
+    if (fastest) fastest->consider(samples.back(), seed);
   }
 };
 
-}  // namespace
-
-Cost cost_of(const std::string& variant, GuardedProgram& guarded) {
-  return {variant, guarded.bound().operation_count(), guarded.peak_bytes()};
-}
-
 void check_plausibility(const Device& device, RunResult& result) {
   const std::optional<Peaks> peaks = device.peaks();
-  if (!peaks || result.time() == nullptr) return;
+  if (!peaks) return;
   // Stores may still be in L2 at the end, and when that is warm, loads may find their data there too.
   const double cached = static_cast<double>(peaks->l2_bytes) * (result.time()->warm_l2 ? 2 : 1);
   const double moving = std::max(result.bytes - cached, 0.0) / peaks->dram_bytes_per_s;
@@ -50,30 +105,71 @@ void check_plausibility(const Device& device, RunResult& result) {
       *result.physical_floor_us, moving > computing ? "to move the spec's bytes" : "for the spec's FLOPs"));
 }
 
+}  // namespace
+
+Cost cost_of(const std::string& variant, GuardedProgram& guarded) {
+  return {variant, guarded.bound().operation_count(), guarded.peak_bytes()};
+}
+
+void review_time(const Device& device, const InputSource& source, RunResult& result) {
+  if (result.time() == nullptr) return;
+  check_plausibility(device, result);
+  const Clocks clocks = result.time()->clocks.value_or(Clocks{});
+  if (!clocks.throttled_by.empty() && 100 * clocks.sm_mhz < 95 * clocks.max_sm_mhz) {
+    result.warn(kiln::format("{} held the GPU at {} of its {} MHz, so the time may not compare with others",
+                             join(clocks.throttled_by, " and "), clocks.sm_mhz, clocks.max_sm_mhz));
+  }
+  if (environment("CUDA_LAUNCH_BLOCKING").value_or("0") != "0") {
+    result.warn("CUDA_LAUNCH_BLOCKING is set, so the time includes the CPU's cost of each launch: unset it");
+  }
+  if (!source.can_vary()) result.note("every timed launch had the same inputs, since they cannot be drawn again");
+}
+
+int64_t timing_footprint(const Plan& plan) {
+  Plan kept;
+  for (const Tensor& tensor : plan.tensors) {
+    if (tensor.role != Role::temp) kept.tensors.insert(kept.tensors.end(), tensor.role == Role::input ? 2 : 1, tensor);
+  }
+  return GuardedProgram::footprint(kept);
+}
+
+uint64_t start_afresh(GuardedProgram& guarded, InputSource* source) {
+  uint64_t seed = 0;
+  if (getentropy(&seed, sizeof seed) != 0) fail(Status::environment_error, {}, "no random seed: {}", system_message());
+  if (source != nullptr && source->can_vary()) source->reload(guarded, seed);
+  guarded.variables().restore();
+  guarded.reset(later_launch);
+  return seed;
+}
+
 void measure(const ProgramsToTime& to_time, const Sampling& sampling, const GuardedProgram** running) {
   std::vector<Sampler> samplers;
-  for (const auto& [guarded, cost] : to_time) {
-    BoundProgram& bound = guarded->bound();
+  for (const TimedProgram& program : to_time) {
+    BoundProgram& bound = program.guarded->bound();
     // A library step is many launches, whose gaps a graph closes. A lone kernel has none.
     const auto work = [&bound](const Stream& stream) { bound.enqueue(stream); };
-    samplers.push_back({guarded, guarded->device().make_timer(work, !bound.is_single_launch())});
+    samplers.push_back({program, program.guarded->device().make_timer(work, !bound.is_single_launch())});
   }
   const auto sample_until = [&](double seconds, size_t fewest) {
     for (Sampler& sampler : samplers) sampler.samples.clear();
     const Deadline deadline(seconds);
     for (size_t taken = 0; taken < fewest || (taken < most_samples && !deadline.passed()); ++taken) {
       for (Sampler& sampler : samplers) {
-        if (running != nullptr) *running = sampler.guarded;
+        if (running != nullptr) *running = sampler.program.guarded;
         sampler.sample(sampling.warm_l2);
       }
     }
   };
   sample_until(warm_up_share * sampling.seconds, 1);
+  for (Sampler& sampler : samplers) {
+    if (sampler.program.is_checked) sampler.fastest.emplace(*sampler.program.guarded, *sampler.program.source);
+  }
   sample_until(sampling.seconds, fewest_samples);
+  const std::optional<Clocks> clocks = to_time.at(0).guarded->device().clocks();
 
   for (size_t i = 0; i < samplers.size(); ++i) {
     const std::vector<double>& samples = samplers[i].samples;
-    Cost& cost = *to_time[i].second;
+    Cost& cost = *to_time[i].cost;
     const std::optional<int64_t> nodes = samplers[i].timer->graph_nodes();
     cost.launches = nodes.value_or(cost.launches);
     cost.time = {.median_us = quantile(samples, 0.5),
@@ -81,7 +177,10 @@ void measure(const ProgramsToTime& to_time, const Sampling& sampling, const Guar
                  .p90_us = quantile(samples, 0.9),
                  .samples = std::ssize(samples),
                  .as_graph = nodes.has_value(),
-                 .warm_l2 = sampling.warm_l2};
+                 .warm_l2 = sampling.warm_l2,
+                 .clocks = clocks};
+    if (samplers[i].fastest) samplers[i].fastest->restore();
+    if (to_time[i].source != nullptr) to_time[i].source->release();
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace kiln {
@@ -19,6 +20,9 @@ struct ThreadLocal {
 
 /// The thread-local variables that an object file or an unstripped shared object defines or uses.
 std::vector<ThreadLocal> thread_locals(const std::string& path);
+
+/// The symbols that take up room in the sections whose names start with `prefix`. None if `image` is not ELF.
+std::vector<std::string> symbols_in_sections(std::string_view image, std::string_view prefix);
 
 /// A C++ symbol as source would spell it. Any other name is returned as it is.
 std::string demangle(const std::string& name);

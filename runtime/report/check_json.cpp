@@ -22,10 +22,10 @@ OrderedJson diagnosis_json(const Diagnosis& diagnosis) {
   for (const auto& [kind, text, is_cause] : diagnosis.findings) {
     json["findings"].push_back({{"kind", kind}, {"text", text}, {"is_cause", is_cause}});
   }
-  for (const auto& [index, got, expected, is_unwritten] : diagnosis.worst) {
-    json["worst"].push_back({{"index", index},
-                             {"got", is_unwritten ? "unwritten" : element_value(got)},
-                             {"expected", element_value(expected)}});
+  for (const WrongElement& element : diagnosis.worst) {
+    json["worst"].push_back({{"index", element.index},
+                             {"got", element.is_unwritten ? "unwritten" : element_value(element.got)},
+                             {"expected", element_value(element.expected)}});
   }
   return json;
 }

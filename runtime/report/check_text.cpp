@@ -8,9 +8,10 @@ void add_diagnoses(std::string& text, const RunResult& result) {
   for (const Diagnosis& diagnosis : result.diagnoses) {
     std::vector<std::string> rows{
         kiln::format("{}: {} of {}", diagnosis.output, diagnosis.wrong, count_of(diagnosis.elements, "element"))};
-    for (const auto& [index, got, expected, is_unwritten] : diagnosis.worst) {
-      rows.push_back(kiln::format("{} {}, and should be {:.7g}", to_string(index),
-                                  is_unwritten ? "was never written" : kiln::format("is {:.7g}", got), expected));
+    for (const WrongElement& element : diagnosis.worst) {
+      rows.push_back(kiln::format("{} {}, and should be {}", to_string(element.index),
+                                  element.is_unwritten ? "was never written" : "is " + element.got_text,
+                                  element.expected_text));
     }
     add_rows(text, "wrong", rows);
     rows.clear();

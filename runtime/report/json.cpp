@@ -56,6 +56,9 @@ Json output_json(const OutputReport& output) {
                  {"atol", output.tolerance.atol},
                  {"rtol", output.tolerance.rtol}});
   }
+  if (output.allowed_mismatches > 0) json["allowed_mismatches"] = output.allowed_mismatches;
+  if (output.by_change) json["judged_by_change"] = true;
+  if (output.sampled) json["sampled_elements"] = *output.sampled;
   if (!output.file.empty()) json["file"] = output.file;
   return json;
 }
@@ -64,6 +67,12 @@ Json timing_json(const RunResult& result, const Measurement& time) {
   Json json{{"median_us", time.median_us}, {"p10_us", time.p10_us},  {"p90_us", time.p90_us},
             {"samples", time.samples},     {"graph", time.as_graph}, {"gb_per_s", result.bytes / time.median_us / 1e3}};
   json["l2"] = time.warm_l2 ? "warm" : "cold";
+  if (const auto& clocks = time.clocks) {
+    json["clocks"] = {{"sm_mhz", clocks->sm_mhz},
+                      {"max_sm_mhz", clocks->max_sm_mhz},
+                      {"memory_mhz", clocks->memory_mhz},
+                      {"throttled_by", clocks->throttled_by}};
+  }
   if (result.physical_floor_us)
     json.update({{"physical_floor_us", *result.physical_floor_us}, {"implausible", result.is_implausible()}});
   if (result.flops) json["gflop_per_s"] = *result.flops / time.median_us / 1e3;
@@ -159,6 +168,7 @@ Json result_json(const RunResult& result) {
   for (const auto& [name, value] : result.params) json["params"][name] = value_json(value);
   if (result.seed) json["seed"] = *result.seed;
   if (result.input_scale != 1) json["input_scale"] = result.input_scale;
+  if (!result.pattern.empty()) json["pattern"] = result.pattern;
   json["kernels"] = kernels_json(result.kernels);
   json["helper_kernels"] = kernels_json(result.helpers);
   for (const OutputReport& output : result.outputs) json["outputs"][output.name] = output_json(output);

@@ -41,10 +41,15 @@ std::vector<std::string> check_rows(const RunResult& result) {
     if (!output.comparison) continue;
     const Comparison& found = *output.comparison;
     std::string row = kiln::format("{}: max error {:.2g}", output.name, found.max_abs_error);
-    if (is_floating(output.dtype)) {
+    if (is_floating(output.dtype) || output.tolerance.atol + output.tolerance.rtol > 0) {
       row += found.wrong == 0 ? kiln::format(", {:.1f}% of", 100 * found.tolerance_used) : ", over";
       row += kiln::format(" the tolerance (atol {:.2g}, rtol {:.2g})", output.tolerance.atol, output.tolerance.rtol);
     }
+    if (output.by_change) row += ", judged by its change";
+    if (output.allowed_mismatches > 0)
+      row += kiln::format(", {} of {} allowed mismatches", found.wrong, output.allowed_mismatches);
+    if (output.sampled)
+      row += kiln::format(", on a sample of {} of its {} elements", *output.sampled, element_count(output.shape));
     rows.push_back(row);
   }
   return rows;
@@ -61,6 +66,7 @@ void add_costs(std::string& text, const RunResult& result, const Cost& cost) {
   const Measurement& time = *cost.time;
   std::string rates = kiln::format("{:.1f} GB/s", result.bytes / time.median_us / 1e3);
   if (result.flops) rates += kiln::format(", {:.1f} GFLOP/s", *result.flops / time.median_us / 1e3);
+  if (time.clocks) rates += kiln::format(", at {} MHz", time.clocks->sm_mhz);
   add_rows(text, "time",
            {kiln::format("{} (median of {}; {} to {}), {}", format_time(time.median_us), time.samples,
                          format_time(time.p10_us), format_time(time.p90_us), rates),
@@ -80,7 +86,8 @@ std::string values_text(const RunResult& result) {
   std::string text(result.dtype ? name_of(*result.dtype) : "");
   for (const auto& [name, value] : result.dims) text += kiln::format(" {}={}", name, value);
   for (const auto& [name, value] : result.scalars) text += kiln::format(" {}={:g}", name, value);
-  return result.input_scale == 1 ? text : kiln::format("{}, inputs times {:g}", text, result.input_scale);
+  if (result.input_scale != 1) text += kiln::format(", inputs times {:g}", result.input_scale);
+  return result.pattern.empty() ? text : kiln::format("{}, pattern {}", text, result.pattern);
 }
 
 void add_result(std::string& text, const RunResult& result) {

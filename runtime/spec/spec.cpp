@@ -13,8 +13,8 @@ namespace kiln {
 namespace {
 
 std::vector<std::string> problem_keys() {
-  return {"dims",    "constraints", "dtypes", "scalars", "inputs", "prepare",
-          "outputs", "reference",   "expect", "verify",  "work"};
+  return {"dims",      "constraints", "dtypes", "scalars", "inputs",    "prepare", "outputs",
+          "reference", "expect",      "verify", "work",    "precision", "patterns"};
 }
 
 std::optional<Bounds> read_range(const Fields& fields, const Reader& reader) {
@@ -65,6 +65,30 @@ std::vector<DType> read_dtypes(const Fields& fields) {
   return dtypes;
 }
 
+std::optional<Precision> read_precision(const Node* node) {
+  if (node == nullptr) return std::nullopt;
+  const std::string& name = node->text("'precision'");
+  // TF32 has the fraction of f16, and the exponent of f32.
+  const std::optional<DType> like = name == "tf32" ? DType::f16 : parse_dtype(name);
+  if (!like || !is_floating(*like)) {
+    reject(node->where, "'precision' is tf32 or one of {}, and not '{}'", join(floating_dtype_names()), name);
+  }
+  return Precision{name, info_of(*like).format.fraction_bits, info_of(*like).tolerance};
+}
+
+std::vector<std::string> read_patterns(const Fields& fields) {
+  std::vector<std::string> known;
+  for (const std::string_view name : split(input_patterns, ' ')) known.emplace_back(name);
+  if (fields.find("patterns") == nullptr) return known;
+  std::vector<std::string> chosen;
+  for (const Node* item : fields.items("patterns")) {
+    const std::string& name = chosen.emplace_back(item->text("a pattern"));
+    if (std::ranges::count(known, name) == 0)
+      reject(item->where, "unknown pattern '{}'{}", name, suggestion(name, known));
+  }
+  return chosen;
+}
+
 std::optional<PlanSpec> read_named_plan(const Node* node, std::string_view key, const Reader& reader) {
   if (node == nullptr) return std::nullopt;
   const Fields fields(*node, kiln::format("'{}'", key), {"temps", "steps", "errors", "prelude"});
@@ -112,6 +136,8 @@ Problem read_problem(const Fields& fields, Reader reader) {
   }
   if (problem.outputs.empty()) reject(fields.at("outputs").where, "a problem needs at least one output");
 
+  problem.precision = read_precision(fields.find("precision"));
+  problem.patterns = read_patterns(fields);
   problem.prepare = read_named_plan(fields.find("prepare"), "prepare", reader);
   read_reference(fields, reader, problem);
   problem.verify = read_named_plan(fields.find("verify"), "verify", reader);

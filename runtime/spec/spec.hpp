@@ -77,6 +77,8 @@ struct TensorSpec {
   std::optional<InitSpec> init;
   ToleranceSpec atol;
   ToleranceSpec rtol;
+  Expression mismatches;  ///< the elements that may be out of tolerance: a count, or below 1 a share
+  bool equal_nan = false;
 };
 
 struct TensorMapSpec {
@@ -183,6 +185,16 @@ struct CaseSpec {
   std::vector<Named<Expression>> values;  ///< of dims and scalars
 };
 
+/// A format that a problem lets kernels round their operands to.
+struct Precision {
+  std::string name;
+  int fraction_bits = 0;
+  double tolerance = 0;  ///< as a dtype's
+};
+
+/// The kinds of special values that generated inputs can be given.
+inline constexpr std::string_view input_patterns = "ties edges negative constant offset negative_offset";
+
 /// What is right. A file that names a `problem` takes all of this from there.
 struct Problem {
   Constants constants;
@@ -198,6 +210,8 @@ struct Problem {
   std::vector<Named<Snippet>> expect;  ///< output: path
   Expression flops;
   Expression bytes;
+  std::optional<Precision> precision;
+  std::vector<std::string> patterns;  ///< those that `check` may try
 };
 
 struct Spec {

@@ -48,6 +48,16 @@ void for_each_chunk(int64_t count, const std::function<void(int64_t, int64_t)>& 
   });
 }
 
+Array tabulate(DType dtype, const Shape& shape, const std::function<double(int64_t)>& value) {
+  Array array(dtype, shape);
+  for_each_chunk(array.count(), [&](int64_t first, int64_t length) {
+    std::vector<double> values(length);
+    for (int64_t i = 0; i < length; ++i) values[i] = value(first + i);
+    encode(dtype, values.data(), length, array.data(first));
+  });
+  return array;
+}
+
 std::optional<int64_t> first_difference(const Array& a, const Array& b) {
   if (std::memcmp(a.data(), b.data(), a.bytes()) == 0) return std::nullopt;
   return (std::mismatch(a.data(), a.data(a.count()), b.data()).first - a.data()) / size_of(a.dtype);

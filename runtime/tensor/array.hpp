@@ -40,6 +40,9 @@ inline constexpr int64_t chunk_elements = 1 << 13;
 /// Calls `work(first, length)` for each chunk of `count` elements, in parallel.
 void for_each_chunk(int64_t count, const std::function<void(int64_t, int64_t)>& work);
 
+/// An array whose elements are `value(position)`, which is called from several threads.
+Array tabulate(DType dtype, const Shape& shape, const std::function<double(int64_t)>& value);
+
 /// The position of the first element in which two arrays of one dtype and shape differ by even a bit.
 std::optional<int64_t> first_difference(const Array& a, const Array& b);
 

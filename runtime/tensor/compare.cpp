@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
+
+#include "base/format.hpp"
+#include "tensor/convert.hpp"
+#include "tensor/element.hpp"
 
 namespace kiln {
 namespace {
@@ -41,6 +44,43 @@ struct Tally {
 
 }  // namespace
 
+double Bound::at(int64_t position, double expected) const {
+  if (!std::isfinite(expected)) return 0;
+  const double on_value = atol + rtol * std::abs(expected);
+  if (!change) return on_value;
+  const double initial = change->initial.at(position);
+  return std::fmin(on_value, change->atol + rtol * std::abs(expected - initial) +
+                                 change->rounding * std::max(std::abs(expected), std::abs(initial)));
+}
+
+double Bound::error(DType dtype, double got, double expected) const {
+  if (got == expected || (equal_nan && std::isnan(got) && std::isnan(expected))) return 0;
+  // Conversions to 8 bits saturate.
+  const bool overflowed =
+      std::isinf(got) || (size_of(dtype) == 1 && is_floating(dtype) && std::abs(got) == largest_value(dtype));
+  if (overflowed && got * expected > 0) return std::max(largest_value(dtype) - std::abs(expected), 0.0);
+  const double distance = std::abs(got - expected);
+  return std::isnan(distance) ? HUGE_VAL : distance;
+}
+
+void Bound::widen(double least) {
+  atol = std::max(atol, least);
+  if (change) change->atol = std::max(change->atol, least);
+}
+
+double error_at(const Array& got, const Array& expected, int64_t element, const Bound& bound) {
+  if (exceeds_double(got.dtype) && exceeds_double(expected.dtype))
+    return static_cast<double>(std::abs(exact_at(got, element) - exact_at(expected, element)));
+  const double value = got.at(element);
+  if (std::isnan(value) && holds_poison(got, element, 0) && size_of(got.dtype) > 1) return HUGE_VAL;
+  return bound.error(got.dtype, value, expected.at(element));
+}
+
+std::string format_element(const Array& array, int64_t element, int digits) {
+  if (!is_floating(array.dtype)) return kiln::format("{:.0f}", exact_at(array, element));
+  return kiln::format("{:.{}g}", array.at(element), digits);
+}
+
 Summary summarise(const Array& array) {
   struct Partial {
     long double squares = 0;  // long, so that the square of any double fits
@@ -70,20 +110,16 @@ Summary summarise(const Array& array) {
   return all.summary;
 }
 
-Comparison compare(const Array& got, const Array& expected, Tolerance tolerance) {
-  const bool exact = !is_floating(got.dtype);
-  const bool by_bits = exceeds_double(got.dtype) && exceeds_double(expected.dtype);
+Comparison compare(const Array& got, const Array& expected, const Bound& bound) {
+  const bool is_plain = !exceeds_double(got.dtype) && size_of(got.dtype) > 1;
   const auto tallies = by_chunk<Tally>(got.count(), [&](int64_t first, int64_t length) {
     const std::vector<double> actual = got.values(first, length);
     const std::vector<double> wanted = expected.values(first, length);
     Tally tally;
     for (int64_t i = 0; i < length; ++i) {
-      double error = actual[i] == wanted[i] ? 0 : std::abs(actual[i] - wanted[i]);
-      if (std::isnan(error)) error = HUGE_VAL;
-      if (by_bits && error == 0) {
-        error = std::memcmp(got.data(first + i), expected.data(first + i), size_of(got.dtype)) != 0 ? 1 : 0;
-      }
-      tally.add(first + i, error, wanted[i], exact ? 0 : tolerance.atol + tolerance.rtol * std::abs(wanted[i]));
+      double error = std::abs(actual[i] - wanted[i]);
+      if (!is_plain || !std::isfinite(error)) error = error_at(got, expected, first + i, bound);
+      tally.add(first + i, error, wanted[i], bound.at(first + i, wanted[i]));
     }
     return tally;
   });

@@ -116,6 +116,15 @@ void encode(DType dtype, const double* values, int64_t count, void* elements) {
   });
 }
 
+double largest_value(DType dtype) {
+  const DTypeInfo& info = info_of(dtype);
+  if (info.kind == NumberKind::boolean) return 1;
+  if (!is_floating(dtype)) return power_of_two(8 * info.bytes - int{info.kind == NumberKind::signed_integer}) - 1;
+  const auto [exponent_bits, fraction_bits, has_infinity] = info.format;
+  const int spare = has_infinity ? 0 : 1;
+  return (2 - power_of_two(spare - fraction_bits)) * power_of_two((1 << (exponent_bits - 1)) - 1 + spare);
+}
+
 bool holds(DType dtype, double value) {
   if (!is_floating(dtype)) {
     const DTypeInfo& info = info_of(dtype);

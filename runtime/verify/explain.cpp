@@ -19,14 +19,14 @@ bool would_pass(const std::vector<WrongOutput>& failures, const Arrays& others) 
     if (other == others.end()) return false;
     // The bound's absolute part is for values of the expected size, and would pass anything much smaller.
     const double ratio = summarise(other->second).root_mean_square / summarise(failure.expected).root_mean_square;
-    const Tolerance tolerance{failure.tolerance.atol * (std::isfinite(ratio) ? ratio : 1), failure.tolerance.rtol};
+    const Bound tolerance{failure.bound.atol * (std::isfinite(ratio) ? ratio : 1), failure.bound.rtol};
     return compare(failure.got, other->second, tolerance).wrong == 0;
   });
 }
 
 /// Whether an output is far enough out, and varied enough, for a match with something else to be no accident.
 bool is_distinctive(const WrongOutput& failure) {
-  const Comparison comparison = compare(failure.got, failure.expected, failure.tolerance);
+  const Comparison& comparison = failure.comparison;
   if (comparison.wrong < (is_floating(failure.got.dtype) ? 3 : 16) || comparison.tolerance_used < 8) return false;
   for (int64_t at = 1; at < failure.got.count(); ++at) {
     if (failure.got.at(at) != failure.got.at(0)) return true;
@@ -38,13 +38,13 @@ std::optional<Finding> find_race(const WrongLaunch& launch) {
   const WrongOutput& failure = launch.checker.failures()[0];
   for (const ThreadOrder order : {ThreadOrder::ascending, ThreadOrder::descending, ThreadOrder::shuffled}) {
     // With inputs that were altered, a second launch differs for that reason alone.
-    launch.guarded.load(launch.checker.reference.inputs());
+    launch.guarded.load(Arrays(launch.guarded.loaded()));
     launch.guarded.run({order, launch.setup.integer_poison});
     const Array again = launch.guarded.read(Role::output).at(failure.output);
     int64_t changed = 0;
     for (int64_t at = 0; at < again.count(); ++at) {
       const double before = failure.got.at(at);
-      const double bound = failure.tolerance.atol + failure.tolerance.rtol * std::abs(before);
+      const double bound = failure.bound.atol + failure.bound.rtol * std::abs(before);
       changed += int64_t{std::isnan(before) != std::isnan(again.at(at)) || std::abs(again.at(at) - before) > bound};
     }
     if (changed == 0) continue;
@@ -58,7 +58,7 @@ std::optional<Finding> find_race(const WrongLaunch& launch) {
 }
 
 std::vector<Finding> find_alterations(const WrongLaunch& launch, VerifyResult& result) {
-  const Workload& workload = launch.workload;
+  const Workload& workload = launch.checker.reference.workload();
   std::vector<ScalarValues> scalars;
   for (const auto& [name, value] : workload.instance.scalars) {
     scalars.push_back(
@@ -81,9 +81,9 @@ std::vector<Finding> find_alterations(const WrongLaunch& launch, VerifyResult& r
     if (change) change(inputs);
     // The reference may well refuse such inputs, which only means that they are not the explanation.
     bool is_match = false;
-    attempt([&] {
-      is_match = would_pass(launch.checker.failures(), reference.outputs_for(inputs, alterations[i].scalar));
-    });
+    Instance instance = workload.instance;
+    if (scalar) instance.scope.values[scalar->name] = scalar->value;
+    attempt([&] { is_match = would_pass(launch.checker.failures(), reference.outputs_for(inputs, instance)); });
     if (is_match)
       matches.push_back(
           {kind, kiln::format("it {}matches the reference with {}", matches.empty() ? "" : "also ", text)});
@@ -93,6 +93,8 @@ std::vector<Finding> find_alterations(const WrongLaunch& launch, VerifyResult& r
 
 std::vector<Finding> experiment(const WrongLaunch& launch, VerifyResult& result) {
   const std::vector<WrongOutput>& failures = launch.checker.failures();
+  if (launch.checker.sample)
+    return is_distinctive(failures[0]) ? find_alterations(launch, result) : std::vector<Finding>{};
   if (would_pass(failures, launch.earlier()) && is_distinctive(failures[0])) {
     return {{"stale",
              "it is the answer for the inputs of an earlier launch: look for a result that is kept in a __device__ or "
@@ -107,7 +109,6 @@ std::vector<Finding> experiment(const WrongLaunch& launch, VerifyResult& result)
 }  // namespace
 
 std::string explain(const WrongLaunch& launch, VerifyResult& result) {
-  if (launch.checker.failures().empty()) return "";
   result.diagnoses.clear();
   for (const WrongOutput& failure : launch.checker.failures()) result.diagnoses.push_back(diagnose(failure));
 
@@ -120,10 +121,9 @@ std::string explain(const WrongLaunch& launch, VerifyResult& result) {
   const bool leads = !found.empty() && (found[0].kind == "stale" || found[0].kind == "nondeterministic");
   findings.insert(leads ? findings.begin() : std::ranges::find_if_not(findings, &Finding::is_cause), found.begin(),
                   found.end());
-  if (!found.empty()) std::erase_if(findings, [](const Finding& finding) { return finding.kind == "rounding"; });
   const bool adds_to_message =
       !findings.empty() && findings[0].is_cause && findings[0].kind != "never_written" && findings[0].kind != "nan";
-  return adds_to_message ? "; " + findings[0].text : "";
+  return describe(launch.checker.failures()[0]) + (adds_to_message ? "; " + findings[0].text : "");
 }
 
 }  // namespace kiln

@@ -8,7 +8,6 @@ namespace kiln {
 
 /// A launch that the checker has just found wrong.
 struct WrongLaunch {
-  const Workload& workload;
   GuardedProgram& guarded;
   LaunchSetup setup;
   OutputChecker& checker;
@@ -17,7 +16,7 @@ struct WrongLaunch {
 };
 
 /// Gives the result its diagnoses: what the data shows, and what experiments do, with more launches and with the
-/// reference on altered inputs. Returns the leading cause as the end of a message, or an empty string.
+/// reference on altered inputs. Returns the error's message, which ends with the leading cause.
 std::string explain(const WrongLaunch& launch, VerifyResult& result);
 
 }  // namespace kiln

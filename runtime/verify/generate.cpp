@@ -1,6 +1,7 @@
 #include "verify/generate.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -9,49 +10,89 @@
 namespace kiln {
 namespace {
 
-/// The SplitMix64 output function: a well-mixed number for each counter.
-uint64_t mix(uint64_t counter) {
-  uint64_t z = (counter + 1) * 0x9e3779b97f4a7c15;
-  z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-  z = (z ^ z >> 27) * 0x94d049bb133111eb;
-  return z ^ z >> 31;
+/// Two values at a time, since normal ones come in pairs. `counter` is the first one's.
+std::array<double, 2> draw_pair(const Distribution& from, uint64_t counter) {
+  const double u = mix_to_unit(counter);
+  const double v = mix_to_unit(counter + 1);
+  if (from.kind == InitSpec::Kind::normal) {
+    const double radius = from.second * std::sqrt(-2 * std::log(1 - u));
+    return {from.first + radius * std::cos(2 * std::numbers::pi * v),
+            from.first + radius * std::sin(2 * std::numbers::pi * v)};
+  }
+  const auto within = [&](double share) {
+    const double offset = share * (from.second - from.first);
+    return from.first + (from.kind == InitSpec::Kind::integers ? std::floor(offset) : offset);
+  };
+  return {within(u), within(v)};
 }
 
-struct Distribution {
-  InitSpec::Kind kind;
-  double first;
-  double second;
-  uint64_t stream;
-
-  [[nodiscard]] double unit(int64_t position) const {
-    return static_cast<double>(mix(stream + position) >> 11) * 0x1p-53;
+/// Puts special values among those that were drawn. None lies outside a range that the spec states.
+class Pattern {
+ public:
+  Pattern(const Tensor& tensor, const Distribution& from, uint64_t stream, const Variation& variation)
+      : from_(from),
+        stream_(mix(stream)),
+        name_(variation.pattern),
+        is_main_(variation.is_main),
+        is_normal_(from.kind == InitSpec::Kind::normal),
+        row_length_(tensor.shape.empty() ? 1 : tensor.shape.back()) {
+    // Far enough for a sum of squares to cancel in f32, and near enough for the dtype to keep the values apart.
+    if (is_floating(tensor.dtype))
+      offset_ = std::min(1000.0, std::ldexp(1, info_of(tensor.dtype).format.fraction_bits));
   }
 
-  /// `values` has an even length and starts at an even position, since normal values come in pairs.
-  void draw(int64_t position, std::span<double> values) const {
-    for (size_t i = 0; i < values.size(); i += 2, position += 2) {
-      const double u = unit(position);
-      const double v = unit(position + 1);
-      if (kind == InitSpec::Kind::normal) {
-        const double radius = second * std::sqrt(-2 * std::log(1 - u));
-        values[i] = first + radius * std::cos(2 * std::numbers::pi * v);
-        values[i + 1] = first + radius * std::sin(2 * std::numbers::pi * v);
-      } else {
-        values[i] = within(u);
-        values[i + 1] = within(v);
-      }
-    }
+  [[nodiscard]] double apply(double value, int64_t position) const {
+    constexpr uint64_t tied_values = 5;
+    const int64_t row = position / row_length_;
+    const uint64_t chance = mix(stream_ + position);
+    if (name_ == "ties") return shared_value(chance % tied_values);
+    if (name_ == "edges") return is_main_ && row % 4 == 1 && is_normal_ ? 0 : edge_value(value, chance % 8);
+    if (!is_main_) return value;
+    if (name_ == "constant") return row % 3 == 0 ? shared_value(row) : value;
+    if (!is_normal_ || offset_ == 0) return value;
+    if (name_ == "negative") return from_.first - std::abs(value - from_.first) - from_.second / 8;
+    return value + (name_ == "offset" ? offset_ : -offset_) * from_.second;
   }
 
-  [[nodiscard]] double within(double share) const {
-    const double offset = share * (second - first);
-    return first + (kind == InitSpec::Kind::integers ? std::floor(offset) : offset);
+ private:
+  [[nodiscard]] double shared_value(uint64_t which) const { return draw_pair(from_, ~stream_ + 2 * which)[0]; }
+
+  /// Zeros, round numbers and the ends of a range, among other values.
+  [[nodiscard]] double edge_value(double value, uint64_t eighth) const {
+    const double high = from_.second - (from_.kind == InitSpec::Kind::integers ? 1 : 0);
+    if (eighth == 0) return is_normal_ ? 0 : std::clamp(0.0, from_.first, high);
+    if (is_normal_) return eighth < 3 && std::abs(value) < 1.25 ? std::rint(2 * value) / 2 : value;
+    return eighth == 1 ? from_.first : eighth == 2 ? high : value;
   }
+
+  Distribution from_;
+  uint64_t stream_;
+  std::string_view name_;
+  bool is_main_;
+  bool is_normal_;
+  int64_t row_length_;
+  double offset_ = 0;
 };
 
-Distribution distribution_of(const Tensor& tensor, const InitSpec& init, const Scope& scope, uint64_t seed) {
-  Distribution made{init.kind, 0, 1, mix(seed)};
-  for (const char c : tensor.name) made.stream = mix(made.stream + c);
+void sort_rows(Array& array) {
+  const int64_t length = array.shape.empty() ? 1 : array.shape.back();
+  for (int64_t first = 0; first < array.count(); first += length) {
+    std::vector<double> row = array.values(first, length);
+    std::ranges::sort(row);
+    encode(array.dtype, row.data(), length, array.data(first));
+  }
+}
+
+}  // namespace
+
+uint64_t stream_of(const std::string& tensor, uint64_t seed) {
+  uint64_t stream = mix(seed);
+  for (const char c : tensor) stream = mix(stream + c);
+  return stream;
+}
+
+Distribution distribution_of(const Tensor& tensor, const InitSpec& init, const Scope& scope, double scale) {
+  Distribution made{init.kind, 0, 1, largest_value(tensor.dtype)};
   if (!init.numbers.empty()) {
     const auto number = [&](const Expression& bound) {
       return init.kind == InitSpec::Kind::integers ? static_cast<double>(bound.integer(scope)) : bound.number(scope);
@@ -59,11 +100,12 @@ Distribution distribution_of(const Tensor& tensor, const InitSpec& init, const S
     made.first = number(init.numbers.front());
     made.second = number(init.numbers.back());
   } else if (tensor.dtype == DType::boolean) {
-    made = {InitSpec::Kind::integers, 0, 2, made.stream};
+    made = {InitSpec::Kind::integers, 0, 2, 1};
   }
 
   if (made.kind == InitSpec::Kind::normal) {
     if (made.second < 0) reject(init.where, "the standard deviation of '{}' is negative", tensor.name);
+    if (is_floating(tensor.dtype)) made.second *= scale;
     return made;
   }
   const double highest = made.kind == InitSpec::Kind::integers ? made.second - 1 : made.second;
@@ -78,24 +120,19 @@ Distribution distribution_of(const Tensor& tensor, const InitSpec& init, const S
   return made;
 }
 
-void sort_rows(Array& array) {
-  const int64_t length = array.shape.empty() ? 1 : array.shape.back();
-  for (int64_t first = 0; first < array.count(); first += length) {
-    std::vector<double> row = array.values(first, length);
-    std::ranges::sort(row);
-    encode(array.dtype, row.data(), length, array.data(first));
-  }
-}
-
-}  // namespace
-
-Array generate(const Tensor& tensor, const InitSpec& init, const Scope& scope, uint64_t seed, double scale) {
-  Distribution distribution = distribution_of(tensor, init, scope, seed);
-  if (distribution.kind == InitSpec::Kind::normal && is_floating(tensor.dtype)) distribution.second *= scale;
+Array generate(const Tensor& tensor, const InitSpec& init, const Scope& scope, uint64_t seed,
+               const Variation& variation) {
+  const Distribution distribution = distribution_of(tensor, init, scope, variation.scale);
+  const uint64_t stream = stream_of(tensor.name, seed);
+  const Pattern pattern(tensor, distribution, stream, variation);
   Array array(tensor.dtype, tensor.shape);
   for_each_chunk(array.count(), [&](int64_t first, int64_t length) {
     std::vector<double> values(length + length % 2);
-    distribution.draw(first, values);
+    for (int64_t i = 0; i < length; i += 2) std::ranges::copy(draw_pair(distribution, stream + first + i), &values[i]);
+    for (int64_t i = 0; i < length && !variation.pattern.empty(); ++i) values[i] = pattern.apply(values[i], first + i);
+    if (distribution.kind == InitSpec::Kind::normal && is_floating(tensor.dtype)) {
+      for (double& value : values) value = std::clamp(value, -distribution.limit, distribution.limit);
+    }
     encode(array.dtype, values.data(), length, array.data(first));
   });
   if (init.sorted) sort_rows(array);

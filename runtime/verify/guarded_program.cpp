@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/text.hpp"
 #include "execute/tensor_memory.hpp"
+#include "verify/nan_pivots.hpp"
 
 namespace kiln {
 namespace {
@@ -55,6 +57,9 @@ GuardedProgram::GuardedProgram(const Program& program, Device& device, TimeLimit
   auto armed = device.info().target.on_host ? device.watchdog->arm(limit) : Handle<int>();
   LoadedKernels kernels = load_kernels(program.kernels, device);
   armed = {};
+  std::vector<Region> variables;
+  for (const auto& each : kernels) std::ranges::move(each->kernel->variables(), std::back_inserter(variables));
+  variables_.emplace(device, variables).save();
   bound_ = std::make_unique<BoundProgram>(program.plan, std::move(kernels), device, std::move(regions));
 }
 
@@ -73,14 +78,32 @@ int64_t GuardedProgram::peak_bytes() const {
 }
 
 void GuardedProgram::load(const Arrays& values) {
-  for (Slot& slot : slots_) {
-    const Tensor& tensor = *slot.tensor;
+  for (const Tensor& tensor : plan().tensors) {
     const auto given = values.find(tensor.name);
     if (given == values.end() || tensor.role == Role::temp) continue;
-    if (tensor.role == Role::output && !slot.initial) slot.initial = device_.allocate(tensor.bytes());
-    write_tensor(device_, slot.initial ? slot.initial.get() : slot.address, tensor, given->second.as(tensor.dtype));
+    write_tensor(device_, destination(tensor.name).address, tensor, given->second.as(tensor.dtype));
     loaded_.insert_or_assign(tensor.name, given->second);
   }
+}
+
+size_t GuardedProgram::index_of(std::string_view tensor) const {
+  return find_named(plan().tensors, tensor) - plan().tensors.data();
+}
+
+Region GuardedProgram::region(std::string_view tensor) const {
+  const Slot& slot = slots_[index_of(tensor)];
+  return {slot.tensor->name, slot.address, slot.tensor->bytes()};
+}
+
+Region GuardedProgram::destination(std::string_view tensor) {
+  Slot& slot = slots_[index_of(tensor)];
+  if (slot.tensor->role == Role::output && !slot.initial) slot.initial = device_.allocate(slot.tensor->bytes());
+  return {slot.tensor->name, slot.initial ? slot.initial.get() : slot.address, slot.tensor->bytes()};
+}
+
+void GuardedProgram::read_back(const std::vector<std::string>& tensors) {
+  reset({});
+  for (const std::string& name : tensors) loaded_.insert_or_assign(name, read(slots_[index_of(name)]));
 }
 
 void GuardedProgram::reset(const LaunchSetup& setup) {
@@ -89,7 +112,7 @@ void GuardedProgram::reset(const LaunchSetup& setup) {
     if (slot.initial) {
       device_.copy(slot.address, slot.initial.get(), tensor.bytes(), {});
     } else if (tensor.role != Role::input) {
-      slot.poison = is_floating(tensor.dtype) ? 0xff : setup.integer_poison;
+      slot.poison = is_floating(tensor.dtype) ? setup.float_poison : setup.integer_poison;
       device_.fill(slot.address, *slot.poison, tensor.bytes(), {});
     }
   }
@@ -111,6 +134,7 @@ void GuardedProgram::run(const LaunchSetup& setup, Status raised, const std::fun
   within_limit(setup, [&](const Stream& stream) {
     for (size_t step = 0; step < program_.plan.steps.size(); ++step) {
       bound_->run_step(step, stream);
+      flag_nan_pivots(plan().steps[step], *this);
       if (after_each_step) after_each_step();
     }
   });

@@ -2,6 +2,7 @@
 
 #include "execute/bound_program.hpp"
 #include "tensor/array.hpp"
+#include "verify/snapshot.hpp"
 
 namespace kiln {
 
@@ -10,6 +11,7 @@ struct LaunchSetup {
   ThreadOrder order = ThreadOrder::ascending;
   /// Floats are poisoned with NaN. Any integer may be a right answer, so passes differ in what they poison those with.
   uint8_t integer_poison = 0xa5;
+  uint8_t float_poison = 0xff;
 };
 
 /// For the launches that follow a first one, such as those that are timed.
@@ -30,6 +32,16 @@ class GuardedProgram {
   /// Writes the inputs, and the outputs that have initial values, in place, converting them to the plan's dtypes.
   void load(const Arrays& values);
 
+  /// A tensor's memory, and that which `load` writes for it. They differ for an output.
+  [[nodiscard]] Region region(std::string_view tensor) const;
+  Region destination(std::string_view tensor);
+  /// Takes what these tensors' destinations hold now as their loaded values.
+  void read_back(const std::vector<std::string>& tensors);
+  [[nodiscard]] const Arrays& loaded() const { return loaded_; }
+
+  /// The kernels' own variables, saved as they were before any launch.
+  [[nodiscard]] const Snapshot& variables() const { return *variables_; }
+
   /// Enqueues what comes before each launch: poison, initial values, and cleared error flags.
   void reset(const LaunchSetup& setup);
 
@@ -47,6 +59,7 @@ class GuardedProgram {
   void within_limit(const LaunchSetup& setup, const std::function<void(const Stream&)>& work) const;
 
   [[nodiscard]] BoundProgram& bound() { return *bound_; }
+  [[nodiscard]] const Plan& plan() const { return program_.plan; }
   [[nodiscard]] Device& device() const { return device_; }
   /// The tensors and the libraries' workspaces, without Kiln's own additions.
   [[nodiscard]] int64_t peak_bytes() const;
@@ -63,6 +76,7 @@ class GuardedProgram {
   };
 
   [[nodiscard]] Slot place(const Tensor& tensor, GuardPage guard_page) const;
+  [[nodiscard]] size_t index_of(std::string_view tensor) const;
   [[nodiscard]] Array read(const Slot& slot) const;
   void check_guards(const Slot& slot) const;
 
@@ -71,6 +85,7 @@ class GuardedProgram {
   TimeLimit limit_;
   std::vector<Slot> slots_;
   std::unique_ptr<BoundProgram> bound_;
+  std::optional<Snapshot> variables_;
   Arrays loaded_;
 };
 

@@ -1,10 +1,15 @@
 #pragma once
 
-#include "verify/guarded_program.hpp"
-#include "verify/reference.hpp"
-#include "verify/result.hpp"
+#include "verify/bounds.hpp"
+#include "verify/subset.hpp"
 
 namespace kiln {
+
+/// Part of a problem that is too large to check whole, and the reference for that part.
+struct Sample {
+  Subset subset;
+  Program reference;
+};
 
 /// Decides whether outputs are right for one set of inputs.
 class OutputChecker {
@@ -15,39 +20,39 @@ class OutputChecker {
   };
 
   OutputChecker(const Workload& workload, Programs programs, Builder& builder, Device& device, Arrays inputs)
-      : reference(workload, programs.reference, builder, device, std::move(inputs)),
-        workload_(workload),
-        verify_(programs.verify),
-        device_(device) {}
+      : reference(workload, programs.reference, builder, device, std::move(inputs)), verify_(programs.verify) {}
+  /// `inputs`, and the outputs that it is given, are the sample's.
+  OutputChecker(std::shared_ptr<const Sample> part, Builder& builder, Device& device, Arrays inputs)
+      : sample(std::move(part)),
+        reference(sample->subset.workload(), &sample->reference, builder, device, std::move(inputs)) {}
 
   /// Records each output's errors in the result, and throws `wrong_result` if one is out of tolerance.
   void check(const Arrays& outputs, const LaunchSetup& setup, VerifyResult& result);
   /// The outputs that were out of tolerance in the last verdict.
   [[nodiscard]] const std::vector<WrongOutput>& failures() const { return failures_; }
 
-  /// After a failure, why a right kernel might have failed on these inputs too, if there is a reason. `raised_error`
-  /// says that the plan raised one of its own errors.
-  std::optional<std::string> why_unusable(bool raised_error, VerifyResult& result);
+  /// The spec's bound for an output, or the default one as it is before any widening.
+  [[nodiscard]] const OutputBound& plain_bound(const std::string& output) const { return bounds_.at(output); }
 
+  std::shared_ptr<const Sample> sample;  ///< null if the whole problem is checked
   Reference reference;
 
  private:
-  [[nodiscard]] Tolerance plain_tolerance(const TensorSpec& spec, DType dtype, const Summary& expected) const;
-  [[nodiscard]] bool has_default_bound(const TensorSpec& spec, DType dtype) const;
+  const OutputBound& bound_of(const TensorSpec& spec, VerifyResult& result);
   /// Allows for the reference's own error, and gives whether that is more than can be allowed.
-  bool widen(const std::string& name, const Array& got, Tolerance& tolerance, Comparison& comparison,
+  bool widen(const std::string& name, const Array& got, OutputBound& bound, Comparison& comparison,
              VerifyResult& result);
-  /// Gives what is wrong, or nothing.
-  std::optional<std::string> check_output(const TensorSpec& spec, const Array& got, const LaunchSetup& setup,
-                                          VerifyResult& result);
+  void check_output(const TensorSpec& spec, const Array& got, const LaunchSetup& setup, VerifyResult& result);
 
-  std::optional<std::string> range_objection();
-  bool is_as_good_as_reference(const WrongOutput& failure, VerifyResult& result);
-
-  const Workload& workload_;
-  const Program* verify_;
-  Device& device_;
+  const Program* verify_ = nullptr;
+  std::map<std::string, OutputBound> bounds_;
   std::vector<WrongOutput> failures_;
 };
+
+/// A right kernel may have this many times the error that the reference has at the working precision.
+inline constexpr double working_error_factor = 8;
+
+/// Fails if an output that nothing is compared with has NaN in it, and is not allowed to.
+void check_written(const TensorSpec& spec, const Array& got);
 
 }  // namespace kiln

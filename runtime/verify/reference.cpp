@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
-#include <random>
 
 #include "base/text.hpp"
-#include "tensor/element.hpp"
+#include "verify/bounds.hpp"
+#include "verify/generate.hpp"
 
 namespace kiln {
 namespace {
@@ -27,22 +28,33 @@ std::pair<int64_t, int64_t> count_unwritten(const Array& first_run, const Array&
   return found;
 }
 
-/// Each value moved by up to 64 of float's last places, which changes every rounding and hardly the problem.
-Arrays nudged(Arrays inputs, std::mt19937& random) {
-  std::uniform_real_distribution<double> factor(1 - 0x1p-18, 1 + 0x1p-18);
-  for (auto& [name, array] : inputs) {
-    if (!is_floating(array.dtype)) continue;
-    const Array moved(DType::f32, array.shape);
-    for (int64_t at = 0; at < array.count(); ++at) {
-      const double value = array.at(at) * factor(random);
-      encode(DType::f32, &value, 1, moved.data(at));
-    }
-    array = moved;
+/// In [-1, 1), and the same for the same two numbers, so that a verdict replays.
+double nudge_for(uint64_t key, int64_t run) { return 2 * mix_to_unit(mix(key) + run) - 1; }
+
+Arrays nudged(const Arrays& inputs, double share, int64_t run) {
+  return change_floats(inputs, [&](double value, int64_t at) { return value * (1 + share * nudge_for(at, run)); });
+}
+
+double largest_error(const Array& got, const Array& exact, const Reference::Counted& counted) {
+  const Array stored = got.as(counted.stored_as);
+  if (counted.largest == HUGE_VAL) return compare(stored, exact, {.equal_nan = true}).max_abs_error;
+  double largest = 0;
+  for (int64_t at = 0; at < exact.count(); ++at) {
+    if (std::abs(exact.at(at)) <= counted.largest) largest = std::max(largest, error_at(stored, exact, at, {}));
   }
-  return inputs;
+  return largest;
 }
 
 }  // namespace
+
+Arrays change_floats(Arrays inputs, const std::function<double(double, int64_t)>& change) {
+  for (auto& [name, array] : inputs) {
+    const Array before = array;
+    if (is_floating(before.dtype))
+      array = tabulate(DType::f64, before.shape, [&](int64_t at) { return change(before.at(at), at); });
+  }
+  return inputs;
+}
 
 Plan plan_at_working_precision(const Workload& workload) {
   return build_plan(*workload.spec.problem.reference, workload.instance,
@@ -92,54 +104,92 @@ const Arrays& Reference::expected() {
   return expected_.emplace(std::move(values));
 }
 
-Comparison Reference::error_of(const std::string& output, const Arrays& got, const Arrays& exact,
-                               Tolerance tolerance) const {
-  return compare(got.at(output).as(find_named(workload_.instance.scope.tensors, output)->dtype), exact.at(output),
-                 tolerance);
+bool Reference::works_in_double(const std::string& output) const {
+  const Instance& instance = workload_.instance;
+  const DType dtype = find_named(instance.scope.tensors, output)->dtype;
+  return (is_floating(dtype) ? dtype : instance.dtype) == DType::f64 && !workload_.spec.problem.precision;
 }
 
-std::optional<Comparison> Reference::working_error(const std::string& output, Tolerance tolerance,
-                                                   VerifyResult& result) {
+Arrays Reference::run_at_working_precision(const Arrays& inputs) const {
+  const int bits = operand_bits(workload_);
+  if (bits >= info_of(DType::f32).format.fraction_bits) return run(*working_program_, inputs);
+  return run(*working_program_,
+             change_floats(inputs, [&](double value, int64_t) { return round_to_bits(value, bits); }));
+}
+
+std::optional<double> Reference::working_error(const std::string& output, const Counted& counted,
+                                               VerifyResult& result) {
+  if (works_in_double(output)) {
+    double error = HUGE_VAL;
+    attempt([&] {
+      error = largest_error(outputs_for(nudged(inputs_, 0x1p-51, 0)).at(output), expected().at(output), counted);
+    });
+    return error;
+  }
   if (!working_outputs_) {
     working_outputs_.emplace();
     try {
       working_program_ = build_programs({plan_at_working_precision(workload_)}, builder_, workload_.build_options())[0];
       report_kernels(*working_program_, result.helpers);
-      working_outputs_ = run(*working_program_, inputs_);
+      working_outputs_ =
+          workload_.spec.problem.precision ? run_at_working_precision(inputs_) : run(*working_program_, inputs_);
     } catch (const Error& error) {
       if (error.status == Status::timeout) throw;
       breaks_down_ = error.status == Status::runtime_error;
       result.note(kiln::format("the reference fails at the working precision: {}", error.what()));
     }
   }
-  if (breaks_down_) return Comparison{.tolerance_used = HUGE_VAL, .max_abs_error = HUGE_VAL};
+  if (breaks_down_) return HUGE_VAL;
   if (!working_outputs_->contains(output)) return std::nullopt;
-  return error_of(output, *working_outputs_, expected(), tolerance);
+  return largest_error(working_outputs_->at(output), expected().at(output), counted);
 }
 
-double Reference::working_error_nearby(const std::string& output) {
-  if (!working_outputs_ || !working_outputs_->contains(output)) return 0;
+double Reference::working_error_nearby(const std::string& output, const Counted& counted) {
+  const bool in_double = works_in_double(output);
+  if (!in_double && (!working_outputs_ || !working_outputs_->contains(output))) return 0;
   const int64_t runs =
       std::min(most_nearby_runs, (fair_sample - 1) / std::max<int64_t>(expected().at(output).count(), 1));
-  std::mt19937 random;  // NOLINT: the same nudges every time, so that a verdict replays
+  // Enough to change every rounding, and hardly the problem.
+  const double share = in_double ? 0x1p-51 : std::max(0x1p-18, std::ldexp(1, -operand_bits(workload_)));
   double largest = 0;
-  for (int64_t i = 0; i < runs && !device_.is_lost(); ++i) {
-    const Arrays inputs = nudged(inputs_, random);
+  for (int64_t i = 1; i <= runs && !device_.is_lost(); ++i) {
+    Arrays inputs = nudged(inputs_, share, i);
+    if (!in_double) inputs = change_floats(inputs, [](double value, int64_t) { return static_cast<float>(value); });
     attempt([&] {
-      const double error = error_of(output, run(*working_program_, inputs), run(*program_, inputs), {}).max_abs_error;
+      const Arrays exact = outputs_for(inputs);
+      const Arrays other = in_double ? expected() : run_at_working_precision(inputs);
+      const double error = largest_error(other.at(output), exact.at(output), counted);
       if (std::isfinite(error)) largest = std::max(largest, error);
     });
   }
   return largest;
 }
 
-Arrays Reference::outputs_for(const Arrays& inputs, const std::optional<Named<double>>& scalar) const {
-  if (!scalar) return run(*program_, inputs);
-  Instance instance = workload_.instance;
-  instance.scope.values[scalar->name] = scalar->value;
-  Plan plan = build_plan(*workload_.spec.problem.reference, instance, {.widen_to = DType::f64, .writable_inputs = true},
-                         workload_.request.limits);
-  return run(build_programs({std::move(plan)}, builder_, workload_.build_options())[0], inputs);
+Array Reference::sensitivity(const std::string& output, double share, bool moves_zeros) {
+  constexpr int64_t directions = 3;
+  const Array& exact = expected().at(output);
+  std::vector<Array> moved;
+  for (int64_t i = 0; i < 2 * directions; ++i) {
+    const auto nudge = [&](double value, int64_t) {
+      const double step = (i % 2 == 0 ? share : -share) * nudge_for(std::bit_cast<uint64_t>(value), i / 2);
+      return value + step * (value == 0 && moves_zeros ? 1 : value);
+    };
+    attempt([&] { moved.push_back(outputs_for(change_floats(inputs_, nudge)).at(output)); });
+  }
+  return tabulate(DType::f64, exact.shape, [&](int64_t at) {
+    double most = 0;
+    for (const Array& other : moved) most = std::fmax(most, std::abs(other.at(at) - exact.at(at)));
+    return most;
+  });
+}
+
+Program Reference::build(const PlanSpec& plan, const Instance& instance) const {
+  Plan made = build_plan(plan, instance, {.widen_to = DType::f64, .writable_inputs = true}, workload_.request.limits);
+  return build_programs({std::move(made)}, builder_, workload_.build_options())[0];
+}
+
+Arrays Reference::outputs_for(const Arrays& inputs, const Instance& instance) const {
+  return run(build(*workload_.spec.problem.reference, instance), inputs);
 }
 
 }  // namespace kiln

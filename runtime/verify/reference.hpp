@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "select/workload.hpp"
 #include "verify/guarded_program.hpp"
 #include "verify/result.hpp"
@@ -9,6 +11,9 @@ namespace kiln {
 /// The reference as it is run to widen a default bound. The 16-bit types are computed in float.
 Plan plan_at_working_precision(const Workload& workload);
 
+/// Each floating-point tensor with `change(value, position)` for its elements, in float64.
+Arrays change_floats(Arrays inputs, const std::function<double(double, int64_t)>& change);
+
 /// The right outputs for one set of inputs. It runs only when they are first asked for, and they stay in main memory,
 /// so no kernel under test can have come across them.
 class Reference {
@@ -17,6 +22,8 @@ class Reference {
   Reference(const Workload& workload, const Program* program, Builder& builder, Device& device, Arrays inputs)
       : workload_(workload), program_(program), builder_(builder), device_(device), inputs_(std::move(inputs)) {}
 
+  [[nodiscard]] const Workload& workload() const { return workload_; }
+  [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] const Arrays& inputs() const { return inputs_; }
   [[nodiscard]] bool computes(const std::string& output) const {
     return program_ != nullptr && !workload_.expected.contains(output);
@@ -24,19 +31,32 @@ class Reference {
   const Arrays& expected();
   [[nodiscard]] bool has_failed() const { return was_run_ && !expected_; }
 
-  /// How far the reference itself strays in float, once rounded to the output's dtype; infinite if its arithmetic
-  /// breaks down there, and nothing if it cannot be run so.
-  std::optional<Comparison> working_error(const std::string& output, Tolerance tolerance, VerifyResult& result);
-  /// Its largest such error on inputs that are a few roundings away. A handful of elements is a poor sample without it.
-  double working_error_nearby(const std::string& output);
+  /// Which of the reference's own errors count.
+  struct Counted {
+    DType stored_as;            ///< its results are rounded to this
+    double largest = HUGE_VAL;  ///< expected value
+  };
+  /// How far the reference itself strays at the working precision: infinite if its arithmetic breaks down there, and
+  /// nothing if it cannot be run so. For f64 it is how far a rounding of the inputs moves it.
+  std::optional<double> working_error(const std::string& output, const Counted& counted, VerifyResult& result);
+  /// The same on inputs that are a few roundings away. A handful of elements is a poor sample without it.
+  double working_error_nearby(const std::string& output, const Counted& counted);
 
-  /// What it makes of other inputs, and perhaps another value of one scalar.
-  [[nodiscard]] Arrays outputs_for(const Arrays& inputs, const std::optional<Named<double>>& scalar) const;
+  /// How far each element moves when the inputs move by this share. Equal inputs stay equal, and zeros stay zeros
+  /// unless `moves_zeros` is set.
+  [[nodiscard]] Array sensitivity(const std::string& output, double share, bool moves_zeros);
+
+  /// What it makes of other inputs.
+  [[nodiscard]] Arrays outputs_for(const Arrays& inputs) const { return run(*program_, inputs); }
+  /// The same with other dims or scalars.
+  [[nodiscard]] Arrays outputs_for(const Arrays& inputs, const Instance& instance) const;
+  /// A plan in float64, as the reference is.
+  [[nodiscard]] Program build(const PlanSpec& plan, const Instance& instance) const;
 
  private:
   [[nodiscard]] Arrays run(const Program& program, const Arrays& inputs) const;
-  [[nodiscard]] Comparison error_of(const std::string& output, const Arrays& got, const Arrays& exact,
-                                    Tolerance tolerance) const;
+  [[nodiscard]] bool works_in_double(const std::string& output) const;
+  [[nodiscard]] Arrays run_at_working_precision(const Arrays& inputs) const;
 
   const Workload& workload_;
   const Program* program_;

@@ -9,8 +9,9 @@ struct VerifyRequest : Request {
   std::optional<int64_t> seed;
   double input_scale = 1;
   bool check = true;
+  std::string pattern;  ///< one of `input_patterns`, or empty
 
-  KILN_FIELDS_AFTER(Request, seed, input_scale, check)
+  KILN_FIELDS_AFTER(Request, seed, input_scale, check, pattern)
 };
 
 }  // namespace kiln

@@ -13,8 +13,11 @@ struct OutputReport {
   std::optional<Comparison> comparison;
   Tolerance tolerance;
   std::string file;  ///< where it was written
+  int64_t allowed_mismatches = 0;
+  bool by_change = false;          ///< it was held to a bound on its change too
+  std::optional<int64_t> sampled;  ///< the elements that were compared, if not all
 
-  KILN_FIELDS(name, dtype, shape, comparison, tolerance, file)
+  KILN_FIELDS(name, dtype, shape, comparison, tolerance, file, allowed_mismatches, by_change, sampled)
 };
 
 /// How a variant's outputs compare with the reference's.
@@ -27,6 +30,7 @@ struct VerifyResult : CompileResult {
   std::vector<Diagnosis> diagnoses;
   std::optional<double> flops;
   double bytes = 0;
+  std::string pattern;
 
   /// The most by any output.
   [[nodiscard]] double tolerance_used() const {
@@ -36,7 +40,8 @@ struct VerifyResult : CompileResult {
     return most;
   }
 
-  KILN_FIELDS_AFTER(CompileResult, seed, input_scale, checked, checked_against, outputs, diagnoses, flops, bytes)
+  KILN_FIELDS_AFTER(CompileResult, seed, input_scale, checked, checked_against, outputs, diagnoses, flops, bytes,
+                    pattern)
 };
 
 }  // namespace kiln

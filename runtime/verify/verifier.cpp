@@ -6,7 +6,8 @@
 #include "base/text.hpp"
 #include "os/memory.hpp"
 #include "verify/explain.hpp"
-#include "verify/generate.hpp"
+#include "verify/sampling.hpp"
+#include "verify/unusable_inputs.hpp"
 
 namespace kiln {
 
@@ -37,9 +38,11 @@ Verifier::Verifier(const Workload& workload, const VerifyRequest& request, Build
       plans_(workload, request.check) {
   result.seed = seed_;
   result.input_scale = request.input_scale;
+  result.pattern = request.pattern;
   describe_work(result);
   if (!request.check) return;
 
+  may_be_slow_ = plans_.reference && may_be_slow(workload, plans_.all[*plans_.reference], result.flops);
   std::vector<std::string> sources;
   if (plans_.reference) sources.emplace_back("the float64 reference");
   if (!workload.expected.empty()) sources.emplace_back("expected files");
@@ -58,12 +61,24 @@ void Verifier::describe_work(VerifyResult& result) const {
   if (problem_.flops) result.flops = problem_.flops.number(scope);
 }
 
-std::optional<std::string> Verifier::why_no_room(int64_t resident_bytes, int64_t transient_bytes) const {
-  for (const Plan& plan : plans_.all) transient_bytes = std::max(transient_bytes, GuardedProgram::footprint(plan));
+std::optional<std::string> Verifier::why_no_room(int64_t resident_bytes, int64_t transient_bytes) {
+  auto reason = lack_of_room(resident_bytes, transient_bytes, true);
+  if (!reason || batch_like_dims(workload_).empty() || lack_of_room(resident_bytes, transient_bytes, false))
+    return reason;
+  reference_lacks_room_ = reason;
+  return std::nullopt;
+}
+
+std::optional<std::string> Verifier::lack_of_room(int64_t resident_bytes, int64_t transient_bytes,
+                                                  bool with_reference) const {
+  for (size_t i = 0; i < plans_.all.size(); ++i) {
+    if (with_reference || i != plans_.reference)
+      transient_bytes = std::max(transient_bytes, GuardedProgram::footprint(plans_.all[i]));
+  }
   const int64_t on_device = resident_bytes + transient_bytes;
   // Inputs, outputs and a copy that is being compared; and the reference's inputs and outputs, as float64.
   int64_t in_main = 2 * GuardedProgram::footprint({.tensors = workload_.instance.scope.tensors});
-  if (plans_.reference) {
+  if (plans_.reference && with_reference) {
     Plan widened{.tensors = plans_.all[*plans_.reference].tensors};
     widened.tensors.resize(workload_.instance.scope.tensors.size());
     in_main += GuardedProgram::footprint(widened);
@@ -80,62 +95,71 @@ std::optional<std::string> Verifier::why_no_room(int64_t resident_bytes, int64_t
   return on_gpu ? on_gpu : lack(in_main, available_memory(), "main");
 }
 
-bool Verifier::has_new_values() const {
-  const auto is_generated = [&](const TensorSpec& input) { return !workload_.supplied.contains(input.name); };
-  return request_.check && workload_.expected.empty() &&
-         (std::ranges::any_of(problem_.inputs, is_generated) ||
-          std::ranges::any_of(problem_.outputs, [&](auto& output) { return output.init && is_generated(output); }));
+void Verifier::adopt(std::vector<Program> programs) {
+  programs_ = std::move(programs);
+  source_.emplace(workload_, request_, program(plans_.prepare), builder_, device_);
 }
 
-Verifier::InputSet Verifier::second_inputs() const {
-  const bool is_new = has_new_values();
-  InputSet input_set = make_input_set(is_new ? ~seed_ : seed_);
-  input_set.is_later = is_new;
-  return input_set;
+Verifier::InputSet Verifier::input_set(const Arrays& inputs, bool is_later) {
+  return {inputs, checker_for(inputs), is_later};
 }
 
-Verifier::InputSet Verifier::make_input_set(uint64_t seed) const {
-  const Arrays inputs = make_inputs(seed);
-  return {inputs, {workload_, {program(plans_.reference), program(plans_.verify)}, builder_, device_, inputs}};
-}
+OutputChecker Verifier::checker_for(const Arrays& inputs) {
+  OutputChecker whole(workload_, {program(plans_.reference), program(plans_.verify)}, builder_, device_, inputs);
+  if (!reference_lacks_room_ && !may_be_slow_) return whole;
+  const bool is_decided = sampled_dims_.has_value();
+  if (!is_decided) sampled_dims_ = independent_dims(whole.reference);
 
-Arrays Verifier::make_inputs(uint64_t seed) const {
-  const Scope& scope = workload_.instance.scope;
-  Arrays values = workload_.supplied;
-  for (const auto* tensors : {&problem_.inputs, &problem_.outputs}) {
-    for (const TensorSpec& spec : *tensors) {
-      if (!spec.init || values.contains(spec.name)) continue;
-      values.emplace(spec.name,
-                     generate(*find_named(scope.tensors, spec.name), *spec.init, scope, seed, request_.input_scale));
-    }
+  const Limits& limits = workload_.request.limits;
+  const double room =
+      static_cast<double>(std::min(device_.free_bytes(), available_memory())) * limits.memory_percent / 100;
+  std::shared_ptr<const Sample> sample;
+  if (!sampled_dims_->empty())
+    attempt([&] {
+      sample = draw_sample(whole.reference, *sampled_dims_, static_cast<int64_t>(room / 4), seed_ + samples_drawn_++);
+    });
+  if (!sample && reference_lacks_room_) {
+    reject({workload_.spec.path}, "{}, and no dim has independent entries that a sample could be taken of",
+           *reference_lacks_room_);
   }
-  if (!plans_.prepare) return values;
+  if (!sample) return whole;
+  const Arrays part = sample->subset.take(inputs);
+  OutputChecker sampled(sample, builder_, device_, part);
+  if (is_decided || reference_lacks_room_) return sampled;
 
-  GuardedProgram guarded(programs_[*plans_.prepare], device_, workload_.reference_limit());
-  guarded.load(values);
-  // Put back after every step, so that later steps see the user's values too.
-  with_error_suffix("; this was while preparing the inputs",
-                    [&] { guarded.run({}, Status::runtime_error, [&] { guarded.load(workload_.supplied); }); });
-  Arrays prepared = guarded.read(Role::input);
-  prepared.merge(guarded.read(Role::output));
-  for (auto& [name, array] : values) {
-    if (!workload_.supplied.contains(name)) array = prepared.at(name);
-  }
-  return values;
+  const Stopwatch watch;
+  attempt([&] { std::ignore = sampled.reference.outputs_for(part); });
+  if (watch.seconds() * scale_of(*sample, workload_) > limits.reference_seconds / 10) return sampled;
+  may_be_slow_ = false;
+  sampled_dims_.reset();
+  return whole;
 }
 
-void Verifier::verify(GuardedProgram& guarded, InputSet& input_set, const LaunchSetup& setup,
-                      VerifyResult& result) const {
+void Verifier::verify(GuardedProgram& guarded, InputSet& input_set, const LaunchSetup& setup, VerifyResult& result) {
   if (!request_.check) return;
+  OutputChecker& checker = input_set.checker;
   try {
-    if (!result.checked_against.empty()) input_set.checker.check(guarded.read(Role::output), setup, result);
+    if (!result.checked_against.empty()) {
+      const Arrays outputs = guarded.read(Role::output);
+      checker.check(checker.sample ? checker.sample->subset.take(outputs) : outputs, setup, result);
+      for (const TensorSpec& spec : problem_.outputs) {
+        if (checker.sample) check_written(spec, outputs.at(spec.name));
+      }
+    }
   } catch (const Error& error) {
-    if (error.status != Status::wrong_result || !diagnoses_) throw;
+    if (error.status != Status::wrong_result || !diagnoses_ || checker.failures().empty()) throw;
     const auto earlier = [&] { return input_set.is_later ? first_inputs().checker.reference.expected() : Arrays{}; };
-    const std::string cause = explain({workload_, guarded, setup, input_set.checker, earlier}, result);
-    throw Error(error.status, error.what() + cause, error.where, error.detail);
+    throw error.with_message(explain({guarded, setup, checker, earlier}, result));
   }
   guarded.check_inputs_unchanged();
+}
+
+std::optional<std::string> Verifier::why_unusable(InputSet& input_set, bool raised_error, VerifyResult& result) const {
+  const auto ordinary_inputs = [&] {
+    const Arrays inputs = source_->make(seed_, {});
+    return input_set.checker.sample ? input_set.checker.sample->subset.take(inputs) : inputs;
+  };
+  return kiln::why_unusable({input_set.checker, raised_error, ordinary_inputs}, result);
 }
 
 }  // namespace kiln

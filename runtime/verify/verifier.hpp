@@ -1,9 +1,12 @@
 #pragma once
 
+#include "verify/input_source.hpp"
 #include "verify/output_checker.hpp"
-#include "verify/request.hpp"
 
 namespace kiln {
+
+/// What ends the message of a failure that only the second set of inputs showed.
+inline constexpr std::string_view on_new_inputs = "; this was on new inputs, after the first had passed";
 
 /// The plans that prepare and check a workload's inputs, and the position of each that it has.
 struct VerificationPlans {
@@ -32,29 +35,39 @@ class Verifier {
 
   /// The caller builds these, so that it can do so alongside a variant, and hands them back before any inputs are made.
   [[nodiscard]] const std::vector<Plan>& plans() const { return plans_.all; }
-  void adopt(std::vector<Program> programs) { programs_ = std::move(programs); }
+  void adopt(std::vector<Program> programs);
 
   /// For a search, in which a wrong result only rules a candidate out.
   void skip_diagnosis() { diagnoses_ = false; }
 
   /// Why there is no room for `resident_bytes` of tensors while the verification's plans, and `transient_bytes`, take
-  /// turns.
-  [[nodiscard]] std::optional<std::string> why_no_room(int64_t resident_bytes, int64_t transient_bytes = 0) const;
+  /// turns. If only the reference lacks room, it is from then on run on a sample, where the problem allows that.
+  [[nodiscard]] std::optional<std::string> why_no_room(int64_t resident_bytes, int64_t transient_bytes = 0);
 
-  [[nodiscard]] InputSet first_inputs() const { return make_input_set(seed_); }
-  /// Timed launches get new values in the same memory, so that a kernel cannot reuse an old answer.
-  [[nodiscard]] InputSet second_inputs() const;
-  /// False if those would be the values of the first set.
-  [[nodiscard]] bool has_new_values() const;
+  [[nodiscard]] InputSource& source() { return *source_; }
+  [[nodiscard]] InputSet first_inputs() { return input_set(source_->make(seed_), false); }
+  /// New values for the same memory, on which a kernel that reuses an old answer fails.
+  [[nodiscard]] InputSet second_inputs() { return input_set(source_->make(~seed_), true); }
+  /// False if there is nothing to learn from those.
+  [[nodiscard]] bool has_new_values() const { return request_.check && source_->can_vary(); }
+
+  /// Those of the timed launch that a program was left with.
+  [[nodiscard]] InputSet timed_inputs(const GuardedProgram& guarded) {
+    return input_set(guarded.loaded(), source_->can_vary());
+  }
 
   /// Throws unless the program's last launch was right and left its inputs alone. A wrong result gets a diagnosis.
-  void verify(GuardedProgram& guarded, InputSet& input_set, const LaunchSetup& setup, VerifyResult& result) const;
+  void verify(GuardedProgram& guarded, InputSet& input_set, const LaunchSetup& setup, VerifyResult& result);
+
+  /// After a failure on values that Kiln chose, why a right kernel might have failed too, if there is a reason.
+  std::optional<std::string> why_unusable(InputSet& input_set, bool raised_error, VerifyResult& result) const;
 
  private:
   void describe_work(VerifyResult& result) const;
-  [[nodiscard]] InputSet make_input_set(uint64_t seed) const;
-  /// The inputs, and the initial values of the outputs that have them.
-  [[nodiscard]] Arrays make_inputs(uint64_t seed) const;
+  [[nodiscard]] InputSet input_set(const Arrays& inputs, bool is_later);
+  [[nodiscard]] OutputChecker checker_for(const Arrays& inputs);
+  [[nodiscard]] std::optional<std::string> lack_of_room(int64_t resident_bytes, int64_t transient_bytes,
+                                                        bool with_reference) const;
   [[nodiscard]] const Program* program(std::optional<size_t> index) const {
     return index ? &programs_[*index] : nullptr;
   }
@@ -68,6 +81,12 @@ class Verifier {
   uint64_t seed_;
   VerificationPlans plans_;
   std::vector<Program> programs_;
+  std::optional<InputSource> source_;
+
+  bool may_be_slow_ = false;
+  std::optional<std::string> reference_lacks_room_;
+  std::optional<std::vector<std::string>> sampled_dims_;  ///< none if the whole is checked; unset until that is known
+  uint64_t samples_drawn_ = 0;
 };
 
 }  // namespace kiln

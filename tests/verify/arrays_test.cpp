@@ -27,7 +27,11 @@ TEST_CASE("the tolerance rule") {
   CHECK_FALSE(wrong(HUGE_VAL, HUGE_VAL));
   CHECK(wrong(-HUGE_VAL, HUGE_VAL));
   CHECK(wrong(1e300, HUGE_VAL));
-  CHECK(wrong(101, 100, DType::i32));
+  CHECK_FALSE(wrong(126, 100, DType::i32));
+  CHECK(wrong(127, 100, DType::i32));
+  CHECK_FALSE(wrong(HUGE_VAL, 70000, DType::f16));
+  CHECK(wrong(HUGE_VAL, 40000, DType::f16));
+  CHECK(wrong(-HUGE_VAL, 70000, DType::f16));
 
   const Array large = array_of(DType::i64, {0x1p60});
   *large.data() = std::byte{1};

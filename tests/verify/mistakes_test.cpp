@@ -39,7 +39,7 @@ constexpr auto mistakes = std::to_array<Mistake>({
     {"value += (w[j % 3] - w[b * 3 + j % 3]) * y[at];", "input_repeated", "batch_entry", "w read from its first entry"},
     {"value = a * x[at] + y[at];", "input_ignored", "", "w ignored, as if it were 1"},
     {"value = a * y[at] + w[b * 3 + j % 3] * x[at];", "inputs_swapped", "", "x and y swapped"},
-    {"value = a * tf32(x[at]) + tf32(w[b * 3 + j % 3]) * tf32(y[at]);", "", "rounding", "TF32"},
+    {"value = a * tf32(x[at]) + tf32(w[b * 3 + j % 3]) * tf32(y[at]);", "", "small", "at most 0.0"},
     {"value = sinf(50 * value);", "", "gross", "more precision will not help"},
     {"if (kept[at] == 0) kept[at] = value; value = kept[at];", "stale", "", "__device__"},
     {"if (blockIdx.x % 2 == threadIdx.x / 128) for (const auto t = clock64(); clock64() - t < 20000;) {}"

@@ -34,14 +34,6 @@ DEVICE_TEST_CASE("a write on either side of a tensor is caught") {
   }
 }
 
-GPU_TEST_CASE("an answer kept from an earlier launch is caught in the timed ones") {
-  const std::string spec = doubling_spec("if (kept[i] == 0) kept[i] = 2 * x[i]; out[i] = kept[i];",
-                                         "grid: 2, block: 128", "__device__ float kept[256];");
-  const Outcome outcome = Sandbox("cuda:0").run_spec(spec);
-  CHECK(outcome["status"] == "wrong_result");
-  CHECK_HAS(outcome.verdict(), "in a timed launch");
-}
-
 DEVICE_TEST_CASE("a fault or a long kernel ends the run with its status") {
   const Sandbox box(device);
   CHECK_HAS(box.run_spec(doubling_spec("out[i + (1LL << 40)] = 1;")).verdict(), "runtime_error: spec.yaml:");

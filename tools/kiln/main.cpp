@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
 #include "compile/pool.hpp"
 #include "service/workers/worker.hpp"
@@ -50,6 +51,8 @@ int run_program(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   int code = kiln::exit_code(kiln::Status::environment_error);
+  // It would change the precision of cuBLAS and cuSOLVER, and so that of references and baselines.
+  unsetenv("NVIDIA_TF32_OVERRIDE");  // NOLINT(concurrency-mt-unsafe): there is one thread so far
   try {
     code = kiln::run_program({argv + 1, argv + argc});
   } catch (const std::exception& error) {

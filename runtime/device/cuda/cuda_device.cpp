@@ -4,6 +4,7 @@
 #include "device/cuda/cuda_timer.hpp"
 #include "device/cuda/guard_pages.hpp"
 #include "device/cuda/libraries.hpp"
+#include "device/cuda/nvml.hpp"
 #include "device/cuda/profiler.hpp"
 #include "device/cuda/tensor_maps.hpp"
 
@@ -83,6 +84,12 @@ class CudaDevice final : public Device {
     return peaks.dram_bytes_per_s > 0 && peaks.flop_per_s > 0 ? std::optional(peaks) : std::nullopt;
   }
 
+  std::optional<Clocks> clocks() override {
+    std::optional<Clocks> found;
+    attempt([&] { found = (nvml_ ? *nvml_ : nvml_.emplace(context_.info)).clocks(); });
+    return found;
+  }
+
   Counters count(const std::function<void()>& before, const std::function<void()>& work,
                  size_t skipped_kernels) override {
     if (!profiler_) profiler_.emplace(context_);
@@ -100,6 +107,7 @@ class CudaDevice final : public Device {
   const Driver& driver_ = context_.driver;
   Libraries libraries_{context_};
   std::optional<Profiler> profiler_;
+  std::optional<Nvml> nvml_;
   Buffer flush_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <mutex>
+#include "os/elf.hpp"
 #include "source/signature.hpp"
 
 namespace kiln {
@@ -74,6 +75,7 @@ class CudaKernel final : public Kernel {
       : context_(context),
         driver_(context.driver),
         symbols_(binary.symbols),
+        variables_(symbols_in_sections(binary.image, ".nv.global")),
         parameters_(parse_signature(binary.signature)),
         function_{context, binary.resources} {
     CUmodule module = nullptr;
@@ -102,6 +104,18 @@ class CudaKernel final : public Kernel {
     driver_.check(driver_.cuModuleGetGlobal(&address, &bytes, module_.get(), symbols_[index].c_str()),
                   "finding a symbol");
     return {symbols_[index], address, static_cast<int64_t>(bytes)};
+  }
+
+  std::vector<Region> variables() override {
+    std::vector<Region> found;
+    for (const std::string& name : variables_) {
+      CUdeviceptr address = 0;
+      size_t bytes = 0;
+      // The compiler's own symbols, such as string literals, may not be known to the driver.
+      if (driver_.cuModuleGetGlobal(&address, &bytes, module_.get(), name.c_str()) == CUDA_SUCCESS)
+        found.push_back({name, address, static_cast<int64_t>(bytes)});
+    }
+    return found;
   }
 
  private:
@@ -140,6 +154,7 @@ class CudaKernel final : public Kernel {
   const Context& context_;
   const Driver& driver_;
   std::vector<std::string> symbols_;
+  std::vector<std::string> variables_;
   std::vector<Parameter> parameters_;
   Handle<CUmodule> module_;
   Function function_;

@@ -4,6 +4,8 @@
 #include <thread>
 #include <tuple>
 
+#include "os/files.hpp"
+
 namespace kiln {
 namespace {
 
@@ -41,7 +43,8 @@ class CudaTimer final : public Timer {
   double time_once(bool clear_l2, const Stream& stream) override {
     CUstream cu_stream = context_.cu_stream(stream);
     {
-      const StreamBlocker hold(driver_, cu_stream);
+      std::optional<StreamBlocker> hold;
+      if (!launches_block_) hold.emplace(driver_, cu_stream);
       if (clear_l2) driver_.check(driver_.cuMemsetD8Async(flush_.address, 0, flush_.bytes, cu_stream), "clearing L2");
       driver_.check(driver_.cuEventRecord(start_.get(), cu_stream), "timing");
       if (graph_) {
@@ -93,6 +96,7 @@ class CudaTimer final : public Timer {
   std::function<void(const Stream&)> work_;
   Handle<CUevent> start_ = make_event();
   Handle<CUevent> stop_ = make_event();
+  bool launches_block_ = environment("CUDA_LAUNCH_BLOCKING").value_or("0") != "0";  ///< and would wait for a hold
   Handle<CUgraphExec> graph_;
   std::optional<int64_t> nodes_;
 };

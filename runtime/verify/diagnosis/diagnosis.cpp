@@ -28,8 +28,9 @@ std::vector<WrongElement> worst_of(const Mismatch& mismatch) {
   });
   std::vector<WrongElement> worst;
   for (const auto& [own, at] : ranked) {
-    worst.push_back({unravel(at, mismatch.got.shape), mismatch.got.at(at), mismatch.expected.at(at),
-                     !mismatch.initial && mismatch.is_unwritten(at)});
+    worst.push_back({mismatch.index_of(at), mismatch.got.at(at), mismatch.expected.at(at),
+                     !mismatch.initial && mismatch.is_unwritten(at), format_element(mismatch.got, at, 7),
+                     format_element(mismatch.expected, at, 7)});
   }
   return worst;
 }
@@ -73,6 +74,28 @@ ErrorMap map_of(const Mismatch& mismatch) {
 
 }  // namespace
 
+Shape WrongOutput::index_of(int64_t at) const {
+  Shape index = unravel(at, got.shape);
+  for (size_t axis = 0; axis < sampled_entries.size(); ++axis) {
+    if (!sampled_entries[axis].empty()) index[axis] = sampled_entries[axis][index[axis]];
+  }
+  return index;
+}
+
+std::string describe(const WrongOutput& wrong_output) {
+  const Array& got = wrong_output.got;
+  const int64_t at = wrong_output.comparison.worst;
+  const bool is_unwritten = !wrong_output.initial && holds_poison(got, at, wrong_output.integer_poison);
+  std::string text = kiln::format(
+      "'{}' is wrong in {} of {}; the worst, at {}, {} and should be {}", wrong_output.output,
+      wrong_output.comparison.wrong,
+      count_of(got.count(), wrong_output.sampled_entries.empty() ? "element" : "sampled element"),
+      to_string(wrong_output.index_of(at)), is_unwritten ? "was never written" : "is " + format_element(got, at, 9),
+      format_element(wrong_output.expected, at, 9));
+  if (!wrong_output.is_ill_conditioned) return text;
+  return text + "; the problem is ill-conditioned" + (got.dtype == DType::f64 ? "" : ": use f64");
+}
+
 Diagnosis diagnose(const WrongOutput& wrong_output) {
   const Mismatch mismatch(wrong_output);
   Diagnosis diagnosis{wrong_output.output, mismatch.count, mismatch.wrong};
@@ -82,12 +105,17 @@ Diagnosis diagnose(const WrongOutput& wrong_output) {
 
   std::vector<Finding>& findings = diagnosis.findings;
   findings = find_missing_values(mismatch);
-  const bool all_zero = !findings.empty() && findings[0].kind == "zero";
-  std::optional<Finding> likeness = all_zero ? std::nullopt : find_changed_values(mismatch);
-  if (!likeness && !all_zero) likeness = find_moved_values(mismatch);
+  const bool is_missing =
+      !findings.empty() &&
+      (findings[0].kind == "zero" || mismatch.all_wrong([&](int64_t at) { return mismatch.is_unwritten(at); }));
+  std::optional<Finding> likeness = is_missing ? std::nullopt : find_changed_values(mismatch);
+  // The elements of a sample are not each other's neighbours.
+  const bool is_whole = wrong_output.sampled_entries.empty();
+  if (!likeness && !is_missing && is_whole) likeness = find_moved_values(mismatch);
   if (likeness) findings.insert(findings.begin(), *likeness);
   const bool has_cause = !findings.empty();
-  std::ranges::move(find_places(mismatch), std::back_inserter(findings));
+  if (is_whole) std::ranges::move(find_places(mismatch), std::back_inserter(findings));
+  if (!has_cause) std::ranges::move(find_changed_rows(mismatch), std::back_inserter(findings));
   if (const auto size = has_cause ? std::nullopt : find_size(mismatch)) findings.push_back(*size);
   return diagnosis;
 }

@@ -20,8 +20,10 @@ struct WrongElement {
   double got = 0;
   double expected = 0;
   bool is_unwritten = false;
+  std::string got_text;  ///< with every digit of an integer, which a double may not hold
+  std::string expected_text;
 
-  KILN_FIELDS(index, got, expected, is_unwritten)
+  KILN_FIELDS(index, got, expected, is_unwritten, got_text, expected_text)
 };
 
 /// The output seen as a matrix, and cut into cells.
@@ -50,11 +52,21 @@ struct WrongOutput {
   std::string output;
   Array got;
   Array expected;
-  Tolerance tolerance;
-  std::vector<std::string> axes;  ///< each extent as the spec writes it
+  Bound bound;
+  Comparison comparison;
   uint8_t integer_poison = 0;
-  std::optional<Array> initial;  ///< of an output that is read as well as written
+  bool is_ill_conditioned = false;
+  std::vector<std::string> axes;  ///< each extent as the spec writes it
+  std::optional<Array> initial;   ///< of an output that is read as well as written
+  /// If the arrays are a sample: for each axis, the entries that they have, or none where they have all.
+  std::vector<std::vector<int64_t>> sampled_entries;
+
+  /// An element's indices in the whole output.
+  [[nodiscard]] Shape index_of(int64_t at) const;
 };
+
+/// "'y' is wrong in 3 of 8 elements; the worst, at [5], is 1 and should be 2".
+std::string describe(const WrongOutput& wrong_output);
 
 Diagnosis diagnose(const WrongOutput& wrong_output);
 

@@ -14,12 +14,9 @@ Mismatch::Mismatch(const WrongOutput& wrong_output)
   constexpr double far = 8;
   // Small integers agree by chance far more often than floats do.
   const int64_t fewest_telling = is_floating(got.dtype) ? 4 : 16;
-  const bool by_bits = exceeds_double(got.dtype) && expected.dtype == got.dtype;
   int64_t far_out = 0;
   for (int64_t at = 0; at < count; ++at) {
-    if (by_bits ? std::memcmp(got.data(at), expected.data(at), size_of(got.dtype)) == 0
-                : passes(got.at(at), expected.at(at)))
-      continue;
+    if (error_at(got, expected, at, bound) <= allowed(at)) continue;
     is_wrong[at] = true;
     if (wrong++ == 0) first = at;
     last = at;
@@ -28,14 +25,12 @@ Mismatch::Mismatch(const WrongOutput& wrong_output)
   is_telling = far_out >= fewest_telling;
 }
 
-double Mismatch::bound(double wanted) const { return tolerance.atol + tolerance.rtol * std::abs(wanted); }
-
-bool Mismatch::passes(double value, double wanted) const {
-  return value == wanted || (std::isfinite(wanted) && std::abs(value - wanted) <= bound(wanted));
+bool Mismatch::passes(double value, int64_t at) const {
+  return bound.error(got.dtype, value, expected.at(at)) <= allowed(at);
 }
 
 double Mismatch::excess(int64_t at) const {
-  const double share = std::abs(got.at(at) - expected.at(at)) / bound(expected.at(at));
+  const double share = error_at(got, expected, at, bound) / allowed(at);
   return std::isnan(share) ? HUGE_VAL : share;
 }
 

@@ -6,13 +6,14 @@
 
 namespace kiln {
 
-/// The wrong_output, and which of its elements are wrong.
+/// An output, and which of its elements are wrong.
 struct Mismatch : WrongOutput {
   explicit Mismatch(const WrongOutput& wrong_output);
 
-  [[nodiscard]] double bound(double wanted) const;
-  /// Whether `value` would pass for `wanted`.
-  [[nodiscard]] bool passes(double value, double wanted) const;
+  /// The error that an element may have.
+  [[nodiscard]] double allowed(int64_t at) const { return bound.at(at, expected.at(at)); }
+  /// Whether `value` would pass for the element at this position.
+  [[nodiscard]] bool passes(double value, int64_t at) const;
   /// How far beyond its bound an element is: 1 is the bound.
   [[nodiscard]] double excess(int64_t at) const;
   [[nodiscard]] bool is_unwritten(int64_t at) const;
@@ -48,10 +49,12 @@ struct Mismatch : WrongOutput {
 std::vector<Finding> find_missing_values(const Mismatch& mismatch);
 /// Negated, scaled or offset.
 std::optional<Finding> find_changed_values(const Mismatch& mismatch);
+/// Scaled or offset by an amount that differs from row to row.
+std::vector<Finding> find_changed_rows(const Mismatch& mismatch);
 /// Transposed, permuted or shifted.
 std::optional<Finding> find_moved_values(const Mismatch& mismatch);
 std::vector<Finding> find_places(const Mismatch& mismatch);
-/// Rounding-sized or gross.
+/// Small or gross.
 std::optional<Finding> find_size(const Mismatch& mismatch);
 
 }  // namespace kiln

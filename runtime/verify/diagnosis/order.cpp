@@ -18,9 +18,7 @@ constexpr std::array<int64_t, 12> shift_sizes{1, 2, 3, 4, 8, 16, 32, 64, 128, 25
 /// Whether every element is the expected one from `source(position)`. The wrong ones go first, to fail early.
 template <class Source>
 bool comes_from(const Mismatch& mismatch, const Source& source) {
-  const auto matches = [&](int64_t at) {
-    return mismatch.passes(mismatch.got.at(at), mismatch.expected.at(source(at)));
-  };
+  const auto matches = [&](int64_t at) { return mismatch.passes(mismatch.got.at(at), source(at)); };
   if (!mismatch.all_wrong(matches)) return false;
   for (int64_t at = 0; at < mismatch.count; ++at) {
     if (!mismatch.is_wrong[at] && !matches(at)) return false;
@@ -72,7 +70,7 @@ std::optional<Finding> find_reordering(const Mismatch& mismatch, size_t axis) {
     const auto is_copy_of = [&](int64_t other) {
       for (int64_t start = slice * stride; start < mismatch.count; start += extent * stride) {
         for (int64_t at = start; at < start + stride; ++at) {
-          if (!mismatch.passes(mismatch.got.at(at), mismatch.expected.at(moved(at, other)))) return false;
+          if (!mismatch.passes(mismatch.got.at(at), moved(at, other))) return false;
         }
       }
       return true;
@@ -97,7 +95,7 @@ std::optional<int64_t> find_shift(const Mismatch& mismatch, int64_t extent, int6
         const int64_t from = at / stride % extent + shift;
         if (from < 0 || from >= extent) return true;
         ++explained;
-        return mismatch.passes(mismatch.got.at(at), mismatch.expected.at(at + shift * stride));
+        return mismatch.passes(mismatch.got.at(at), at + shift * stride);
       });
       if (fits && explained >= 8 && 2 * explained >= mismatch.wrong) return shift;
     }
@@ -118,18 +116,19 @@ bool is_shuffled(const Mismatch& mismatch) {
     got.push_back(mismatch.got.at(at));
     expected.push_back(mismatch.expected.at(at));
   });
+  const auto allowed = [&](double value) { return mismatch.bound.atol + mismatch.bound.rtol * std::abs(value); };
   const auto agree = [&](std::span<double> these, std::span<double> those) {
     std::ranges::sort(these);
     std::ranges::sort(those);
-    return std::ranges::equal(these, those, [&](double a, double b) { return mismatch.passes(a, b); });
+    return std::ranges::equal(these, those, [&](double a, double b) { return std::abs(a - b) <= allowed(b); });
   };
   // Enough values from one distribution agree once sorted, whatever they are. Then so do the two halves.
   std::array<std::vector<double>, 2> halves;
   for (size_t i = 0; i < expected.size() / 2 * 2; ++i) halves.at(i % 2).push_back(expected[i]);
-  return agree(got, expected) && !agree(halves[0], halves[1]) &&
-         (!is_narrow_float(mismatch.got.dtype) || std::ranges::equal(got, expected, [&](double a, double b) {
-           return std::abs(a - b) <= mismatch.bound(b) / 4;
-         }));
+  const auto is_near = [&](double a, double b) { return std::abs(a - b) <= 8 * allowed(b); };
+  return !std::ranges::equal(got, expected, is_near) && agree(got, expected) && !agree(halves[0], halves[1]) &&
+         (!is_narrow_float(mismatch.got.dtype) ||
+          std::ranges::equal(got, expected, [&](double a, double b) { return std::abs(a - b) <= allowed(b) / 4; }));
 }
 
 }  // namespace
@@ -146,7 +145,8 @@ std::optional<Finding> find_moved_values(const Mismatch& mismatch) {
     const auto shift = find_shift(mismatch, shape[axis], mismatch.strides[axis]);
     if (shift) return shift_finding(*shift, "along " + mismatch.axis_name(axis));
   }
-  const bool sortable = mismatch.all_wrong([&](int64_t at) { return !std::isnan(mismatch.got.at(at)); });
+  const bool sortable =
+      mismatch.all_wrong([&](int64_t at) { return std::isfinite(mismatch.got.at(at) + mismatch.expected.at(at)); });
   if (sortable && is_shuffled(mismatch)) return Finding{"permuted", "they are the right values in another order"};
   return std::nullopt;
 }

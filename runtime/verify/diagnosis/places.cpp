@@ -20,8 +20,9 @@ bool is_no_accident(int64_t some, int64_t part, int64_t whole) {
   return static_cast<double>(some) * std::log(static_cast<double>(part) / static_cast<double>(whole)) < std::log(1e-3);
 }
 
-/// Sizes of tile or block that a tail could be left over from.
-std::string left_over(int64_t start, int64_t extent) {
+/// The size of tile or block that an unwritten tail could be left over from.
+std::string left_over(const Mismatch& mismatch, int64_t start, int64_t extent) {
+  if (!mismatch.all_wrong([&](int64_t at) { return mismatch.is_unwritten(at); })) return "";
   const auto tile = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(extent - start + 1)));
   if (start % tile != 0) return "";
   const int64_t largest = start & -start;
@@ -36,7 +37,10 @@ std::optional<Finding> find_tile_edge(const std::vector<int64_t>& indices, int64
     for (size_t i = 0; i < indices.size() && offsets.size() <= 2; ++i) offsets.insert(indices[i] % tile);
     const bool at_edges =
         std::ranges::all_of(offsets, [&](int64_t offset) { return offset == 0 || offset == tile - 1; });
-    if (extent <= tile || !at_edges || !is_no_accident(std::ssize(indices), std::ssize(offsets), tile)) continue;
+    const bool hits_most_tiles = 2 * std::ssize(indices) > extent / tile * std::ssize(offsets);
+    if (extent <= tile || !at_edges || !hits_most_tiles ||
+        !is_no_accident(std::ssize(indices), std::ssize(offsets), tile))
+      continue;
     const char* edge = offsets.size() == 2 ? "first and last" : *offsets.begin() == 0 ? "first" : "last";
     return place("tile_edge", kiln::format("they lie at the {} index of tiles of {} {}", edge, tile, along));
   }
@@ -67,7 +71,7 @@ std::optional<Finding> find_along(const Mismatch& mismatch, size_t axis) {
   }
   if (indices[0] + hits == extent && fills_slices) {
     return place("tail", kiln::format("they lie in the last {} of {}, from index {}{}", hits, name, indices[0],
-                                      left_over(indices[0], extent)));
+                                      left_over(mismatch, indices[0], extent)));
   }
   return find_tile_edge(indices, extent, "along " + name);
 }
@@ -80,7 +84,7 @@ std::optional<Finding> find_in_memory(const Mismatch& mismatch) {
     return place("tail",
                  kiln::format("{} the last {}{}", span == 1 ? "it is" : "they lie in",
                               span == 1 ? "element" : kiln::format("{} elements, from {}", span, mismatch.first),
-                              left_over(mismatch.first, mismatch.count)));
+                              left_over(mismatch, mismatch.first, mismatch.count)));
   }
   if (is_dense && mismatch.first == 0 && mismatch.count - span > slack) {
     return place("head",
@@ -92,9 +96,41 @@ std::optional<Finding> find_in_memory(const Mismatch& mismatch) {
   return find_tile_edge(positions, mismatch.count, "in memory");
 }
 
+/// Whether every wrong element is within a few of an end of one of the last axes, and both ends or two axes have some.
+std::optional<Finding> find_border(const Mismatch& mismatch, size_t first_axis) {
+  constexpr int64_t widest = 8;
+  const Shape& shape = mismatch.got.shape;
+  int64_t width = 0;
+  std::set<std::pair<size_t, bool>> sides;
+  mismatch.for_each_wrong([&](int64_t at) {
+    std::pair<int64_t, std::pair<size_t, bool>> nearest{INT64_MAX, {}};
+    for (size_t axis = first_axis; axis < shape.size(); ++axis) {
+      const int64_t index = at / mismatch.strides[axis] % shape[axis];
+      nearest = std::min({nearest, {index, {axis, false}}, {shape[axis] - 1 - index, {axis, true}}});
+    }
+    width = std::max(width, nearest.first + 1);
+    sides.insert(nearest.second);
+  });
+  int64_t inside = mismatch.count;
+  std::vector<std::string> names;
+  for (size_t axis = first_axis; axis < shape.size(); ++axis) {
+    inside = inside / shape[axis] * std::max<int64_t>(shape[axis] - 2 * width, 0);
+    names.push_back(mismatch.axis_name(axis));
+  }
+  const int64_t border = mismatch.count - inside;
+  if (width > widest || sides.size() <= names.size() || 4 * mismatch.wrong < border || 4 * inside < mismatch.count ||
+      !is_no_accident(mismatch.wrong, border, mismatch.count))
+    return std::nullopt;
+  return place("border",
+               kiln::format("they lie only at the borders, within {} of an end of {}", width, join(names, " or ")));
+}
+
 }  // namespace
 
 std::vector<Finding> find_places(const Mismatch& mismatch) {
+  for (size_t axis = mismatch.axes.size(); axis-- > 0;) {
+    if (const auto border = find_border(mismatch, axis)) return {*border};
+  }
   std::vector<Finding> findings;
   const Shape& shape = mismatch.got.shape;
   const bool is_flat = std::ranges::count(shape, 1) + 1 >= std::ssize(shape);

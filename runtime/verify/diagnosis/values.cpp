@@ -20,13 +20,57 @@ struct Sums {
   double difference = 0;
 };
 
+/// What each row along an axis is multiplied by, or has added, if that leaves little of the error.
+std::optional<std::pair<double, double>> fit_rows(const Mismatch& mismatch, size_t axis, bool by_factor) {
+  const int64_t extent = mismatch.got.shape[axis];
+  const int64_t stride = mismatch.strides[axis];
+  std::pair range{HUGE_VAL, -HUGE_VAL};
+  double whole = 0;
+  double explained = 0;
+  for (int64_t row = 0; row < mismatch.count / extent; ++row) {
+    Sums sums;
+    for (int64_t i = 0, at = row / stride * stride * extent + row % stride; i < extent; ++i, at += stride) {
+      const double error = mismatch.got.at(at) - mismatch.expected.at(at);
+      const double term = by_factor ? mismatch.expected.at(at) : 1;
+      sums.product += error * term;
+      sums.square += term * term;
+      whole += error * error;
+    }
+    if (sums.square == 0) continue;
+    const double amount = sums.product / sums.square;
+    explained += amount * sums.product;
+    range = {std::min(range.first, amount), std::max(range.second, amount)};
+  }
+  return explained > 0.999 * whole ? std::optional(range) : std::nullopt;
+}
+
 }  // namespace
+
+std::vector<Finding> find_changed_rows(const Mismatch& mismatch) {
+  constexpr int64_t shortest_row = 8;
+  for (size_t axis = mismatch.axes.size(); axis-- > 0;) {
+    const int64_t extent = mismatch.got.shape[axis];
+    if (extent < shortest_row || extent == mismatch.count || mismatch.wrong < shortest_row) continue;
+    const std::string rows = kiln::format("each row along {} is the right one", mismatch.axis_name(axis));
+    if (const auto range = fit_rows(mismatch, axis, false))
+      return {{"rows_offset",
+               kiln::format("{} plus an amount of its own, from {:.4g} to {:.4g}", rows, range->first, range->second),
+               false}};
+    if (const auto range = fit_rows(mismatch, axis, true))
+      return {{"rows_scaled",
+               kiln::format("{} times a factor of its own, from {:.5g} to {:.5g}", rows, 1 + range->first,
+                            1 + range->second),
+               false}};
+  }
+  return {};
+}
 
 std::vector<Finding> find_missing_values(const Mismatch& mismatch) {
   int64_t unwritten = 0;
   int64_t nans = 0;
   int64_t infinite = 0;
   int64_t zeros = 0;
+  int64_t finite = 0;
   mismatch.for_each_wrong([&](int64_t at) {
     const double value = mismatch.got.at(at);
     if (mismatch.is_unwritten(at)) {
@@ -35,6 +79,7 @@ std::vector<Finding> find_missing_values(const Mismatch& mismatch) {
       nans += int64_t{std::isnan(value)};
       infinite += int64_t{std::isinf(value)};
       zeros += int64_t{value == 0};
+      finite += int64_t{std::isfinite(value) && !std::isfinite(mismatch.expected.at(at))};
     }
   });
 
@@ -51,12 +96,13 @@ std::vector<Finding> find_missing_values(const Mismatch& mismatch) {
   add("nan", nans, "is NaN", "are NaN",
       ", from an invalid operation or from memory that was read before it was written");
   add("infinite", infinite, "is infinite", "are infinite", ", from an overflow or a division by zero");
+  add("finite", finite, "is finite", "are finite", " where the reference is not");
   if (zeros == mismatch.wrong && zeros > 1) add("zero", zeros, "", "are all exactly zero", "");
   return findings;
 }
 
 std::optional<Finding> find_changed_values(const Mismatch& mismatch) {
-  if (!mismatch.is_telling) return std::nullopt;
+  if (mismatch.wrong < (is_floating(mismatch.got.dtype) ? 4 : 16)) return std::nullopt;
   Sums sums;
   double least = HUGE_VAL;
   double greatest = -HUGE_VAL;
@@ -71,16 +117,18 @@ std::optional<Finding> find_changed_values(const Mismatch& mismatch) {
     return mismatch.all_wrong([&](int64_t at) {
       const double expected = mismatch.expected.at(at);
       // The factor scales the errors too, and an offset adds its own rounding.
-      const double slack = std::abs(factor) * mismatch.bound(expected) + mismatch.tolerance.rtol * std::abs(offset);
-      return std::abs(mismatch.got.at(at) - (factor * expected + offset)) <= slack;
+      const double slack = std::abs(factor) * mismatch.allowed(at) + mismatch.bound.rtol * std::abs(offset);
+      const double error = std::abs(mismatch.got.at(at) - expected);
+      // Errors that are just over the bound are within it of many lines.
+      return std::abs(mismatch.got.at(at) - (factor * expected + offset)) <= std::min(slack, error / 8);
     });
   };
 
   if (fits(-1, 0)) return Finding{"negated", "they are the right values, negated"};
   // Equal values fit any line.
-  if (greatest - least <= 8 * mismatch.bound(greatest)) return std::nullopt;
+  if (greatest - least <= 8 * mismatch.allowed(mismatch.first)) return std::nullopt;
   const double offset = sums.difference / static_cast<double>(mismatch.wrong);
-  const bool swamps = mismatch.tolerance.rtol * std::abs(offset) * 8 > greatest - least;
+  const bool swamps = mismatch.bound.rtol * std::abs(offset) * 8 > greatest - least;
   if (!swamps && fits(1, offset)) {
     return Finding{
         "offset", kiln::format("they are the right values {} {:.5g}", offset > 0 ? "plus" : "minus", std::abs(offset))};
@@ -101,16 +149,8 @@ std::optional<Finding> find_size(const Mismatch& mismatch) {
   });
   if (!std::isfinite(largest) || largest == 0) return std::nullopt;
 
-  const bool is_narrow = is_narrow_float(mismatch.got.dtype);
-  if (largest < (is_narrow ? 4 * info_of(mismatch.got.dtype).tolerance : 1e-2)) {
-    return Finding{
-        "rounding",
-        kiln::format("the errors are rounding-sized, with about {:.0f} bits right (TF32 and f16 keep 11, f32 24): "
-                     "look for a narrow type, an approximate function, a long sum or a small missing term",
-                     -std::log2(largest)),
-        false};
-  }
-  if (largest < 0.25) return std::nullopt;
+  if (largest < 0.25)
+    return Finding{"small", kiln::format("the errors are at most {:.2g}% of the values", 100 * largest), false};
   return Finding{"gross", "the errors are as large as the values, so more precision will not help", false};
 }
 
