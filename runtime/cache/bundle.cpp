@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "cache/bundle_v1.hpp"
 #include "os/user_files.hpp"
+#include "spec/bundled.hpp"
 
 namespace kiln {
 namespace {
@@ -79,7 +80,7 @@ int64_t write_bundle(const std::string& path, Bundle bundle) {
 
 OpenedSpec open_spec(const std::string& name_or_path, const Limits& limits) {
   // As for a spec's file, a bundled problem's name comes first.
-  if (!is_bundle(name_or_path, limits.trust) || std::ranges::count(bundled_spec_names(), name_or_path) > 0) {
+  if (!is_bundle(name_or_path, limits.trust) || find_bundled_spec(name_or_path)) {
     return {load_spec(name_or_path, limits)};
   }
   auto bundle = std::make_shared<Bundle>(read_bundle(name_or_path, limits.trust));

@@ -211,24 +211,6 @@ std::string to_json(const TuneResult& result) {
   return dump_report(result.status(), series_json(result, own));
 }
 
-std::string to_json(const std::vector<Spec>& specs) {
-  Json list = Json::array();
-  for (const Spec& spec : specs) {
-    Json json{{"name", spec.name},
-              {"description", spec.description},
-              {"dims", names_of(spec.problem.dims)},
-              {"scalars", names_of(spec.problem.scalars)},
-              {"inputs", names_of(spec.problem.inputs)},
-              {"outputs", names_of(spec.problem.outputs)},
-              {"variants", names_of(spec.variants)},
-              {"cases", names_of(spec.cases)}};
-    for (const DType dtype : spec.problem.dtypes) json["dtypes"].push_back(name_of(dtype));
-    if (spec.baseline) json["baseline"] = spec.baseline->name;
-    list.push_back(json);
-  }
-  return dump_report(Status::ok, {{"problems", list}});
-}
-
 std::string to_json(const DeviceList& list) {
   Json json{{"devices", Json::array()}};
   for (const auto& [id, name, target, memory, uuid] : list.devices) {

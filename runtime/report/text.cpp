@@ -136,22 +136,6 @@ std::string to_text(const ProfileResult& result) {
 
 std::string to_text(const Error& error) { return printable(error.detail + error_line(error) + "\n"); }
 
-std::string to_text(const std::vector<Spec>& specs) {
-  std::string text;
-  for (const Spec& spec : specs) {
-    std::vector<std::string> dims;
-    for (const DimSpec& dim : spec.problem.dims) dims.push_back(kiln::format("{}={}", dim.name, dim.value.text()));
-    std::vector<std::string> dtypes;
-    for (const DType dtype : spec.problem.dtypes) dtypes.emplace_back(name_of(dtype));
-    text += kiln::format("{}{}{}\n", spec.name, spec.description.empty() ? "" : ": ", spec.description);
-    add_rows(text, "dims", {join(dims, " ")});
-    add_rows(text, "dtypes", {join(dtypes)});
-    if (!spec.variants.empty()) add_rows(text, "variants", {join(names_of(spec.variants))});
-    if (!spec.cases.empty()) add_rows(text, "cases", {join(names_of(spec.cases))});
-  }
-  return printable(text);
-}
-
 std::string to_text(const DeviceList& list) {
   std::string text;
   for (const auto& [id, name, target, memory, uuid] : list.devices) {

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "os/embedded.hpp"
 #include "os/files.hpp"
+#include "spec/bundled.hpp"
 #include "spec/reader.hpp"
 
 namespace kiln {
@@ -207,10 +208,10 @@ void check_version(const Node& root) {
 
 /// The path of a bundled spec, or of a file as seen from `folder`.
 std::string locate(const std::string& name, const std::string& folder, const Trust& trust) {
-  if (std::string bundled = embedded_path("specs/" + name + ".yaml"); text_exists(bundled, trust)) return bundled;
+  if (const auto bundled = find_bundled_spec(name)) return bundled->path;
   std::string path = path_in(folder, name);
   if (is_identifier(name) && !text_exists(path, trust)) {
-    reject({}, "'{}' is neither a file nor a bundled problem{}", name, suggestion(name, bundled_spec_names()));
+    reject({}, "'{}' is neither a file nor a bundled problem{}", name, suggestion(name, names_of(bundled_specs())));
   }
   return path;
 }
@@ -265,7 +266,8 @@ Spec parse_chained(const std::string& text, const std::string& path, const Limit
   const auto root = parse_yaml(text, path, limits);
   check_version(*root);
   std::vector<std::string> keys = problem_keys();
-  keys.insert(keys.end(), {"version", "name", "description", "constants", "problem", "variants", "baseline", "cases"});
+  keys.insert(keys.end(),
+              {"version", "name", "description", "origin", "constants", "problem", "variants", "baseline", "cases"});
   const Fields fields(*root, "the spec", keys);
 
   Reader reader(limits);
@@ -283,6 +285,7 @@ Spec parse_chained(const std::string& text, const std::string& path, const Limit
   spec.files.push_back({path, text});
   if (const Node* node = fields.find("name")) spec.name = node->text("'name'");
   if (const Node* node = fields.find("description")) spec.description = trim(node->text("'description'"));
+  if (const Node* node = fields.find("origin")) spec.origin = trim(node->text("'origin'"));
   for (const Node::Entry& entry : fields.entries("variants")) spec.variants.push_back(read_variant(entry, reader));
   if (const Node* node = fields.find("baseline")) read_baseline(*node, spec);
   // A case is evaluated with the problem, where a later file's constants are not known.
@@ -321,13 +324,6 @@ void check_candidate(const Spec& spec, const std::string& problem, const Limits&
     reject({spec.path}, "a candidate's spec must have 'problem: {}'", problem);
   }
   if (spec.variants.empty()) reject({spec.path}, "a candidate needs a variant of its own");
-}
-
-std::vector<std::string> bundled_spec_names() {
-  std::vector<std::string> names;
-  for (const EmbeddedFile& file : embedded_under("specs"))
-    names.emplace_back(file.name.substr(0, file.name.rfind('.')));
-  return names;
 }
 
 }  // namespace kiln

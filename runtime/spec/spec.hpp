@@ -219,6 +219,7 @@ struct Spec {
   std::vector<Named<std::string>> files;  ///< path: text; those of the problem that it names come first
   std::string name;
   std::string description;
+  std::string origin;  ///< the benchmark that it comes from, and its name there
   Problem problem;
   std::vector<VariantSpec> variants;
   std::vector<VariantSpec> inherited;  ///< the problem's own variants, which run only when named
@@ -237,8 +238,6 @@ Spec parse_spec(const std::vector<Named<std::string>>& files, const Limits& limi
 
 /// Fails unless the spec does nothing but add variants to this problem.
 void check_candidate(const Spec& spec, const std::string& problem, const Limits& limits);
-
-std::vector<std::string> bundled_spec_names();
 
 /// Visits each step, in loops too, whether or not it runs for some shape.
 void for_each_step(const std::vector<StepSpec>& steps, const std::function<void(const StepSpec&)>& visit);

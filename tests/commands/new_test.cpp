@@ -1,4 +1,5 @@
 // Kernels as people have them, and the commands that get them started.
+#include "commands/problems.hpp"
 #include "spec/spec.hpp"
 #include "support/sandbox.hpp"
 
@@ -27,7 +28,7 @@ TEST_CASE("new writes a spec that passes, and writes over nothing") {
 
 TEST_CASE("a starter candidate compiles for every problem, and is not taken for right") {
   const Sandbox box;
-  for (const std::string& name : bundled_spec_names()) {
+  for (const std::string& name : names_of(bundled_problems({{"core"}}))) {
     CHECK(box.kiln("new --problem " + name).code == 0);
     CHECK(box.kiln(kiln::format("compile my_{}.yaml --json", name)).verdict() == "ok");
   }

@@ -1,6 +1,7 @@
 // The bundled problems and the examples, on both devices.
 #include <cmath>
 
+#include "commands/problems.hpp"
 #include "spec/spec.hpp"
 #include "support/sandbox.hpp"
 #include "tensor/compare.hpp"
@@ -69,7 +70,7 @@ DEVICE_TEST_CASE("matmul") {
 }
 
 DEVICE_TEST_CASE("every variant of every bundled problem passes at its defaults") {
-  for (const std::string& name : bundled_spec_names()) {
+  for (const std::string& name : names_of(bundled_problems({{"core"}}))) {
     INFO(name);
     const Outcome outcome = Sandbox(device).ask("check", name + " --trials 1");
     CHECK(outcome.verdict() == "ok");

@@ -4,6 +4,7 @@
 #include "commands/cache.hpp"
 #include "commands/doctor.hpp"
 #include "commands/new.hpp"
+#include "commands/problems.hpp"
 #include "compile/pool.hpp"
 #include "os/process.hpp"
 #include "subcommand.hpp"
@@ -73,18 +74,21 @@ class DoctorSubcommand final : public Subcommand {
 
 class ListSubcommand final : public Subcommand {
  public:
-  Options options() override { return {{"SPEC", "", &spec_, "A spec"}}; }
+  Options options() override {
+    return Options{{"SPEC", "", &spec_, "A problem or a spec, to describe in full"}} + options_of(filter_);
+  }
 
   int run(const Console& console) override {
-    std::vector<Spec> specs;
-    for (const std::string& name : spec_.empty() ? bundled_spec_names() : std::vector{spec_})
-      specs.push_back(open_spec(name, {}).spec);
+    if (!spec_.empty() && !(filter_.fields.empty() && filter_.match.empty()))
+      reject({}, "give a SPEC, or --field and --match, not both");
+    const std::vector<Spec> specs = spec_.empty() ? bundled_problems(filter_) : std::vector{open_spec(spec_, {}).spec};
     console.write(console.json ? to_json(specs) : to_text(specs));
     return 0;
   }
 
  private:
   std::string spec_;
+  ProblemFilter filter_;
 };
 
 class DevicesSubcommand final : public Subcommand {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "spec/spec.hpp"
 
 namespace kiln {
@@ -7,7 +9,7 @@ namespace kiln {
 /// Of a candidate's two files, before their endings.
 inline constexpr std::string_view candidate_name = "candidate";
 
-/// The problems that a service knows by name: the bundled ones, and those that it was started with.
+/// The problems that a service knows by name: the bundled ones, and those that it was started with. Thread-safe.
 class Catalog {
  public:
   struct Entry {
@@ -26,9 +28,9 @@ class Catalog {
   [[nodiscard]] std::vector<Spec> specs() const;
 
  private:
-  void add(const std::string& reference, SentFiles files, const Limits& limits);
-
-  std::vector<Entry> entries_;
+  std::vector<Entry> given_;  ///< one of these hides a bundled problem that is not in the core field
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, Entry> bundled_;  ///< each is read when it is first wanted
 };
 
 }  // namespace kiln
