@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <variant>
 #include "ops/cholesky.hpp"
+#include "ops/fft.hpp"
 #include "ops/gemm.hpp"
 #include "ops/linear.hpp"
 #include "ops/triangular_solve.hpp"
@@ -11,7 +12,7 @@
 namespace kiln {
 
 /// The one list of ops. Each has a `name`, its `forms()` in a spec, and the `tensors()` that a call uses.
-using LibraryCall = std::variant<Gemm, Cholesky, TriangularSolve, Linear>;
+using LibraryCall = std::variant<Gemm, Cholesky, TriangularSolve, Linear, Fft>;
 
 /// The forms of all ops.
 const std::vector<StepForm>& library_step_forms();

@@ -56,6 +56,13 @@ cusolverDnHandle_t Cusolver::on(const Stream& stream) {
   return handle.get();
 }
 
+Cufft::Cufft(const Context& owner) : context(owner), library(find_cuda_library("cufft", CUFFT_VER_MAJOR)) {}
+
+void Cufft::check(cufftResult status) {
+  if (status == CUFFT_SUCCESS) return;
+  fail(Status::runtime_error, {}, "cuFFT failed with status {}", static_cast<int>(status));
+}
+
 int narrow(int64_t value) {
   if (value > INT32_MAX) fail(Status::unsupported, {}, "a library step cannot take an extent or stride of {}", value);
   return static_cast<int>(value);

@@ -1,8 +1,9 @@
-// cuBLAS, cuBLASLt and cuSOLVER, which are loaded at run time, and what the library steps on them share.
+// cuBLAS, cuBLASLt, cuSOLVER and cuFFT, which are loaded at run time, and what the library steps on them share.
 #pragma once
 
 #include <cublasLt.h>
 #include <cublas_v2.h>
+#include <cufftXt.h>
 #include <cusolverDn.h>
 #include "device/cuda/context.hpp"
 #include "os/shared_library.hpp"
@@ -85,6 +86,19 @@ struct Cusolver {
   CUstream current_stream = nullptr;
 };
 
+struct Cufft {
+  explicit Cufft(const Context& owner);
+  static void check(cufftResult status);
+
+  const Context& context;
+  SharedLibrary library;
+  KILN_IMPORT(cufftCreate);
+  KILN_IMPORT(cufftDestroy);
+  KILN_IMPORT(cufftMakePlanMany64);
+  KILN_IMPORT(cufftSetStream);
+  KILN_IMPORT(cufftXtExec);
+};
+
 /// They take longer to load than most runs take, so each waits for a step that needs it.
 class Libraries {
  public:
@@ -93,12 +107,14 @@ class Libraries {
   Cublas& cublas() { return cublas_ ? *cublas_ : cublas_.emplace(context_); }
   CublasLt& cublas_lt() { return cublas_lt_ ? *cublas_lt_ : cublas_lt_.emplace(context_); }
   Cusolver& cusolver() { return cusolver_ ? *cusolver_ : cusolver_.emplace(context_); }
+  Cufft& cufft() { return cufft_ ? *cufft_ : cufft_.emplace(context_); }
 
  private:
   const Context& context_;
   std::optional<Cublas> cublas_;
   std::optional<CublasLt> cublas_lt_;
   std::optional<Cusolver> cusolver_;
+  std::optional<Cufft> cufft_;
 };
 
 // One for each op. The libraries are column-major, so they see each of Kiln's matrices transposed: C = A B is computed
@@ -107,6 +123,7 @@ std::unique_ptr<Operation> prepare_call(const Gemm& step, Regions regions, Libra
 std::unique_ptr<Operation> prepare_call(const Linear& step, Regions regions, Libraries& libraries);
 std::unique_ptr<Operation> prepare_call(const Cholesky& step, Regions regions, Libraries& libraries);
 std::unique_ptr<Operation> prepare_call(const TriangularSolve& step, Regions regions, Libraries& libraries);
+std::unique_ptr<Operation> prepare_call(const Fft& step, Regions regions, Libraries& libraries);
 
 /// The batched routines put the batch on a grid axis that ends here.
 inline constexpr int64_t max_batch = 65535;

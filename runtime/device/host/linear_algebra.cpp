@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <Eigen/Core>
+#include <unsupported/Eigen/FFT>
 
 #include "device/host/host_memory.hpp"
 #include "os/parallel.hpp"
@@ -129,6 +130,32 @@ void compute_entry(const TriangularSolve& step, Regions regions, int64_t index, 
   }
   if (upper) b.colwise().reverseInPlace();
   result.set(b, step.right_side);
+}
+
+/// Always as complex values in double, so that there is one routine to compile.
+template <class T>
+void compute_entry(const Fft& step, Regions regions, int64_t index, const Deadline& deadline) {
+  check(deadline);
+  const auto row_of = [&](const View& view) {
+    const int64_t length = element_count(view.shape) / step.batch;
+    return std::span(host_pointer<T>(address_of(view, regions)) + index * length, length);
+  };
+  const std::span<T> from = row_of(step.from);
+  const std::span<T> to = row_of(step.to);
+  const size_t length = step.length;
+  std::vector<std::complex<double>> values(length);
+  for (size_t i = 0; i < length; ++i) {
+    values[i] = step.kind == Fft::Kind::from_real ? std::complex<double>(from[i])
+                : 2 * i < from.size()             ? std::complex<double>(from[2 * i], from[2 * i + 1])
+                                                  : std::conj(values[length - i]);
+  }
+  // The inverse is the forward transform, read backwards.
+  std::vector<std::complex<double>> sums = values;
+  if (length > 1) Eigen::FFT<double>().fwd(sums.data(), values.data(), step.length);
+  if (step.kind == Fft::Kind::inverse || step.kind == Fft::Kind::to_real) std::reverse(sums.begin() + 1, sums.end());
+  for (size_t i = 0; i < to.size(); ++i) {
+    to[i] = T(step.kind == Fft::Kind::to_real ? sums[i].real() : i % 2 == 0 ? sums[i / 2].real() : sums[i / 2].imag());
+  }
 }
 
 }  // namespace
