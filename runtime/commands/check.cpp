@@ -3,6 +3,7 @@
 #include <random>
 #include <set>
 
+#include "base/quantile.hpp"
 #include "base/text.hpp"
 #include "commands/replay.hpp"
 #include "commands/run.hpp"
@@ -14,8 +15,26 @@
 namespace kiln {
 namespace {
 
-/// For a launch on the host that only serves to place a GPU's fault.
-constexpr double emulation_seconds = 10;
+/// For a launch on the host of a kernel that is being checked on a GPU.
+constexpr double emulation_seconds = 3;
+constexpr int64_t fewest_trials_to_emulate = 8;
+/// A failure on more than this is not tried again on the host.
+constexpr double most_emulated_elements = 1 << 24;
+
+double compile_seconds(const RunResult& result) {
+  double seconds = 0;
+  for (const auto* kernels : {&result.kernels, &result.helpers}) {
+    for (const KernelReport& kernel : *kernels)
+      seconds += kernel.origin == Origin::compiled ? kernel.compile_ms / 1e3 : 0;
+  }
+  return seconds;
+}
+
+std::string describe_trial(const RunResult& result) {
+  std::string text = describe_dims(result.dims);
+  if (result.input_scale != 1) text += kiln::format(", inputs times {:g}", result.input_scale);
+  return result.pattern.empty() ? text : text + ", pattern " + result.pattern;
+}
 
 class Checker {
  public:
@@ -26,7 +45,9 @@ class Checker {
         builder_(builder),
         device_(device),
         series_(series),
-        source_(workload, variant, {.input_scale = request_.input_scale, .seed = *series.seed}, request_.jitter),
+        source_(workload, variant,
+                {.input_scale = request_.input_scale, .seed = *series.seed, .pattern = request_.pattern},
+                request_.jitter),
         check_(series.checks.emplace_back(Check{variant.name})) {
     request_.variant = variant.name;
     request_.seed = series.seed;
@@ -45,13 +66,35 @@ class Checker {
       });
       for (int64_t i = 0; i < std::ssize(batch); ++i) {
         report(first + i);
-        if (!batch[i]) {
+        if (const Ramp ramp = source_.ramp(first + i); !ramp.steps.empty()) {
+          if (!run_ramp(first + i, ramp)) return;
+        } else if (!batch[i]) {
           check_.skipped.push_back(
               kiln::format("trial {}: no shape was found that the constraints and 'when' allow", first + i + 1));
         } else if (!run_trial(first + i, *batch[i])) {
           return;
         }
       }
+    }
+  }
+
+  /// A GPU often runs a kernel that lacks a barrier as if it had one. The host device does not.
+  void run_emulated_trials() {
+    if (!passing_ || check_.failure || workload_.target.on_host || workload_.bundle ||
+        !request_.limits.trust.native_code || request_.under_sanitizer || request_.trials < fewest_trials_to_emulate)
+      return;
+    const std::unique_ptr<Device> host = open_host();
+    for (const TrialValues& drawn : {*passing_, source_.draw(4).value_or(*passing_)}) {
+      const TrialValues values = source_.reduced(drawn);
+      if (source_.elements(values) > most_emulated_elements / 64) return;
+      const RunResult result = run(values, *host, true);
+      if (result.status() == Status::wrong_result || result.status() == Status::runtime_error) {
+        series_.runs.push_back(result);
+        check_.failure = result;
+        return narrow_down(values, host.get());
+      }
+      if (result.error) return;
+      ++check_.emulated;
     }
   }
 
@@ -70,8 +113,10 @@ class Checker {
     RunRequest request{static_cast<const TimedRequest&>(request_)};
     request.seed = values.seed;
     request.input_scale = values.input_scale;
+    request.pattern = values.pattern;
     request.sampling.seconds = 1e-6;
-    request.check = request.time = !request_.under_sanitizer;
+    request.check = !request_.under_sanitizer;
+    request.time = request.check && !values.is_large;
     if (target.on_host && !workload_.target.on_host) {
       request.limits.launch_seconds = request.limits.reference_seconds = emulation_seconds;
     }
@@ -105,7 +150,8 @@ class Checker {
     const RunMode mode{.diagnoses = diagnoses,
                        .is_trial = true,
                        .has_guard_pages = !target.on_host && !request_.under_sanitizer,
-                       .is_varied = values.is_varied};
+                       .is_varied = values.is_varied,
+                       .is_large = values.is_large};
     RunResult result = series_.blank_run();
     result.device = device.info();
     result.error = attempt(
@@ -113,22 +159,70 @@ class Checker {
     return result;
   }
 
-  /// Gives whether the trials go on.
+  [[nodiscard]] std::unique_ptr<Device> open_host() const {
+    std::unique_ptr<Device> host = open_device("host");
+    host->watchdog = device_.watchdog;
+    return host;
+  }
+
+  /// These three give whether the trials go on.
   bool run_trial(int64_t number, const TrialValues& values) {
-    const RunResult result = run(values, device_, true);
+    const Stopwatch watch;
+    RunResult result = run(values, device_, true);
+    if (!result.error) trial_seconds_.push_back(watch.seconds() - compile_seconds(result));
+    // A failure that does not need the special values is easier to understand without them.
+    const bool is_special = values.input_scale != request_.input_scale || values.pattern != request_.pattern;
+    if (result.error && result.status() != Status::unsupported && is_special && !device_.is_lost()) {
+      TrialValues plain = values;
+      plain.input_scale = request_.input_scale;
+      plain.pattern = request_.pattern;
+      if (RunResult again = run(plain, device_, true); again.status() == result.status())
+        return record(number, plain, again);
+    }
+    return record(number, values, result);
+  }
+
+  /// Goes on to each larger shape while the last was about as quick as a trial. Only the last that ran counts.
+  bool run_ramp(int64_t number, const Ramp& ramp) {
+    const double usual = trial_seconds_.empty() ? 0 : quantile(trial_seconds_, 0.5);
+    std::optional<std::pair<TrialValues, RunResult>> last;
+    for (const TrialValues& values : ramp.steps) {
+      const Stopwatch watch;
+      RunResult result = run(values, device_, true);
+      if (result.status() == Status::unsupported && last) break;
+      const bool is_sampled = !result.outputs.empty() && result.outputs[0].sampled;
+      const double patience = 2 * usual + (workload_.target.on_host ? 0.01 : is_sampled ? 0.3 : 0.05);
+      const bool goes_on = !result.error && watch.seconds() - compile_seconds(result) <
+                                                patience * std::max(static_cast<double>(request_.trials) / 24, 1.0);
+      last.emplace(values, std::move(result));
+      if (!goes_on) break;
+    }
+    const auto& [values, result] = *last;
+    if (!result.error && describe_dims(values.dims) != describe_dims(ramp.steps.back().dims)) {
+      series_.note(
+          kiln::format("'{}' was tried at {} and not at the top of the range of {}, for lack of time or memory",
+                       check_.variant, describe_dims(values.dims), join(ramp.dims, " and ")));
+    }
+    return record(number, values, result);
+  }
+
+  bool record(int64_t number, const TrialValues& values, const RunResult& result) {
     if (result.status() == Status::unsupported) {
       check_.why_not_run = result.error->what();
       check_.status_if_not_run = Status::unsupported;
       // With no kernel built, it is the variant that this device cannot run, and not these values.
       if (!values.is_varied && result.kernels.empty()) return false;
       check_.skipped.push_back(
-          kiln::format("trial {} ({}): {}", number + 1, describe_dims(result.dims), result.error->what()));
+          kiln::format("trial {} ({}): {}", number + 1, describe_trial(result), result.error->what()));
       return true;
     }
     series_.runs.push_back(result);
     if (result.error) {
       check_.failure = result;
-      if (!request_.under_sanitizer) narrow_down(values);
+      // A fault leaves a GPU unusable, and the host device can also say which access it was.
+      const bool emulates = device_.is_lost() && result.status() == Status::runtime_error &&
+                            request_.limits.trust.native_code && source_.elements(values) <= most_emulated_elements;
+      if (!request_.under_sanitizer) narrow_down(values, emulates ? open_host().get() : nullptr);
       return false;
     }
     ++check_.passed;
@@ -142,28 +236,26 @@ class Checker {
     return true;
   }
 
-  void narrow_down(TrialValues values) {
+  /// On `host`, if that is not null.
+  void narrow_down(TrialValues values, Device* host) {
     const Status status = check_.failure->status();
     CheckRequest replay = request_;
-    // A fault leaves a GPU unusable, and the host device can also say which access it was.
-    const bool emulates = device_.is_lost() && status == Status::runtime_error && request_.limits.trust.native_code;
-    const std::unique_ptr<Device> host = emulates ? open_device("host") : nullptr;
-    if (host) host->watchdog = device_.watchdog;
     const auto fails = [&](const TrialValues& candidate) {
-      if (!host && device_.is_lost()) return false;
-      RunResult result = run(candidate, host ? *host : device_, false);
+      if (host == nullptr && device_.is_lost()) return false;
+      RunResult result = run(candidate, host != nullptr ? *host : device_, false);
       if (result.status() != status) return false;
       check_.smallest = std::move(result);
       return true;
     };
     const bool may_shrink = status == Status::wrong_result || status == Status::runtime_error ||
                             (values.is_varied && (status == Status::invalid_input || status == Status::compile_error));
-    if (may_shrink && (!host || fails(values))) values = shrink(values, source_, fails);
-    if (host && check_.smallest) replay.device = "host";
+    if (may_shrink && (host == nullptr || fails(values))) values = shrink(values, source_, fails);
+    if (host != nullptr && check_.smallest) replay.device = "host";
 
     for (const auto& [name, value] : values.dims) replay.settings.push_back({name, std::to_string(value)});
     for (const auto& [name, value] : values.scalars) replay.settings.push_back({name, kiln::format("{}", value)});
     replay.input_scale = values.input_scale;
+    replay.pattern = values.pattern;
     replay.seed = values.seed;
     replay.trials = 1;
     replay.sanitize = false;
@@ -179,6 +271,7 @@ class Checker {
   Check& check_;
   std::set<std::string> shapes_;
   std::optional<TrialValues> passing_;
+  std::vector<double> trial_seconds_;  ///< of those that passed, without compiling
 };
 
 }  // namespace
@@ -230,6 +323,7 @@ void check_workload(const Workload& workload, const CheckRequest& request, Engin
                         (static_cast<double>(i) + static_cast<double>(trial) / static_cast<double>(request.trials)) /
                             static_cast<double>(variants.size()));
     });
+    if (request.first == 0) checker.run_emulated_trials();
     if (request.sanitize && request.first == 0) checker.run_sanitizer();
 
     Check& check = series.checks.back();

@@ -17,9 +17,10 @@ struct Check {
   std::optional<RunResult> smallest;   ///< that fails in the same way
   std::string replay;                  ///< the command for that
   std::vector<std::string> sanitized;  ///< the tools that found nothing
+  int64_t emulated = 0;                ///< further small trials, which a GPU's kernel passed on the host device
 
   KILN_FIELDS(variant, passed, shapes, tolerance_used, skipped, why_not_run, status_if_not_run, failure, smallest,
-              replay, sanitized)
+              replay, sanitized, emulated)
 };
 
 struct CheckResult : SeriesResult {

@@ -80,6 +80,11 @@ Options options_of(VerifyRequest& request) {
          Options{
              {"--input-scale", "input_scale", &request.input_scale,
               "Multiply the spread of normally distributed inputs"},
+             {"--pattern",
+              "pattern",
+              &request.pattern,
+              "Put special values among the inputs",
+              {.choices = input_patterns}},
              {"--seed", "seed", &request.seed, "Replay an earlier run's inputs", {.least = 0}},
              {"--no-check", "check", &request.check, "Skip the reference"},
          };

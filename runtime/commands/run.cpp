@@ -5,6 +5,7 @@
 #include "os/files.hpp"
 #include "select/selection.hpp"
 #include "tensor/npy.hpp"
+#include "verify/unusable_inputs.hpp"
 #include "verify/verifier.hpp"
 
 namespace kiln {
@@ -27,16 +28,22 @@ class Run {
   }
 
   void execute() {
-    std::optional<Verifier::InputSet> first = verifier_.first_inputs();
     GuardedProgram guarded(chosen_.program, device_, workload_.launch_limit(),
                            mode_.has_guard_pages ? GuardPage::after : GuardPage::none);
     result_.cost = cost_of(result_.variant, guarded);
+    if (auto sampled = is_huge_trial() ? verifier_.inputs_on_device(guarded) : std::nullopt) {
+      return with_location(chosen_.variant->plan.where, [&] {
+        excusing_bad_inputs(guarded, *sampled, [&] { launch_and_verify(guarded, *sampled, {}); });
+      });
+    }
+    std::optional<Verifier::InputSet> first = first_inputs();
     with_location(chosen_.variant->plan.where, [&] {
       excusing_bad_inputs(guarded, *first, [&] { check(guarded, *first); });
-      if (mode_.has_guard_pages) check_with_guard_page_before(*first);
+      if (mode_.has_guard_pages && !mode_.is_large) check_with_guard_page_before(*first);
       first.reset();
       // Timed launches have new inputs too, but they cannot show what a kernel keeps in its variables.
-      if (verifier_.has_new_values() && (!is_timed() || guarded.variables().has_changed())) check_new_values(guarded);
+      const bool may_keep_answers = is_timed() ? guarded.variables().has_changed() : !mode_.is_varied;
+      if (verifier_.has_new_values() && may_keep_answers) check_new_values(guarded);
       if (is_timed()) time(guarded);
       if (mode_.then) mode_.then(chosen_.program, guarded, verifier_.source());
     });
@@ -44,6 +51,23 @@ class Run {
 
  private:
   [[nodiscard]] bool is_timed() const { return request_.time && device_.can_time(); }
+
+  [[nodiscard]] bool is_huge_trial() const {
+    const int64_t most = int64_t{1} << (mode_.is_large ? 20 : 28);
+    return mode_.is_trial && request_.check &&
+           std::ranges::any_of(workload_.instance.scope.tensors,
+                               [&](const Tensor& tensor) { return tensor.count() > most; });
+  }
+
+  /// Values that Kiln chose may be more than `prepare` can handle, or than the reference has room for.
+  Verifier::InputSet first_inputs() {
+    try {
+      return verifier_.first_inputs();
+    } catch (const Error& error) {
+      if (!mode_.is_varied || device_.is_lost()) throw;
+      throw Error(Status::unsupported, error.what());
+    }
+  }
 
   [[nodiscard]] std::string output_path(const std::string& name) const {
     return path_in(request_.output_dir, name + ".npy");
@@ -95,7 +119,10 @@ class Run {
       if (!mode_.is_varied || device_.is_lost() || error.status == Status::timeout) throw;
       const bool raised = attempt([&] { guarded.bound().check_errors(Status::runtime_error); }).has_value();
       if (error.status == Status::runtime_error && !raised && !input_set.checker.reference.has_failed()) throw;
-      const std::optional<std::string> why_unusable = verifier_.why_unusable(input_set, raised, result_);
+      const std::optional<std::string> why_unusable =
+          kiln::why_unusable({input_set.checker, raised, mode_.is_large, guarded.plan(),
+                              [&] { return verifier_.ordinary_inputs(input_set); }},
+                             result_);
       if (!why_unusable || device_.is_lost()) throw;
       throw Error(Status::unsupported, *why_unusable);
     }
@@ -130,7 +157,7 @@ class Run {
       }
     }
     verifier_.verify(guarded, input_set, {}, result_);
-    if (!request_.check || (is_timed() && !mode_.is_trial)) return;
+    if (!request_.check || mode_.is_large || (is_timed() && !mode_.is_trial)) return;
 
     for (const LaunchSetup& setup :
          {LaunchSetup{ThreadOrder::descending, 0x5a}, LaunchSetup{ThreadOrder::shuffled, 0xc3}}) {

@@ -27,6 +27,7 @@ struct RunMode {
   bool is_trial = false;         ///< with more launches and no baseline
   bool has_guard_pages = false;  ///< unmapped pages beside the tensors
   bool is_varied = false;        ///< with values that Kiln chose, which may be more than any kernel can handle
+  bool is_large = false;         ///< with a shape that Kiln chose for its size
   /// Is given the program once it has passed, still loaded.
   std::function<void(const Program&, GuardedProgram&, InputSource&)> then;
 };

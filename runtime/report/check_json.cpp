@@ -37,6 +37,7 @@ OrderedJson check_json(const Check& check) {
                    {"tolerance_used", check.tolerance_used},
                    {"skipped", check.skipped}};
   if (!check.why_not_run.empty()) json["why_not_run"] = check.why_not_run;
+  if (check.emulated > 0) json["emulated_trials"] = check.emulated;
   if (!check.sanitized.empty()) json["sanitized"] = check.sanitized;
   if (check.failure) json["failure"] = result_json(*check.failure);
   if (check.smallest) json["smallest"] = result_json(*check.smallest);

@@ -28,6 +28,7 @@ void add_check(std::string& text, const Check& check) {
              {kiln::format("{} on {}, using at most {:.0f}% of the tolerance", count_of(check.passed, "trial"),
                            count_of(check.shapes, "shape"), 100 * check.tolerance_used)});
   }
+  if (check.emulated > 0) add_rows(text, "emulated", {count_of(check.emulated, "small trial") + " on the host device"});
   if (!check.sanitized.empty()) add_rows(text, "clean", {"under compute-sanitizer's " + join(check.sanitized)});
   add_rows(text, "skipped", check.skipped);
 

@@ -80,7 +80,11 @@ std::optional<Precision> read_precision(const Node* node) {
 std::vector<std::string> read_patterns(const Fields& fields) {
   std::vector<std::string> known;
   for (const std::string_view name : split(input_patterns, ' ')) known.emplace_back(name);
-  if (fields.find("patterns") == nullptr) return known;
+  if (fields.find("patterns") == nullptr) {
+    // The bounds in a `verify` plan are its own, and may not allow for an offset.
+    if (fields.find("verify") != nullptr) std::erase_if(known, [](auto& name) { return name.ends_with("offset"); });
+    return known;
+  }
   std::vector<std::string> chosen;
   for (const Node* item : fields.items("patterns")) {
     const std::string& name = chosen.emplace_back(item->text("a pattern"));

@@ -49,6 +49,7 @@ class Pattern {
     if (name_ == "edges") return is_main_ && row % 4 == 1 && is_normal_ ? 0 : edge_value(value, chance % 8);
     if (!is_main_) return value;
     if (name_ == "constant") return row % 3 == 0 ? shared_value(row) : value;
+    if (!is_normal_ && name_ == "negative" && from_.first < 0 && from_.second > 0) return negative_within_range(value);
     if (!is_normal_ || offset_ == 0) return value;
     if (name_ == "negative") return from_.first - std::abs(value - from_.first) - from_.second / 8;
     return value + (name_ == "offset" ? offset_ : -offset_) * from_.second;
@@ -57,10 +58,17 @@ class Pattern {
  private:
   [[nodiscard]] double shared_value(uint64_t which) const { return draw_pair(from_, ~stream_ + 2 * which)[0]; }
 
+  [[nodiscard]] double negative_within_range(double value) const {
+    const double mapped = from_.first * (from_.second - value) / (from_.second - from_.first);
+    return from_.kind == InitSpec::Kind::integers ? std::floor(mapped) : mapped;
+  }
+
   /// Zeros, round numbers and the ends of a range, among other values.
   [[nodiscard]] double edge_value(double value, uint64_t eighth) const {
-    const double high = from_.second - (from_.kind == InitSpec::Kind::integers ? 1 : 0);
-    if (eighth == 0) return is_normal_ ? 0 : std::clamp(0.0, from_.first, high);
+    // A range leaves out its high end.
+    const double high =
+        from_.second - (from_.kind == InitSpec::Kind::integers ? 1 : std::ldexp(from_.second - from_.first, -20));
+    if (eighth == 0) return is_normal_ ? 0 : std::max(from_.first, std::min(0.0, high));
     if (is_normal_) return eighth < 3 && std::abs(value) < 1.25 ? std::rint(2 * value) / 2 : value;
     return eighth == 1 ? from_.first : eighth == 2 ? high : value;
   }

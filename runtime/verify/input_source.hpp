@@ -23,6 +23,8 @@ class InputSource {
   /// False if files decide all the values, or if expected files hold for one seed only.
   [[nodiscard]] bool can_vary() const { return !generated_.empty() && workload_.expected.empty(); }
 
+  /// Whether `DeviceGenerator` can make the values that `make` does.
+  [[nodiscard]] bool suits_device() const;
   /// Gives a loaded program the values for `seed`. On a GPU they are made there, which takes microseconds.
   void reload(GuardedProgram& guarded, uint64_t seed);
   /// Frees the device memory that `reload` took.
@@ -35,8 +37,6 @@ class InputSource {
     const InitSpec* init;
   };
 
-  /// Whether `DeviceGenerator` can make the values that `make` does.
-  [[nodiscard]] bool suits_device() const;
   void generate_in(GuardedProgram& guarded, uint64_t seed);
 
   const Workload& workload_;

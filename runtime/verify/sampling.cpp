@@ -18,8 +18,14 @@ double scale_of(const Sample& sample, const Workload& whole) {
          static_cast<double>(std::max<int64_t>(sample.subset.workload().instance.scope.tensors.back().count(), 1));
 }
 
+Array take_from_device(const Subset& subset, const Tensor& tensor, Device& device, Address address) {
+  return subset.take(tensor.name, tensor.dtype, [&](void* to, int64_t first, int64_t count) {
+    device.read(to, address + first * size_of(tensor.dtype), count * size_of(tensor.dtype));
+  });
+}
+
 std::shared_ptr<const Sample> draw_sample(const Reference& whole, const std::vector<std::string>& dims, int64_t bytes,
-                                          uint64_t seed) {
+                                          int64_t most_entries, uint64_t seed) {
   constexpr double wanted_scale = 64;
   // The first, the last, and one that cannot be foreseen.
   constexpr int64_t fewest_wanted = 3;
@@ -38,7 +44,9 @@ std::shared_ptr<const Sample> draw_sample(const Reference& whole, const std::vec
     }
     return false;
   };
-  while (scale < wanted_scale && halve_longest(fewest_wanted)) {
+  double entries = 1;
+  for (const auto& [dim, count] : counts) entries *= static_cast<double>(count);
+  while (scale < std::max(wanted_scale, entries / static_cast<double>(most_entries)) && halve_longest(fewest_wanted)) {
   }
 
   for (;;) {

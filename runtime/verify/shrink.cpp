@@ -39,9 +39,9 @@ TrialValues shrink(TrialValues values, const TrialSource& source,
     }
   };
 
-  const TrialValues plain = source.draw(0).value_or(TrialValues{});
-  if (values.input_scale != plain.input_scale) adopt({values.dims, values.scalars, plain.input_scale, values.seed});
-  if (!values.scalars.empty()) adopt({values.dims, {}, values.input_scale, values.seed});
+  TrialValues with_usual_scalars = values;
+  with_usual_scalars.scalars.clear();
+  if (!values.scalars.empty()) adopt(with_usual_scalars);
   // All together first, which also suits dims that must stay equal.
   if (values.dims.size() > 1) cap(0, values.dims.size());
   for (size_t i = 0; i < values.dims.size(); ++i) cap(i, i + 1);

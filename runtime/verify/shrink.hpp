@@ -4,7 +4,7 @@
 
 namespace kiln {
 
-/// Looks, for a few seconds, for smaller dims and plainer values for which `fails` still holds. The last values for
+/// Looks, for a few seconds, for smaller dims and the usual scalars for which `fails` still holds. The last values for
 /// which it did are the answer.
 TrialValues shrink(TrialValues values, const TrialSource& source, const std::function<bool(const TrialValues&)>& fails);
 

@@ -41,7 +41,7 @@ std::vector<int64_t> first_entries(int64_t count) {
 
 /// Whether the reference gives the same for some of the first `count` entries along a dim, when they are given to it
 /// alone and in reverse.
-bool is_independent(const Reference& reference, const std::string& dim, int64_t count) {
+bool is_independent(const Reference& reference, const TakeInputs& take, const std::string& dim, int64_t count) {
   constexpr int64_t small_size = 5;
   const Workload& workload = reference.workload();
   const int64_t size = allowed_size(workload, dim, count);
@@ -52,7 +52,7 @@ bool is_independent(const Reference& reference, const std::string& dim, int64_t 
     if (attempt([&] { std::ignore = Subset(workload, kept); })) kept.pop_back();
   }
   const Subset small(workload, kept);
-  const Arrays inputs = small.take(reference.inputs());
+  const Arrays inputs = take(small);
 
   std::vector<int64_t> some =
       draw_entries(size, allowed_size(small.workload(), dim, std::min(size - 1, small_size)), 0);
@@ -107,8 +107,13 @@ Array Subset::take(const std::string& tensor, DType dtype,
   const Array part(dtype, find_named(part_.instance.scope.tensors, tensor)->shape);
   const Shape strides = dense_strides(find_named(whole_, tensor)->shape);
   auto entries = entries_of(tensor);
+  // A last axis that keeps its first entries is read a row at a time.
+  const bool ends_in_prefix = !entries.empty() && !entries.back().empty() &&
+                              std::ranges::equal(entries.back(), first_entries(part.shape.back()));
   while (!entries.empty() && entries.back().empty()) entries.pop_back();
-  const int64_t length = entries.empty() ? part.count() : strides[entries.size() - 1];
+  const int64_t length = entries.empty()  ? part.count()
+                         : ends_in_prefix ? part.shape.back()
+                                          : strides[entries.size() - 1];
   for (int64_t at = 0; at < part.count(); at += length) {
     const Shape index = unravel(at, part.shape);
     int64_t from = 0;
@@ -152,7 +157,7 @@ std::vector<std::string> batch_like_dims(const Workload& workload) {
   return dims;
 }
 
-std::vector<std::string> independent_dims(const Reference& reference) {
+std::vector<std::string> independent_dims(const Reference& reference, const TakeInputs& take) {
   std::vector<std::string> dims = batch_like_dims(reference.workload());
   std::erase_if(dims, [&](const std::string& dim) {
     // A few entries rule out most dims cheaply. Many are needed to see a window or a threshold.
@@ -160,8 +165,8 @@ std::vector<std::string> independent_dims(const Reference& reference) {
     constexpr int64_t many = 4099;
     bool holds = false;
     attempt([&] {
-      holds = is_independent(reference, dim, few) &&
-              (size_of_dim(reference.workload(), dim) <= few || is_independent(reference, dim, many));
+      holds = is_independent(reference, take, dim, few) &&
+              (size_of_dim(reference.workload(), dim) <= few || is_independent(reference, take, dim, many));
     });
     return !holds;
   });

@@ -36,9 +36,12 @@ int64_t allowed_size(const Workload& workload, const std::string& dim, int64_t w
 /// The dims that are an axis of every output, and so may turn out to be independent.
 std::vector<std::string> batch_like_dims(const Workload& workload);
 
+/// Gives a subset's part of the inputs.
+using TakeInputs = std::function<Arrays(const Subset&)>;
+
 /// Those along which the reference, when tried on small parts of its inputs, gives each entry's result from that entry
 /// alone, wherever it stands.
-std::vector<std::string> independent_dims(const Reference& reference);
+std::vector<std::string> independent_dims(const Reference& reference, const TakeInputs& take);
 
 /// `count` entries below `extent`: the last, the first, and others that only the seed decides.
 std::vector<int64_t> draw_entries(int64_t extent, int64_t count, uint64_t seed);

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "base/text.hpp"
@@ -11,11 +12,20 @@
 namespace kiln {
 namespace {
 
-/// Draws get plainer in loaded, until one meets the constraints.
+/// Draws get plainer in stages, until one meets the constraints.
 constexpr int attempts_per_stage = 50;
 enum DrawStage { independent, rounded, in_step, mostly_unchanged, stage_count };
 
-constexpr std::array<double, 3> input_scales{32, 1.0 / 16, 4};
+/// Scales at which exponentials overflow, an epsilon matters, and squares overflow f16.
+std::vector<double> input_scales(const Workload& workload) {
+  // The bounds in a `verify` plan are its own, and may not follow the values so far.
+  if (workload.spec.problem.verify) return {32, 1.0 / 16, 4};
+  return {32, 1e-3, 4, 256, 1.0 / 16, workload.instance.dtype == DType::f16 ? 8192 : 1e-6};
+}
+
+/// The trials, among each 24, that ramps may take the place of.
+constexpr int64_t trial_cycle = 24;
+constexpr std::array<int64_t, 6> ramp_trials{22, 18, 14, 10, 20, 16};
 
 /// The engine's output is the same everywhere, and that of the standard distributions is not.
 class Random {
@@ -135,8 +145,12 @@ void TrialSource::draw_dims(int64_t number, int attempt, uint64_t stream, TrialV
 
 void TrialSource::draw_values(int64_t number, uint64_t stream, TrialValues& values) const {
   if (!workload_.expected.empty()) return;
-  if (number % 4 == 3 && first_.input_scale == 1)
-    values.input_scale = input_scales.at(number / 4 % input_scales.size());
+  const Problem& problem = workload_.spec.problem;
+  const auto in_turn = [&](const auto& choices) { return choices.at(number / 4 % choices.size()); };
+  if (first_.input_scale == 1 && first_.pattern.empty()) {
+    if (number % 4 == 3) values.input_scale = in_turn(input_scales(workload_));
+    if (number % 4 == 1 && !problem.patterns.empty()) values.pattern = in_turn(problem.patterns);
+  }
   Random random{stream, 1U << 31};
   for (const ScalarSpec& scalar : workload_.spec.problem.scalars) {
     if (!scalar.range || is_set(workload_, scalar.name)) continue;
@@ -155,12 +169,102 @@ std::optional<TrialValues> TrialSource::draw(int64_t number) const {
   if (number == 0) return allows(first_) ? std::optional(first_) : std::nullopt;
   const uint64_t stream = Random{first_.seed, first_.seed >> 32, static_cast<uint64_t>(number)}.bits() >> 32;
   for (int attempt = 0; attempt < stage_count * attempts_per_stage; ++attempt) {
-    TrialValues values{first_.dims, {}, first_.input_scale, workload_.expected.empty() ? stream : first_.seed, true};
+    TrialValues values{first_.dims,   {}, first_.input_scale, workload_.expected.empty() ? stream : first_.seed, true,
+                       first_.pattern};
     draw_dims(number, attempt, stream, values);
     draw_values(number, stream + attempt, values);
     if (allows(values)) return values;
   }
   return std::nullopt;
+}
+
+double TrialSource::elements(const TrialValues& values) const {
+  double most = HUGE_VAL;
+  attempt([&] {
+    const Instance instance = instantiate(workload_.spec, choices_with(workload_, values), workload_.target);
+    most = static_cast<double>(std::ranges::max(instance.scope.tensors, {}, &Tensor::count).count());
+  });
+  return most;
+}
+
+TrialValues TrialSource::reduced(TrialValues values) const {
+  constexpr double most_elements = 1 << 14;
+  for (bool is_smaller = true; is_smaller && elements(values) > most_elements;) {
+    std::vector<size_t> order(dims_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-values.dims[i].value, i); });
+    is_smaller = std::ranges::any_of(order, [&](size_t i) {
+      TrialValues halved = values;
+      halved.dims[i].value = fit(dims_[i].name, (values.dims[i].value + 1) / 2);
+      if (halved.dims[i].value >= values.dims[i].value || !allows(halved)) return false;
+      values = halved;
+      return true;
+    });
+  }
+  values.is_varied = true;
+  return values;
+}
+
+TrialValues TrialSource::grown(TrialValues values, const std::vector<size_t>& raised, double growth,
+                               double share) const {
+  const double factor = std::pow(growth, 1 / static_cast<double>(raised.size()));
+  for (const size_t i : raised) {
+    const double size = std::min(factor * static_cast<double>(std::max<int64_t>(first_.dims[i].value, 1)),
+                                 share * static_cast<double>(dims_[i].high));
+    values.dims[i].value = fit(dims_[i].name, std::llround(std::min(size, 0x1p62)));
+  }
+  return values;
+}
+
+Ramp TrialSource::ramp(int64_t number) const {
+  // One for each dim that has a range, and one for them all.
+  std::vector<std::vector<size_t>> groups;
+  std::vector<size_t> ranged;
+  for (size_t i = 0; i < dims_.size(); ++i) {
+    if (dims_[i].high != INT64_MAX && fit(dims_[i].name, dims_[i].high) > first_.dims[i].value)
+      groups.push_back({ranged.emplace_back(i)});
+  }
+  if (ranged.size() > 1) groups.push_back(ranged);
+  const size_t slot = std::ranges::find(ramp_trials, number % trial_cycle) - ramp_trials.begin();
+  if (slot >= std::min(groups.size(), ramp_trials.size())) return {};
+  const std::vector<size_t>& raised = groups[(slot + number / trial_cycle * ramp_trials.size()) % groups.size()];
+
+  Random random{first_.seed, static_cast<uint64_t>(number)};
+  TrialValues start = first_;
+  start.seed = random.bits() >> 32;
+  start.is_varied = start.is_large = true;
+  // The other dims make room.
+  for (size_t i = 0; i < dims_.size() && raised.size() == 1; ++i) {
+    TrialValues lowered = start;
+    lowered.dims[i].value = std::min(start.dims[i].value, fit(dims_[i].name, 2));
+    if (i != raised[0] && allows(lowered)) start = lowered;
+  }
+  const double share = number < trial_cycle ? 1 : 0.5 + random.unit() / 2;
+  const auto at = [&](double log_growth) { return grown(start, raised, std::exp2(log_growth), share); };
+
+  constexpr double most_elements = 1.05 * 0x1p31;
+  const double top = 64 * static_cast<double>(raised.size());
+  double end = top;
+  for (double low = 0; end - low > 0.01;) {
+    const double middle = (low + end) / 2;
+    const bool is_at_end =
+        describe_dims(at(middle).dims) == describe_dims(at(top).dims) || elements(at(middle)) > most_elements;
+    (is_at_end ? end : low) = middle;
+  }
+
+  Ramp ramp;
+  for (const size_t i : raised) ramp.dims.push_back(dims_[i].name);
+  constexpr double few_elements = 1 << 13;
+  for (int step = 0; 2 * step < end; ++step) {
+    TrialValues values = at(end - 2 * step);
+    if (!allows(values)) {
+      for (const size_t i : raised) values.dims[i].value = fit(dims_[i].name, values.dims[i].value / 128 * 128);
+      if (!allows(values)) continue;
+    }
+    ramp.steps.insert(ramp.steps.begin(), values);
+    if (elements(values) <= few_elements) break;
+  }
+  return ramp;
 }
 
 }  // namespace kiln

@@ -28,10 +28,28 @@ std::optional<std::string> range_objection(OutputChecker& checker) {
   return std::nullopt;
 }
 
-bool is_as_good_as_reference(OutputChecker& checker, const WrongOutput& failure, VerifyResult& result) {
+/// Special values can be beyond a reference that is written plainly, or beyond the temps that a variant declares.
+std::optional<std::string> special_value_objection(const DrawnFailure& drawn, const VerifyResult& result) {
+  if (drawn.raised_error && !result.pattern.empty()) return "the variant refuses these values with an error of its own";
+  for (const WrongOutput& failure : drawn.checker.failures()) {
+    if (std::isinf(summarise(failure.expected).largest))
+      return kiln::format("the reference's '{}' is infinite", failure.output);
+  }
+  const bool is_extreme =
+      result.input_scale > 32 || result.input_scale < 1.0 / 32 || result.pattern.ends_with("offset");
+  for (const Tensor& tensor : drawn.plan.tensors) {
+    const bool has_short_range = is_floating(tensor.dtype) && info_of(tensor.dtype).format.exponent_bits < 8;
+    if (is_extreme && tensor.role == Role::temp && has_short_range)
+      return kiln::format("the temp '{}' is {}, whose range these values exceed", tensor.name, name_of(tensor.dtype));
+  }
+  return std::nullopt;
+}
+
+bool is_as_good_as_reference(const DrawnFailure& drawn, const WrongOutput& failure, VerifyResult& result) {
+  OutputChecker& checker = drawn.checker;
   // A bound that the spec states is for its own inputs, and holds as it stands unless those were changed.
   if (!is_floating(failure.got.dtype) ||
-      (!checker.plain_bound(failure.output).is_default && !has_special_values(result)))
+      (!checker.plain_bound(failure.output).is_default && !has_special_values(result) && !drawn.is_large))
     return false;
   const Reference::Counted counted{real_of(failure.got.dtype)};
   const std::optional<double> working = checker.reference.working_error(failure.output, counted, result);
@@ -95,8 +113,8 @@ bool is_within_rounding(const DrawnFailure& drawn, const WrongOutput& failure, V
 std::optional<std::string> why_unusable(const DrawnFailure& failure, VerifyResult& result) {
   OutputChecker& checker = failure.checker;
   if (auto reason = range_objection(checker)) return reason;
+  if (auto reason = has_special_values(result) ? special_value_objection(failure, result) : std::nullopt) return reason;
   if (failure.raised_error) {
-    if (!result.pattern.empty()) return "the variant refuses these values with an error of its own";
     const std::string& output = checker.reference.workload().spec.problem.outputs[0].name;
     if (checker.reference.computes(output) && checker.reference.working_error(output, {DType::f64}, result) == HUGE_VAL)
       return "the reference fails too at the working precision";
@@ -104,7 +122,7 @@ std::optional<std::string> why_unusable(const DrawnFailure& failure, VerifyResul
   }
   const auto is_excused = [&](const WrongOutput& wrong) {
     return checker.reference.computes(wrong.output) &&
-           (is_as_good_as_reference(checker, wrong, result) || is_within_rounding(failure, wrong, result));
+           (is_as_good_as_reference(failure, wrong, result) || is_within_rounding(failure, wrong, result));
   };
   if (checker.failures().empty() || !std::ranges::all_of(checker.failures(), is_excused)) return std::nullopt;
   return kiln::format("'{}' is ill-conditioned here: rounding alone moves the reference about as far",

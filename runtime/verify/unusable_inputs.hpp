@@ -9,6 +9,8 @@ namespace kiln {
 struct DrawnFailure {
   OutputChecker& checker;
   bool raised_error;  ///< the plan raised one of its own errors
+  bool is_large;      ///< the shape is far larger than those that the spec's own bounds were stated for
+  const Plan& plan;   ///< the variant's
   /// Gives the inputs as they are with no scale and no pattern.
   std::function<Arrays()> ordinary_inputs;
 };

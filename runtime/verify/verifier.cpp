@@ -7,7 +7,6 @@
 #include "os/memory.hpp"
 #include "verify/explain.hpp"
 #include "verify/sampling.hpp"
-#include "verify/unusable_inputs.hpp"
 
 namespace kiln {
 
@@ -108,7 +107,8 @@ OutputChecker Verifier::checker_for(const Arrays& inputs) {
   OutputChecker whole(workload_, {program(plans_.reference), program(plans_.verify)}, builder_, device_, inputs);
   if (!reference_lacks_room_ && !may_be_slow_) return whole;
   const bool is_decided = sampled_dims_.has_value();
-  if (!is_decided) sampled_dims_ = independent_dims(whole.reference);
+  if (!is_decided)
+    sampled_dims_ = independent_dims(whole.reference, [&](const Subset& part) { return part.take(inputs); });
 
   const Limits& limits = workload_.request.limits;
   const double room =
@@ -116,7 +116,8 @@ OutputChecker Verifier::checker_for(const Arrays& inputs) {
   std::shared_ptr<const Sample> sample;
   if (!sampled_dims_->empty())
     attempt([&] {
-      sample = draw_sample(whole.reference, *sampled_dims_, static_cast<int64_t>(room / 4), seed_ + samples_drawn_++);
+      sample = draw_sample(whole.reference, *sampled_dims_, static_cast<int64_t>(room / 4), 1 << 16,
+                           seed_ + samples_drawn_++);
     });
   if (!sample && reference_lacks_room_) {
     reject({workload_.spec.path}, "{}, and no dim has independent entries that a sample could be taken of",
@@ -135,31 +136,64 @@ OutputChecker Verifier::checker_for(const Arrays& inputs) {
   return whole;
 }
 
+std::optional<Verifier::InputSet> Verifier::inputs_on_device(GuardedProgram& guarded) {
+  // Each entry is a transfer of its own.
+  constexpr int64_t most_entries = 64;
+  constexpr int64_t most_bytes = int64_t{1} << 30;
+  const auto is_dense = [](const Tensor& tensor) { return tensor.strides.empty(); };
+  if (!plans_.reference || !source_->suits_device() || !workload_.supplied.empty() ||
+      batch_like_dims(workload_).empty() || !std::ranges::all_of(workload_.instance.scope.tensors, is_dense))
+    return std::nullopt;
+  source_->reload(guarded, seed_);
+  source_->release();
+  const TakeInputs take = [&](const Subset& subset) {
+    Arrays parts;
+    for (const std::string& name : source_->generated()) {
+      parts.emplace(name, take_from_device(subset, *find_named(guarded.plan().tensors, name), device_,
+                                           guarded.destination(name).address));
+    }
+    return parts;
+  };
+  const Reference whole(workload_, program(plans_.reference), builder_, device_, {});
+  const std::vector<std::string> dims = independent_dims(whole, take);
+  std::shared_ptr<const Sample> sample;
+  if (!dims.empty()) attempt([&] { sample = draw_sample(whole, dims, most_bytes, most_entries, seed_); });
+  if (!sample) return std::nullopt;
+  return InputSet{.checker = {sample, builder_, device_, take(sample->subset)}, .stays_on_device = true};
+}
+
+Arrays Verifier::outputs_to_check(GuardedProgram& guarded, const InputSet& input_set) const {
+  const Sample* sample = input_set.checker.sample.get();
+  if (sample == nullptr) return guarded.read(Role::output);
+  if (!input_set.stays_on_device) {
+    const Arrays outputs = guarded.read(Role::output);
+    for (const TensorSpec& spec : problem_.outputs) check_written(spec, outputs.at(spec.name));
+    return sample->subset.take(outputs);
+  }
+  Arrays parts;
+  for (const TensorSpec& spec : problem_.outputs) {
+    parts.emplace(spec.name, take_from_device(sample->subset, *find_named(guarded.plan().tensors, spec.name), device_,
+                                              guarded.region(spec.name).address));
+  }
+  return parts;
+}
+
 void Verifier::verify(GuardedProgram& guarded, InputSet& input_set, const LaunchSetup& setup, VerifyResult& result) {
   if (!request_.check) return;
   OutputChecker& checker = input_set.checker;
   try {
-    if (!result.checked_against.empty()) {
-      const Arrays outputs = guarded.read(Role::output);
-      checker.check(checker.sample ? checker.sample->subset.take(outputs) : outputs, setup, result);
-      for (const TensorSpec& spec : problem_.outputs) {
-        if (checker.sample) check_written(spec, outputs.at(spec.name));
-      }
-    }
+    if (!result.checked_against.empty()) checker.check(outputs_to_check(guarded, input_set), setup, result);
   } catch (const Error& error) {
     if (error.status != Status::wrong_result || !diagnoses_ || checker.failures().empty()) throw;
     const auto earlier = [&] { return input_set.is_later ? first_inputs().checker.reference.expected() : Arrays{}; };
     throw error.with_message(explain({guarded, setup, checker, earlier}, result));
   }
-  guarded.check_inputs_unchanged();
+  if (!input_set.stays_on_device) guarded.check_inputs_unchanged();
 }
 
-std::optional<std::string> Verifier::why_unusable(InputSet& input_set, bool raised_error, VerifyResult& result) const {
-  const auto ordinary_inputs = [&] {
-    const Arrays inputs = source_->make(seed_, {});
-    return input_set.checker.sample ? input_set.checker.sample->subset.take(inputs) : inputs;
-  };
-  return kiln::why_unusable({input_set.checker, raised_error, ordinary_inputs}, result);
+Arrays Verifier::ordinary_inputs(const InputSet& input_set) const {
+  const Arrays inputs = source_->make(seed_, {});
+  return input_set.checker.sample ? input_set.checker.sample->subset.take(inputs) : inputs;
 }
 
 }  // namespace kiln

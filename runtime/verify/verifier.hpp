@@ -26,7 +26,8 @@ class Verifier {
   struct InputSet {
     Arrays inputs;
     OutputChecker checker;
-    bool is_later = false;  ///< its inputs took the place of the first set's
+    bool is_later = false;         ///< its inputs took the place of the first set's
+    bool stays_on_device = false;  ///< only the checker's sample of the tensors is ever in main memory
   };
 
   /// Fills in the seed, the outputs, the work, and what results are checked against.
@@ -51,6 +52,10 @@ class Verifier {
   /// False if there is nothing to learn from those.
   [[nodiscard]] bool has_new_values() const { return request_.check && source_->can_vary(); }
 
+  /// Draws the first inputs straight into a program, for a check of a few entries that is quick at any size. Nothing if
+  /// the device cannot draw them, or if the problem has no independent entries.
+  [[nodiscard]] std::optional<InputSet> inputs_on_device(GuardedProgram& guarded);
+
   /// Those of the timed launch that a program was left with.
   [[nodiscard]] InputSet timed_inputs(const GuardedProgram& guarded) {
     return input_set(guarded.loaded(), source_->can_vary());
@@ -59,12 +64,13 @@ class Verifier {
   /// Throws unless the program's last launch was right and left its inputs alone. A wrong result gets a diagnosis.
   void verify(GuardedProgram& guarded, InputSet& input_set, const LaunchSetup& setup, VerifyResult& result);
 
-  /// After a failure on values that Kiln chose, why a right kernel might have failed too, if there is a reason.
-  std::optional<std::string> why_unusable(InputSet& input_set, bool raised_error, VerifyResult& result) const;
+  /// What the checker's inputs would be with no scale and no pattern.
+  [[nodiscard]] Arrays ordinary_inputs(const InputSet& input_set) const;
 
  private:
   void describe_work(VerifyResult& result) const;
   [[nodiscard]] InputSet input_set(const Arrays& inputs, bool is_later);
+  [[nodiscard]] Arrays outputs_to_check(GuardedProgram& guarded, const InputSet& input_set) const;
   [[nodiscard]] OutputChecker checker_for(const Arrays& inputs);
   [[nodiscard]] std::optional<std::string> lack_of_room(int64_t resident_bytes, int64_t transient_bytes,
                                                         bool with_reference) const;

@@ -57,7 +57,7 @@ variants: {v: {when: M != 20, steps: *steps}})";
   CHECK(values_in_runs(outcome, "scalars/c") == std::set<double>{2});
   const std::set<double> scalars = values_in_runs(outcome, "scalars/a");
   CHECK((scalars.size() > 30 && *scalars.begin() == 0.5 && *scalars.rbegin() == 4));
-  CHECK(values_in_runs(outcome, "input_scale").size() == 3);
+  CHECK(values_in_runs(outcome, "input_scale") == std::set<double>{1e-6, 1e-3, 1.0 / 16, 4, 32, 256});
 
   CHECK(values_in_runs(box.ask("check", "spec.yaml --trials 64 --seed 5"), "dims/N") == sizes);
   CHECK(values_in_runs(box.ask("check", "spec.yaml -DN=7"), "dims/N") == std::set<double>{7});
@@ -92,6 +92,46 @@ variants: {{v: {{steps: [{{map: out(i), code: "return {};"}}]}}}})",
   const Outcome overflow = check_spec(box, spec("a * (exp(2 * x(i)) - 1) / (exp(2 * x(i)) + 1)"), "--seed 1");
   CHECK(overflow["checks/0/failure/diagnosis/0/worst/0/got"] == "nan");
   CHECK_HAS(overflow["checks/0/replay"], "--input-scale 32");
+}
+
+DEVICE_TEST_CASE("ties are tried, unless the problem leaves them out") {
+  const Sandbox box(device);
+  const std::string spec = read_file(source_path("tests/fixtures/verdicts/ties_never_tried.yaml"));
+  const Outcome outcome = check_spec(box, spec, "--seed 1");
+  CHECK(outcome["checks/0/failure/pattern"] == "ties");
+  CHECK(box.shell(outcome["checks/0/replay"] + " --json")["status"] == "wrong_result");
+  CHECK(check_spec(box, spec + "patterns: [negative]\n", "--seed 1").verdict() == "ok");
+  CHECK_HAS(check_spec(box, spec + "patterns: [tie]\n").verdict(), "unknown pattern 'tie'");
+}
+
+DEVICE_TEST_CASE("the top of a range is tried") {
+  const Sandbox box(device);
+  const Outcome outcome = box.ask("check", "@tests/fixtures/verdicts/top_of_range_never_tried.yaml --seed 1");
+  CHECK(outcome["checks/0/failure/dims/N"] == "4096");
+  CHECK(outcome["checks/0/smallest/dims/N"] == "1025");
+}
+
+GPU_TEST_CASE("an index that overflows int is found where the range allows it") {
+  const auto spec = [](const char* type) {
+    return kiln::format(R"yaml(dims: {{R: {{default: 4096, range: [1, 1 << 24]}}, C: {{fixed: 256}}}}
+dtypes: [f16]
+inputs: {{x: [R, C]}}
+outputs: {{y: [R, C]}}
+reference: {{steps: [{{map: "y(r, c)", code: "return -x(r, c);"}}]}}
+variants: {{v: {{steps: [{{map: "y(r, c)", code: "return -x({}(r * C) / C, c);"}}]}}}})yaml", type);
+  };
+  const Sandbox box("cuda:0");
+  CHECK(*values_in_runs(check_spec(box, spec("(long long)"), "--trials 96"), "dims/R").rbegin() > 1 << 23);
+  CHECK(check_spec(box, spec("int"), "--trials 96").number("checks/0/failure/dims/R") > 1 << 23);
+}
+
+GPU_TEST_CASE("a missing barrier that a GPU gets away with is found on the host device") {
+  const char* body = "__shared__ float staged[32]; staged[threadIdx.x] = i < n ? x[i] : 0; {}\n"
+                     "if (i < n) out[i] = 2 * staged[threadIdx.x] + 0 * ((volatile float*)staged)[31 - threadIdx.x];";
+  const Sandbox box("cuda:0");
+  const char* grid = "grid: [(N + 31) / 32], block: [32]";
+  CHECK(check_spec(box, doubling_spec(replace_all(body, "{}", "__syncwarp();"), grid))["checks/0/emulated_trials"] == "2");
+  CHECK_HAS(check_spec(box, doubling_spec(replace_all(body, "{}", ""), grid))["checks/0/replay"], "--device host");
 }
 
 DEVICE_TEST_CASE("a stray read that changes no result is caught on either side") {
