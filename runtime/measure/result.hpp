@@ -11,7 +11,7 @@ struct Measurement {
   int64_t samples = 0;
   bool as_graph = false;
   bool warm_l2 = false;
-  std::optional<Clocks> clocks;  ///< at the end of the sampling
+  std::optional<Clocks> clocks;  ///< during the sampling
 
   KILN_FIELDS(median_us, p10_us, p90_us, samples, as_graph, warm_l2, clocks)
 };

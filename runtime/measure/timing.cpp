@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 
 #include "base/quantile.hpp"
 #include "os/files.hpp"
@@ -14,6 +15,8 @@ namespace {
 constexpr double warm_up_share = 0.1;
 constexpr size_t fewest_samples = 5;
 constexpr size_t most_samples = 201;
+/// Clocks say nothing about sampling that is shorter than this.
+constexpr double least_clocked_seconds = 0.01;
 
 /// What the fastest launch so far started from, and what it left.
 class FastestLaunch {
@@ -150,6 +153,14 @@ void measure(const ProgramsToTime& to_time, const Sampling& sampling, const Guar
     const auto work = [&bound](const Stream& stream) { bound.enqueue(stream); };
     samplers.push_back({program, program.guarded->device().make_timer(work, !bound.is_single_launch())});
   }
+  // Reading the clocks takes milliseconds, and the first time many, so it is done while the GPU is at work.
+  Device& device = to_time.at(0).guarded->device();
+  const auto read_clocks = [&] {
+    return std::async(std::launch::async,
+                      [&] { return sampling.seconds >= least_clocked_seconds ? device.clocks() : std::nullopt; });
+  };
+  std::future<std::optional<Clocks>> reading = read_clocks();
+  bool is_read_again = false;
   const auto sample_until = [&](double seconds, size_t fewest) {
     for (Sampler& sampler : samplers) sampler.samples.clear();
     const Deadline deadline(seconds);
@@ -158,6 +169,11 @@ void measure(const ProgramsToTime& to_time, const Sampling& sampling, const Guar
         if (running != nullptr) *running = sampler.program.guarded;
         sampler.sample(sampling.warm_l2);
       }
+      const bool is_half_done = fewest > 1 && (taken >= most_samples / 2 || deadline.seconds_left() < seconds / 2);
+      if (is_half_done && !is_read_again && reading.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+        reading = read_clocks();
+        is_read_again = true;
+      }
     }
   };
   sample_until(warm_up_share * sampling.seconds, 1);
@@ -165,7 +181,7 @@ void measure(const ProgramsToTime& to_time, const Sampling& sampling, const Guar
     if (sampler.program.is_checked) sampler.fastest.emplace(*sampler.program.guarded, *sampler.program.source);
   }
   sample_until(sampling.seconds, fewest_samples);
-  const std::optional<Clocks> clocks = to_time.at(0).guarded->device().clocks();
+  const std::optional<Clocks> clocks = reading.get();
 
   for (size_t i = 0; i < samplers.size(); ++i) {
     const std::vector<double>& samples = samplers[i].samples;

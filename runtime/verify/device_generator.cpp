@@ -26,9 +26,16 @@ __device__ Word encode(double value, int bytes, int exponent_bits, int fraction_
   return (value < 0) << (8 * bytes - 1) | ((exponent + bias - 1 << fraction_bits) + significand);
 }
 
-extern "C" __global__ void kiln_generate(void* data, Word count, Word stream, double first, double second, double limit,
-                                         int is_normal, int is_whole, int bytes, int exponent_bits, int fraction_bits,
-                                         int is_signed) {
+struct Arguments {
+  void* data;
+  Word count, stream;
+  double first, second, limit;
+  int is_normal, is_whole, bytes, exponent_bits, fraction_bits, is_signed;
+};
+
+extern "C" __global__ void kiln_generate(const Arguments arguments) {
+  const auto [data, count, stream, first, second, limit, is_normal, is_whole, bytes, exponent_bits, fraction_bits,
+              is_signed] = arguments;
   for (Word at = 2 * (Word(blockIdx.x) * blockDim.x + threadIdx.x); at < count; at += 2ULL * gridDim.x * blockDim.x) {
     double pair[2] = {mix_to_unit(stream + at), mix_to_unit(stream + at + 1)};
     if (is_normal) {
@@ -49,7 +56,7 @@ extern "C" __global__ void kiln_generate(void* data, Word count, Word stream, do
 }
 )cuda";
 
-/// Laid out as the kernel's parameters are.
+/// The kernel's one parameter.
 struct GeneratorArguments {
   Address data;
   int64_t count;

@@ -1,8 +1,43 @@
 // No timed launch may profit from an earlier one.
-#include "support/sandbox.hpp"
+#include "compile/pool.hpp"
+#include "support/clocked_engine.hpp"
+#include "tensor/compare.hpp"
+#include "verify/device_generator.hpp"
 
 namespace kiln::test {
 namespace {
+
+DEVICE_TEST_CASE("a device draws the values that main memory gets") {
+  const Sandbox box;
+  ClockedEngine engine(box);
+  const std::unique_ptr<Device> opened = open_device(device);
+  const DeviceGenerator generator(engine->builder(), {opened->info().target}, *opened);
+  for (const DTypeInfo& info : dtype_table()) {
+    const Tensor tensor{"x", info.dtype, {1001}};
+    InitSpec init;
+    if (!is_floating(info.dtype)) init = {InitSpec::Kind::integers, {Expression(int64_t{0}), Expression(int64_t{2})}};
+    const Buffer memory = opened->allocate(tensor.bytes());
+    generator.fill(memory.get(), tensor, distribution_of(tensor, init, {}, 1), 7);
+    const Array drawn(info.dtype, tensor.shape);
+    opened->read(drawn.data(), memory.get(), drawn.bytes());
+    INFO(info.name);
+    CHECK(compare(drawn, generate(tensor, init, {}, 7), {.atol = 1e-14}).wrong == 0);
+  }
+}
+
+TEST_CASE("a kernel that skips its work in some timed launches is wrong") {
+  const Sandbox box;
+  box.write("spec.yaml", tunable_spec("32", "if (__float_as_uint(x[0]) % 2 == 0) out[i] = 0;"));
+  ClockedEngine engine(box);
+  int in_timed_launches = 0;
+  for (int64_t seed = 0; seed < 256 && in_timed_launches == 0; ++seed) {
+    auto request = engine.request<RunRequest>();
+    request.seed = seed;
+    const RunResult result = engine->answer(request);
+    if (result.error && contains(result.error->what(), "in a timed launch")) ++in_timed_launches;
+  }
+  CHECK(in_timed_launches == 1);
+}
 
 GPU_TEST_CASE("a kernel that keeps state gets its honest time, or fails") {
   const Sandbox box("cuda:0");
