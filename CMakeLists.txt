@@ -74,7 +74,7 @@ function(add_folders target)
 endfunction()
 
 # The folders of runtime/. Each may include only those before it.
-set(core_layers base os tensor ops spec plan cache source compile device execute select verify measure)
+set(core_layers base os tensor ops spec plan cache source compile trace device execute select verify measure)
 set(program_layers commands report service)
 set(layers include ${core_layers} ${program_layers} capi)
 file(GLOB_RECURSE layered CONFIGURE_DEPENDS runtime/*.cpp runtime/*.hpp)

@@ -41,12 +41,13 @@ struct Limits {
   std::optional<double> launch_seconds;
   double reference_seconds = 300;
   Trust trust;
+  std::optional<double> launcher_seconds;
 
   [[nodiscard]] double launch_seconds_on(bool host) const { return launch_seconds.value_or(host ? 300 : 30); }
 
   KILN_FIELDS(spec_bytes, spec_nodes, spec_depth, expression_bytes, expression_depth, rank, steps, kernels, shapes,
               source_bytes, log_bytes, memory_percent, compile_seconds, compile_bytes, launch_seconds,
-              reference_seconds, trust)
+              reference_seconds, trust, launcher_seconds)
 };
 
 }  // namespace kiln

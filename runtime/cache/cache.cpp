@@ -45,7 +45,9 @@ CacheSettings default_cache_settings(std::optional<int64_t> max_bytes) {
 }
 
 Cache::Cache(const CacheSettings& settings)
-    : max_bytes_(settings.max_bytes), memory_(std::min(settings.max_bytes, most_memory_bytes)) {
+    : folder_(settings.folder),
+      max_bytes_(settings.max_bytes),
+      memory_(std::min(settings.max_bytes, most_memory_bytes)) {
   if (!settings.folder.empty()) disk_.emplace(settings.folder);
   if (settings.remote) remote_.emplace(*settings.remote, settings.folder);
 }

@@ -50,6 +50,9 @@ class Cache {
   Claim claim(const Digest& key, const Deadline& deadline);
   void store(const Digest& key, std::string bytes, Reach reach = Reach::local);
 
+  /// Empty if only memory is used.
+  [[nodiscard]] const std::string& folder() const { return folder_; }
+
   /// A warning about the disk or the server, the first time that it is asked for.
   std::optional<std::string> take_warning();
 
@@ -57,6 +60,7 @@ class Cache {
   std::shared_ptr<const std::string> remember(const Digest& key, std::string bytes);
   std::shared_ptr<const std::string> keep(const Digest& key, std::string bytes);
 
+  std::string folder_;
   std::optional<CacheFolder> disk_;
   std::optional<RemoteCache> remote_;
   int64_t max_bytes_;

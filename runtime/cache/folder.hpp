@@ -16,6 +16,9 @@
 
 namespace kiln {
 
+/// In the cache, but no entry: g++ must find a precompiled header as a plain file.
+inline constexpr const char* launcher_headers_folder = "headers";
+
 struct StoredEntry {
   Digest key;
   std::string path;

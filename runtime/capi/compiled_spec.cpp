@@ -99,7 +99,7 @@ void CompiledSpec::choose_for(const Instance& instance, const std::function<void
 }
 
 Plan CompiledSpec::plan_of(const Configuration& configuration, const Instance& instance) const {
-  return build_plan(configuration.variant->plan, instance, {.params = configuration.params}, loaded_->limits());
+  return loaded_->workload().plan(configuration.variant->plan, {.params = configuration.params}, &instance);
 }
 
 std::vector<Configuration> CompiledSpec::stand_ins_for(const Instance& instance) const {

@@ -10,7 +10,8 @@ LoadedSpec::LoadedSpec(std::shared_ptr<Session> session, OpenedSpec opened)
                 .spec = std::move(opened.spec),
                 .bundle = std::move(opened.bundle),
                 .device_name = session_->device().info().name,
-                .tuning = session_->tuning()} {
+                .tuning = session_->tuning(),
+                .builder = &session_->builder()} {
   set_target(workload_, session_->device().info().target);
 }
 

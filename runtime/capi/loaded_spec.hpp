@@ -17,6 +17,7 @@ class LoadedSpec {
   [[nodiscard]] std::vector<Named<TuningRecord>> records_for(const Instance& instance) const;
 
   [[nodiscard]] Session& session() const { return *session_; }
+  [[nodiscard]] const Workload& workload() const { return workload_; }
   [[nodiscard]] const Spec& spec() const { return workload_.spec; }
   [[nodiscard]] const Target& target() const { return workload_.target; }
   [[nodiscard]] const Target& card() const { return workload_.card; }

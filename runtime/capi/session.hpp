@@ -22,6 +22,7 @@ class Session final : private Compiler {
   /// Builds and loads, and passes on any warning about the cache.
   LoadedKernels load(std::span<const KernelSource> sources, const BuildOptions& options);
 
+  [[nodiscard]] Builder& builder() { return builder_; }
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] TuningStore tuning() const { return TuningStore(options_.cache.folder); }
   [[nodiscard]] int64_t compiles() const { return compiles_; }

@@ -71,11 +71,17 @@ class Collector {
     if (!records_.empty())
       report.note(
           kiln::format("{} follows {}", report.parts.back().arch, count_of(std::ssize(records_), "tuning record")));
+    kernels_.merge(launchers_);
     return {.target = workload_.target, .kernels = std::move(kernels_), .tuning_records = pack(records_)};
   }
 
  private:
   void add(const Plan& plan) {
+    for (const KernelSource& source : plan.launchers) {
+      const auto [entry, is_new] = launchers_.try_emplace(launcher_identity(source));
+      if (is_new)
+        entry->second.binary = pack_named(build_launcher(source, builder_.cache(), workload_.build_options()));
+    }
     std::vector<const KernelInterface*> interfaces;
     for (const KernelSource& source : plan.kernels) {
       const std::string identity = identity_of(source);
@@ -111,7 +117,7 @@ class Collector {
 
   void take_plans(Answer& answer, const std::function<void(const Plan&)>& take) const {
     const auto take_variant = [&](const Configuration& choice) {
-      take(build_plan(choice.variant->plan, workload_.instance, {.params = choice.params}, workload_.request.limits));
+      take(workload_.plan(choice.variant->plan, {.params = choice.params}));
     };
     std::vector<Named<std::string>> skipped;
     Alternatives alternatives{workload_.spec, workload_.instance, requested_variants(workload_)};
@@ -134,6 +140,7 @@ class Collector {
   Builder& builder_;
   TuningRecords records_;
   std::map<std::string, BundledKernel> kernels_;
+  std::map<std::string, BundledKernel> launchers_;
   std::map<std::string, KernelInterface> interfaces_;
 };
 
@@ -164,6 +171,7 @@ Options options_of(BundleRequest& request) {
 void perform(const BundleRequest& request, Engine& engine, BundleResult& report) {
   const std::vector<DimRange> ranges = ranges_of(request);
   Workload workload = read_workload(request, report);
+  workload.builder = &engine.builder();
   workload.tuning = engine.tuning();
   if (workload.bundle) reject({request.spec}, "this is a bundle already; give the spec that it was made from");
   check_ranges(workload.spec, ranges);

@@ -134,7 +134,8 @@ class Checker {
                       .expected = workload_.expected,
                       .device_name = workload_.device_name,
                       .tuning = workload_.tuning,
-                      .has_line_info = request_.under_sanitizer};
+                      .has_line_info = request_.under_sanitizer,
+                      .builder = &builder_};
     specialise(workload, target, result);
     return workload;
   }
@@ -211,7 +212,7 @@ class Checker {
       check_.why_not_run = result.error->what();
       check_.status_if_not_run = Status::unsupported;
       // With no kernel built, it is the variant that this device cannot run, and not these values.
-      if (!values.is_varied && result.kernels.empty()) return false;
+      if (!values.is_varied && result.kernels.empty() && !contains(result.error->what(), refusal_prefix)) return false;
       check_.skipped.push_back(
           kiln::format("trial {} ({}): {}", number + 1, describe_trial(result), result.error->what()));
       return true;

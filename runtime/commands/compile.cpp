@@ -60,6 +60,7 @@ Options options_of(CompileRequest& request) {
 
 void perform(const CompileRequest& request, Engine& engine, CompileResult& result) {
   Workload workload = read_workload(request, result);
+  workload.builder = &engine.builder();
   workload.keeps_ptx = request.emit == "ptx";
   std::optional<DeviceInfo> device = request.compile_for;
   if (request.device != "auto") {

@@ -16,6 +16,7 @@ Device& Engine::device(const std::string& id) {
 Device& Engine::device_for(Workload& workload, Answer& answer) {
   Device& opened = device(workload.request.device);
   answer.device = opened.info();
+  workload.builder = &builder_;
   use_tuning_records(workload, opened.info());
   return opened;
 }

@@ -51,6 +51,11 @@ Option timeout_option(Limits& limits) {
           {.is_limit = true}};
 }
 
+Option launcher_timeout_option(Limits& limits) {
+  return {
+      "--launcher-timeout", "", &limits.launcher_seconds, "Seconds for a launcher's own code: 10", {.is_limit = true}};
+}
+
 Options options_of(Request& request) {
   const OptionRules file{.form = "[NAME=]FILE"};
   return Options{
@@ -61,6 +66,26 @@ Options options_of(Request& request) {
               {.is_required = true}},
              {"", "problem", &request.problem,
               "The name of the problem that a candidate is for. The candidate can only add variants to it"},
+             {"--source",
+              "source_file",
+              &request.source.path,
+              "A .cu or .py file, whose launcher is the variant",
+              {.form = "FILE"}},
+             {"--function",
+              "function",
+              &request.source.function,
+              "The launcher, if the source has several",
+              {.needs = "--source"}},
+             {"-I",
+              "include_dirs",
+              &request.source.include_dirs,
+              "A folder of the source's headers",
+              {.form = "FOLDER", .needs = "--source"}},
+             {"--nvcc-flag",
+              "nvcc_flags",
+              &request.source.options,
+              "For the source, as in --nvcc-flag=--use_fast_math",
+              {.form = "FLAG", .needs = "--source"}},
              {"--variant", "variant", &request.variant, "One variant, in place of the automatic choice or of all"},
              {"--case", "case", &request.case_name, "Start from one of the spec's cases"},
              {"--dtype", "dtype", &request.dtype, "What T is: " + join_choices(floating_dtype_names())},
@@ -71,6 +96,7 @@ Options options_of(Request& request) {
              {"--expect", "expect", &request.expected, "Check outputs against a file", file},
              {"--no-tuning", "tuning", &request.use_tuning, "Ignore what `tune` has found"},
              timeout_option(request.limits),
+             launcher_timeout_option(request.limits),
          } +
          options_of(request.limits);
 }

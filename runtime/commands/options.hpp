@@ -53,6 +53,7 @@ Options without(Options options, std::initializer_list<std::string_view> flags);
 /// Those with a default. --timeout has none, since that depends on the device.
 Options options_of(Limits& limits);
 Option timeout_option(Limits& limits);
+Option launcher_timeout_option(Limits& limits);
 Options options_of(Request& request);
 Options options_of(VerifyRequest& request);
 Options options_of(TimedRequest& request);

@@ -31,7 +31,8 @@ KernelSource source_in(const Snippet& code) {
 void add_sources(const std::vector<StepSpec>& steps, std::vector<KernelSource>& sources) {
   for_each_step(steps, [&](const StepSpec& step) {
     if (const auto* map = std::get_if<MapSpec>(&step.action)) sources.push_back(source_in(map->code));
-    if (const auto* kernel = std::get_if<KernelSpec>(&step.action)) {
+    const auto* launcher = std::get_if<LauncherSpec>(&step.action);
+    if (const auto* kernel = launcher != nullptr ? &launcher->function : std::get_if<KernelSpec>(&step.action)) {
       KernelSource& source = sources.emplace_back(source_of(*kernel));
       for (const auto& [name, value] : kernel->defines) source.defines.push_back({name, value.text});
     }
@@ -41,7 +42,7 @@ void add_sources(const std::vector<StepSpec>& steps, std::vector<KernelSource>& 
 }  // namespace
 
 std::vector<std::string> files_read_by(const Request& request) {
-  std::set<std::string> paths{request.spec};
+  std::set<std::string> paths{request.spec, request.source.path};
   // The file at fault is the one that will be edited next.
   const auto tolerate = [&](const std::function<void()>& work) {
     if (const auto error = attempt(work)) paths.insert(error->where.file);
@@ -50,7 +51,8 @@ std::vector<std::string> files_read_by(const Request& request) {
     for (const auto& file : *files) paths.insert(tensor_file_path(file.value));
   }
   tolerate([&] {
-    const Spec spec = open_spec(request.spec, request.limits).spec;
+    Spec spec = open_spec(request.spec, request.limits).spec;
+    if (!request.source.path.empty()) spec = with_source_variant(spec, request.source, {}, request.limits);
     for (const auto& file : spec.files) paths.insert(file.name);
     for (const auto& file : spec.problem.expect) paths.insert(tensor_file_path(file.value.text));
     for (const auto* tensors : {&spec.problem.inputs, &spec.problem.outputs}) {
@@ -61,11 +63,9 @@ std::vector<std::string> files_read_by(const Request& request) {
       if (plan->prelude) sources.push_back(source_in(*plan->prelude));
       add_sources(plan->steps, sources);
     }
-    for (KernelSource& source : sources) {
-      // Setting host code aside is slow, can fail, and finds no more files.
-      source.options = {"-default-device"};
+    for (const KernelSource& source : sources) {
       tolerate([&] {
-        for (const auto& start : gather_unit(source, request.limits).map.starts) paths.insert(start.value.file);
+        for (const auto& start : gather_host_unit(source, request.limits).map.starts) paths.insert(start.value.file);
       });
     }
   });

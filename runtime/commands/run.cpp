@@ -88,8 +88,7 @@ class Run {
     const std::optional<Configuration> baseline =
         is_timed() && !mode_.is_trial ? baseline_of(workload_, result_) : std::nullopt;
     if (baseline) {
-      plans.push_back(
-          build_plan(baseline->variant->plan, workload_.instance, {.params = baseline->params}, request_.limits));
+      plans.push_back(workload_.plan(baseline->variant->plan, {.params = baseline->params}));
     }
     chosen_ = choose_variant(workload_, plans, builder, result_);
     if (baseline) {

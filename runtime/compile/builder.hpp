@@ -39,6 +39,8 @@ class Builder {
   /// Builds in parallel, and each distinct job once. Of several failures NVRTC's come first, then the earliest.
   std::vector<BuiltKernel> build(std::span<const KernelSource> sources, const BuildOptions& options);
 
+  [[nodiscard]] Cache& cache() const { return cache_; }
+
  private:
   KeyMaker keys_;
   Compiler& compiler_;

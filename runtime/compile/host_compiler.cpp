@@ -132,6 +132,9 @@ std::vector<SourceFile> host_shims() {
   for (const auto& [name, text] : embedded_under("runtime/source/shims/host")) {
     shims.push_back({std::string(name), std::string(text)});
   }
+  for (const auto& [name, text] : embedded_under("runtime/source/shims/torch")) {
+    if (name.starts_with("kiln_torch")) shims.push_back({std::string(name), std::string(text)});
+  }
   for (const char* name :
        {"cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h", "device_functions.h"}) {
     shims.push_back({name, "\n"});

@@ -36,9 +36,9 @@ bool Channel::send(std::string_view message, const Deadline& deadline) const {
   return socket_.send(pack(message), deadline);
 }
 
-std::optional<std::string> Channel::receive(const Deadline& deadline) const {
+std::optional<std::string> Channel::receive(const Deadline& deadline, size_t max_bytes) const {
   const auto length = receive_bytes(socket_, sizeof(int64_t), deadline);
-  if (!length) return std::nullopt;
+  if (!length || unpack<size_t>(*length) > max_bytes) return std::nullopt;
   return receive_bytes(socket_, unpack<size_t>(*length), deadline);
 }
 

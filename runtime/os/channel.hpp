@@ -20,8 +20,8 @@ class Channel {
   /// False if the other end has gone or the deadline passes.
   [[nodiscard]] bool send(std::string_view message, const Deadline& deadline = Deadline::never()) const;
 
-  /// Nothing if the other end has gone or the deadline passes.
-  [[nodiscard]] std::optional<std::string> receive(const Deadline& deadline) const;
+  /// Nothing if the other end has gone or the deadline passes, or if the message is too long.
+  [[nodiscard]] std::optional<std::string> receive(const Deadline& deadline, size_t max_bytes = SIZE_MAX) const;
 
   /// Whether the other end has gone by the deadline. It takes none of its messages.
   [[nodiscard]] bool hangs_up(const Deadline& deadline) const { return socket_.hangs_up(deadline); }

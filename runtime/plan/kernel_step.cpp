@@ -98,6 +98,21 @@ ArgumentBytes evaluate_tensor_map(const TensorMapSpec& spec, const Scope& scope)
   });
 }
 
+/// Adds the path of each member that an argument names, once, and after that of its struct.
+void list_members(const ArgumentSpec& argument, const std::string& path, std::vector<std::string>& paths) {
+  if (const auto* list = std::get_if<ArgumentSpec::List>(&argument.value)) {
+    for (const ArgumentSpec& item : list->items) list_members(item, path, paths);
+  } else if (const auto* members = std::get_if<ArgumentSpec::Members>(&argument.value)) {
+    for (size_t i = 0; i < members->names.size(); ++i) {
+      const std::string inner = path + "." + members->names[i];
+      if (std::ranges::count(paths, inner) == 0) paths.push_back(inner);
+      list_members(members->values[i], inner, paths);
+    }
+  }
+}
+
+}  // namespace
+
 std::vector<Argument> evaluate_arguments(const std::vector<ArgumentSpec>& specs, const Scope& scope) {
   std::vector<Argument> arguments;
   for (const ArgumentSpec& spec : specs) {
@@ -115,21 +130,6 @@ std::vector<Argument> evaluate_arguments(const std::vector<ArgumentSpec>& specs,
   }
   return arguments;
 }
-
-/// Adds the path of each member that an argument names, once, and after that of its struct.
-void list_members(const ArgumentSpec& argument, const std::string& path, std::vector<std::string>& paths) {
-  if (const auto* list = std::get_if<ArgumentSpec::List>(&argument.value)) {
-    for (const ArgumentSpec& item : list->items) list_members(item, path, paths);
-  } else if (const auto* members = std::get_if<ArgumentSpec::Members>(&argument.value)) {
-    for (size_t i = 0; i < members->names.size(); ++i) {
-      const std::string inner = path + "." + members->names[i];
-      if (std::ranges::count(paths, inner) == 0) paths.push_back(inner);
-      list_members(members->values[i], inner, paths);
-    }
-  }
-}
-
-}  // namespace
 
 std::string specialise(const std::string& text, const Location& where, const Scope& scope, const Limits& limits) {
   if (const auto value = try_evaluate(text, where, scope, limits)) return to_source(*value);

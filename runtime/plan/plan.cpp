@@ -22,7 +22,11 @@ Scope scope_with(const PlanSpec& plan, const Instance& instance, const std::vect
 }
 
 Planner::Planner(const PlanSpec& spec, const Instance& instance, const PlanOptions& options, const Limits& limits)
-    : spec_(spec), options_(options), limits_(limits), scope_(scope_with(spec, instance, options.params)) {
+    : spec_(spec),
+      instance_(instance),
+      options_(options),
+      limits_(limits),
+      scope_(scope_with(spec, instance, options.params)) {
   if (options.widen_to) scope_.values["T"] = scope_.values["real"] = *options.widen_to;
   for (const TensorSpec& temp : spec.temps) scope_.tensors.push_back(resolve_tensor(temp, Role::temp, scope_));
   for (Tensor& tensor : scope_.tensors) widen(tensor, options.widen_to);

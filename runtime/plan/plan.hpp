@@ -83,6 +83,25 @@ struct Plan {
   std::vector<KernelSource> kernels;
   std::vector<Step> steps;
   std::vector<ErrorFlags> errors;
+  std::vector<KernelSource> launchers;  ///< that some of its steps were recorded from
+  std::vector<std::string> notes;       ///< on how those were called
+  bool reads_values = false;            ///< one read from the device, so the plan holds for one set of inputs only
+};
+
+/// A `call` or `torch` step with its names resolved. Its steps come from running it, which is for `trace/` to do.
+struct LauncherCall {
+  const Plan& so_far;
+  const Scope& scope;
+  KernelSource launcher;                           ///< its name is the function's, if the step gives one
+  KernelSource kernels;                            ///< the same without a `torch` step's own code
+  std::optional<std::vector<Argument>> arguments;  ///< unset, they are the problem's tensors and `numbers`
+  std::vector<std::string> numbers;                ///< the dims, scalars and params
+  std::vector<View> returns;
+  bool names_returns = false;  ///< if not, they are all the tensors whose role is `results`
+  Role results = Role::output;
+  std::optional<DType> widen_to;
+
+  [[nodiscard]] bool is_body() const { return !launcher.interface.empty(); }
 };
 
 struct PlanOptions {
@@ -90,6 +109,8 @@ struct PlanOptions {
   std::optional<DType> widen_to;
   bool writable_inputs = false;
   std::vector<Named<Value>> params;
+  /// Gives the plan so far with a launcher's steps added.
+  std::function<Plan(const LauncherCall&)> trace;
 };
 
 Plan build_plan(const PlanSpec& spec, const Instance& instance, const PlanOptions& options, const Limits& limits);

@@ -16,6 +16,7 @@ class Planner {
 
   void add_steps(const std::vector<StepSpec>& steps);
   void add(const KernelSpec& kernel);
+  void add(const LauncherSpec& launcher);
   void add(const MapSpec& map);
   void add(const CallSpec& call);
   void add(const CopySpec& copy);
@@ -39,6 +40,7 @@ class Planner {
   void require_writable(size_t tensor) const;
 
   const PlanSpec& spec_;
+  const Instance& instance_;
   const PlanOptions& options_;
   const Limits& limits_;
   Scope scope_;
@@ -48,6 +50,8 @@ class Planner {
   std::optional<size_t> status_tensor_;
   std::map<std::pair<const StepSpec*, std::string>, size_t> kernel_indices_;
 };
+
+std::vector<Argument> evaluate_arguments(const std::vector<ArgumentSpec>& specs, const Scope& scope);
 
 /// C++ text with the spec's names replaced by their values. Text that is a whole expression is evaluated.
 std::string specialise(const std::string& text, const Location& where, const Scope& scope, const Limits& limits);

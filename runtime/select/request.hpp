@@ -3,7 +3,7 @@
 #include "base/fields.hpp"
 #include "base/limits.hpp"
 #include "select/tuning_record.hpp"
-#include "spec/spec.hpp"
+#include "spec/source_variant.hpp"
 
 namespace kiln {
 
@@ -21,8 +21,10 @@ struct Request {
   std::string problem;                                      ///< if set, the spec may only add variants to this one
   std::vector<Named<std::string>> inputs;                   ///< tensor: path
   std::vector<Named<std::string>> expected;                 ///< output: path, in place of the reference
+  SourceRequest source;                                     ///< if it has a path, its launcher is the only variant
 
-  KILN_FIELDS(spec, settings, dtype, variant, case_name, device, limits, use_tuning, records, problem, inputs, expected)
+  KILN_FIELDS(spec, settings, dtype, variant, case_name, device, limits, use_tuning, records, problem, inputs, expected,
+              source)
 };
 
 }  // namespace kiln

@@ -91,8 +91,8 @@ Chosen build_configuration(const Workload& workload, const Configuration& config
   const auto& [variant, params] = configuration;
   result.variant = variant->name;
   result.params = params;
-  helpers.insert(helpers.begin(),
-                 build_plan(variant->plan, workload.instance, {.params = params}, workload.request.limits));
+  helpers.insert(helpers.begin(), workload.plan(variant->plan, {.params = params}));
+  for (const std::string& note : helpers.front().notes) result.note(note);
   std::vector<Program> programs = build_programs(std::move(helpers), builder, workload.build_options());
   Chosen chosen{variant, std::move(programs.front())};
   chosen.helpers.assign(std::make_move_iterator(programs.begin() + 1), std::make_move_iterator(programs.end()));

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "os/embedded.hpp"
+#include "source/python.hpp"
 #include "spec/reader.hpp"
 #include "tensor/compare.hpp"
 #include "tensor/convert.hpp"
@@ -128,11 +130,33 @@ Array convert_file(const Array& array, const Tensor& tensor, const FileShape& fi
   return converted;
 }
 
+/// A Python file also says which function is called, and how it is built.
+SourceRequest as_python_has_it(const Request& request, Answer& answer) {
+  SourceRequest source = request.source;
+  if (!is_python_path(source.path)) return source;
+  const PythonExtension extension = read_python_extension(
+      read_text(source.path, {request.limits.source_bytes, "--max-source-bytes"}, request.limits.trust), source.path);
+  if (extension.other_work && source.function.empty()) throw Error(*extension.other_work);
+  if (extension.other_work) answer.warn(to_string(extension.other_work->where) + ": the rest of `forward` is left out");
+  if (source.function.empty()) source.function = extension.function;
+  source.options.insert(source.options.begin(), extension.flags.begin(), extension.flags.end());
+  return source;
+}
+
 }  // namespace
+
+Plan Workload::plan(const PlanSpec& steps, PlanOptions options, const Instance* other) const {
+  options.trace = [&](const LauncherCall& call) { return trace_call(call, {*builder, build_options(), read_values}); };
+  return build_plan(steps, other != nullptr ? *other : instance, options, request.limits);
+}
 
 Workload read_workload(const Request& request, Answer& answer) {
   auto [spec, bundle] = open_spec(request.spec, request.limits);
   if (!request.problem.empty()) check_candidate(spec, request.problem, request.limits);
+  if (!request.source.path.empty()) {
+    if (bundle) reject({request.spec}, "a bundle takes no --source; give the spec that it was made from");
+    spec = with_source_variant(spec, as_python_has_it(request, answer), names_of(request.settings), request.limits);
+  }
   Workload workload{request, std::move(spec), std::move(bundle), {.case_name = request.case_name}};
   answer.spec = workload.spec.name;
   if (!request.dtype.empty()) workload.choices.dtype = read_dtype(request.dtype, {});

@@ -6,6 +6,7 @@
 #include "select/request.hpp"
 #include "select/result.hpp"
 #include "tensor/array.hpp"
+#include "trace/tracer.hpp"
 
 namespace kiln {
 
@@ -24,7 +25,11 @@ struct Workload {
   TuningStore tuning;
   bool keeps_ptx = false;
   bool has_line_info = false;  ///< for compute-sanitizer
+  Builder* builder = nullptr;  ///< for launchers; set before anything is planned
+  ValueReader read_values;     ///< for a launcher that reads from the device
 
+  /// Plans for its own instance, or for another, running any launchers.
+  [[nodiscard]] Plan plan(const PlanSpec& steps, PlanOptions options, const Instance* other = nullptr) const;
   [[nodiscard]] BuildOptions build_options() const {
     return {bundle ? card : target, request.limits, keeps_ptx, bundle ? &bundle->target_for(target) : nullptr, true,
             has_line_info};

@@ -18,6 +18,7 @@ Options options_of(Policy& policy) {
               {.most = 256}},
              {"--job-timeout", "", &policy.job_seconds, "Seconds for a whole job", {.is_limit = true}},
              timeout_option(policy.limits),
+             launcher_timeout_option(policy.limits),
          } +
          options_of(policy.limits);
 }

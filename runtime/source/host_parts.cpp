@@ -26,7 +26,15 @@ size_t find_torch(Tokens tokens) {
   return tokens.size();
 }
 
-bool needs_torch(Tokens tokens) { return find_torch(tokens) < tokens.size(); }
+/// Whether it names a part of PyTorch that only host code has.
+bool needs_torch(Tokens tokens) {
+  const size_t at = find_torch(tokens);
+  if (at == tokens.size()) return false;
+  const std::string_view name = tokens[std::min(at + 2, tokens.size() - 1)];
+  const auto is_part = [&](std::string_view part) { return contains(name, part); };
+  return std::ranges::none_of(split("Accessor PtrTraits Half Float16 Float8 _type ceil_div cuda", ' '), is_part) ||
+         needs_torch(tokens.subspan(at + 1));
+}
 
 /// One declaration, and whether it stays.
 struct Part {
@@ -198,9 +206,7 @@ class HostCodeFilter {
     const Tokens from = part.declaration.tokens.subspan(find_torch(part.declaration.tokens));
     Location where = part.file->start;
     where.line += lines_before(from[0], *part.file->text);
-    fail(Status::compile_error, where,
-         "'{}' needs PyTorch's {}::{}, and Kiln compiles without PyTorch: take plain pointers and sizes in place of "
-         "tensors and accessors, and __half or __nv_bfloat16 for the 16-bit types",
+    fail(Status::compile_error, where, "'{}' needs {}::{}, which Kiln does not offer to device code",
          part.declaration.names[0], from[0], from[std::min<size_t>(2, from.size() - 1)]);
   }
 

@@ -22,6 +22,10 @@ bool is_among(std::string_view name, std::string_view spaced_names) {
 std::optional<std::string> shim_text(const std::string& name) {
   const std::vector<EmbeddedFile> files = embedded_under(shim_folder);
   if (const EmbeddedFile* file = find_named(files, name)) return std::string(file->text);
+  if (name.starts_with("kiln_torch")) {
+    const std::vector<EmbeddedFile> torch = embedded_under("runtime/source/shims/torch");
+    if (const EmbeddedFile* file = find_named(torch, name)) return std::string(file->text);
+  }
   if (name == "cfloat" || name == "climits") return kiln::format("#include <{}.h>\n", name.substr(1));
   if (name == "cudaTypedefs.h") return "#include <cuda.h>\n";
   if (name == "inttypes.h" || name == "cinttypes") return "#include <cstdint>\n";
@@ -81,9 +85,10 @@ std::vector<Named<std::string>> implicit_names() {
   // Emulated grids never overlap.
   for (const auto& [name, instruction] : {std::pair{"cudaGridDependencySynchronize", "wait"},
                                           {"cudaTriggerProgrammaticLaunchCompletion", "launch_dependents"}}) {
-    names.push_back({name, kiln::format("#if defined __KILN_HOST__\n#define {0}() (void)0\n#elif defined __CUDACC_RTC__\n"
-                                        "#define {0}() [] {{ asm volatile(\"griddepcontrol.{1};\" ::: \"memory\"); }}()\n#endif\n",
-                                        name, instruction)});
+    names.push_back(
+        {name, kiln::format("#if defined __KILN_HOST__\n#define {0}() (void)0\n#elif defined __CUDACC_RTC__\n"
+                            "#define {0}() [] {{ asm volatile(\"griddepcontrol.{1};\" ::: \"memory\"); }}()\n#endif\n",
+                            name, instruction)});
   }
   std::ranges::move(one_line_declarations(), std::back_inserter(names));
   return names;
@@ -105,6 +110,31 @@ SystemHeaders nvrtc_headers(std::vector<std::string> names) {
     }
   }
   return headers;
+}
+
+std::string torch_for_kernels(const std::vector<std::string_view>& texts) {
+  std::set<std::string_view> words;
+  bool is_wanted = false;
+  for (const std::string_view text : texts) {
+    for (const std::string_view word : identifiers(text)) {
+      const bool names_space = (word == "at" || word == "c10" || word == "torch") &&
+                               text.substr(word.end() - text.begin()).starts_with("::");
+      is_wanted = is_wanted || names_space || word.starts_with("C10_") || word.starts_with("CUDA_KERNEL_") ||
+                  word.starts_with("gpuAtomic");
+      is_wanted = is_wanted || (word == "scalar_t" && (contains(texts[0], "half") || contains(texts[0], "bfloat")));
+      words.insert(word);
+    }
+  }
+  if (!is_wanted) return "";
+  const auto mentions = [&](std::string_view torch_name, std::string_view cuda_name) {
+    return std::ranges::any_of(
+        words, [&](std::string_view word) { return word.starts_with(torch_name) || contains(word, cuda_name); });
+  };
+  std::string lines;
+  if (mentions("Half", "half")) lines += "#include <cuda_fp16.h>\n";
+  if (mentions("BFloat16", "bfloat16")) lines += "#include <cuda_bf16.h>\n";
+  if (mentions("Float8", "fp8")) lines += "#include <cuda_fp8.h>\n";
+  return lines + "#include <kiln_torch.h>\n";
 }
 
 std::string implicit_declarations(const std::vector<std::string_view>& texts) {

@@ -13,6 +13,9 @@ struct SystemHeaders {
 /// Sorts a unit's system headers, and those that their shims include, into Kiln's and the toolkit's.
 SystemHeaders nvrtc_headers(std::vector<std::string> names);
 
+/// The lines that give device code the part of PyTorch that it can use, if the texts want any of it.
+std::string torch_for_kernels(const std::vector<std::string_view>& texts);
+
 /// What nvcc would have declared without an include (`uint32_t`, `M_PI`, `__half`), for just those names that the texts
 /// use and do not declare themselves.
 std::string implicit_declarations(const std::vector<std::string_view>& texts);

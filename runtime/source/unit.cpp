@@ -9,6 +9,7 @@
 #include "os/user_files.hpp"
 #include "source/host_parts.hpp"
 #include "source/includes.hpp"
+#include "source/python.hpp"
 #include "source/shims.hpp"
 
 namespace kiln {
@@ -46,8 +47,8 @@ std::string find_source(const Fragment& source, const Trust& trust) {
 
 class Gatherer {
  public:
-  Gatherer(const KernelSource& source, const Limits& limits)
-      : source_(source), trust_(limits.trust), bytes_left_(limits.source_bytes) {
+  Gatherer(const KernelSource& source, const Limits& limits, bool is_for_host = false)
+      : source_(source), is_for_host_(is_for_host), trust_(limits.trust), bytes_left_(limits.source_bytes) {
     unit_.map.step = source.where;
     unit_.files.push_back({.name = in_unit_folder("main.cu")});
   }
@@ -74,6 +75,7 @@ class Gatherer {
       unit_.files[index].text = std::move(text);
     }
 
+    if (is_for_host_) return std::move(*this).finish(main);
     keep_device_code(main);
 
     const auto texts = [&] {
@@ -81,18 +83,24 @@ class Gatherer {
       for (const SourceFile& file : unit_.files) all.emplace_back(file.text);
       return all;
     };
+    // As under load_inline, PyTorch needs no include.
+    const std::string torch = torch_for_kernels(texts());
     if (!stand_in_.empty()) {
       const std::string lines = resolve_includes(host_header_stand_in(texts()), "", {});
       find_named(unit_.files, stand_in_)->text = lines;
     }
-    const std::string implicit = implicit_declarations(texts());
+    const std::string implicit = torch + implicit_declarations(texts());
     for (const Include& include : find_includes(implicit)) system_headers_.emplace(include.name);
-    unit_.files[0].text = implicit + main;
+    return std::move(*this).finish(implicit + main);
+  }
+
+ private:
+  Unit finish(std::string main) && {
+    unit_.files[0].text = std::move(main);
     unit_.system_headers.assign(system_headers_.begin(), system_headers_.end());
     return std::move(unit_);
   }
 
- private:
   void keep_device_code(const std::string& main) {
     // With this option a function needs no mark to be device code.
     const auto unmarked = [](const std::string& option) {
@@ -137,6 +145,7 @@ class Gatherer {
     if (const auto known = names_.find(identity); known != names_.end()) return known->second;
     std::string text =
         with_location(named_at, [&] { return read_text(path, {bytes_left_, "--max-source-bytes"}, trust_); });
+    if (is_python_path(path)) text = read_python_extension(text, path).code;
     return names_[identity] = add(std::move(text), {path, 1}, base_name(path));
   }
 
@@ -179,7 +188,7 @@ class Gatherer {
       const std::string header(include.name);
       if (const auto path = find(include, folder)) {
         result += add_file(*path, where);
-      } else if (is_host_header(header) && !contains(text, "__KILN_HOST__")) {
+      } else if (!is_for_host_ && is_host_header(header) && !contains(text, "__KILN_HOST__")) {
         if (stand_in_.empty()) stand_in_ = add_named("host", "");
         result += stand_in_;
       } else if (trust_.files && (header.starts_with('/') || contains(header, ".."))) {
@@ -194,6 +203,7 @@ class Gatherer {
   }
 
   const KernelSource& source_;
+  bool is_for_host_;
   const Trust& trust_;
   int64_t bytes_left_;
   Unit unit_;
@@ -230,6 +240,10 @@ std::optional<Location> SourceMap::locate(const Location& in_unit) const {
 bool is_bundled_helper(const Location& where) { return contains(where.file, "kernel_sources/kiln/"); }
 
 Unit gather_unit(const KernelSource& source, const Limits& limits) { return Gatherer(source, limits).gather(); }
+
+Unit gather_host_unit(const KernelSource& source, const Limits& limits) {
+  return Gatherer(source, limits, true).gather();
+}
 
 std::string flatten(const Unit& unit) {
   std::set<std::string> once;

@@ -35,6 +35,8 @@ struct Unit {
 };
 
 Unit gather_unit(const KernelSource& source, const Limits& limits);
+/// The files as they are written, for building their host code.
+Unit gather_host_unit(const KernelSource& source, const Limits& limits);
 
 /// The unit as one file, with its own headers written in place.
 std::string flatten(const Unit& unit);

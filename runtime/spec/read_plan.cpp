@@ -75,6 +75,36 @@ ArgumentSpec read_argument(const Node& node, const Reader& reader) {
   return {"{" + join(members.names) + "}", std::move(members)};
 }
 
+/// The keys that a kernel step and a launcher's share.
+void read_source_and_args(const Fields& fields, const Reader& reader, KernelSpec& kernel) {
+  if (const Node* source = fields.find("source")) kernel.source = read_snippet(*source, "'source'");
+  if (const Node* code = fields.find("code")) kernel.code = read_snippet(*code, "'code'");
+  kernel.defines = read_defines(fields.find("defines"));
+  for (const Node* item : fields.items("args")) kernel.args.push_back(read_argument(*item, reader));
+  for (const Node* item : fields.items("options")) kernel.options.push_back(item->text("an option"));
+  for (const Node* item : fields.items("include_dirs")) kernel.include_dirs.push_back(read_path(*item, "a folder"));
+}
+
+/// `kind` is "call" or "torch".
+LauncherSpec read_launcher(const Node& node, const std::string& kind, const Reader& reader) {
+  std::vector<std::string> keys{kind, "when", "source", "code", "returns", "defines", "options", "include_dirs"};
+  if (kind == "call") keys.emplace_back("args");
+  const Fields fields(node, kiln::format("a {} step", kind), keys);
+  const Node& head = fields.at(kind);
+  LauncherSpec launcher{.function = {.name = {.where = head.where}}, .has_args = fields.find("args") != nullptr};
+  if (kind == "torch") launcher.body = read_snippet(head, "'torch'");
+  if (kind == "call" && head.kind != Node::Kind::null) launcher.function.name.text = head.text("'call'");
+  read_source_and_args(fields, reader, launcher.function);
+  const int sources = int{launcher.function.source.has_value()} + int{launcher.function.code.has_value()};
+  if (sources > 1 || (sources == 0 && kind == "call")) {
+    reject(node.where, "a {} step takes either 'source' (a file) or 'code' (inline), and not both", kind);
+  }
+  if (fields.find("returns") != nullptr) launcher.returns.emplace();
+  for (const Node* item : fields.items("returns"))
+    launcher.returns->push_back(read_tensor_operand(*item, "'returns'", reader));
+  return launcher;
+}
+
 KernelSpec read_kernel(const Node& node, const Reader& reader) {
   const Fields fields(node, "a kernel step",
                       {"kernel", "when", "source", "code", "grid", "block", "args", "shared", "defines", "options",
@@ -83,19 +113,13 @@ KernelSpec read_kernel(const Node& node, const Reader& reader) {
                     .grid = reader.expressions(fields.at("grid"), "'grid'", 1, 3),
                     .block = reader.expressions(fields.at("block"), "'block'", 1, 3),
                     .shared = reader.optional(fields, "shared"),
-                    .defines = read_defines(fields.find("defines")),
                     .cooperative = fields.flag("cooperative"),
                     .dependent = fields.flag("dependent")};
-  if (const Node* source = fields.find("source")) kernel.source = read_snippet(*source, "'source'");
-  if (const Node* code = fields.find("code")) kernel.code = read_snippet(*code, "'code'");
+  read_source_and_args(fields, reader, kernel);
   if (kernel.source.has_value() == kernel.code.has_value()) {
     reject(node.where, "a kernel step needs either 'source' (a file) or 'code' (inline), and not both");
   }
   if (const Node* cluster = fields.find("cluster")) kernel.cluster = reader.expressions(*cluster, "'cluster'", 1, 3);
-
-  for (const Node* item : fields.items("args")) kernel.args.push_back(read_argument(*item, reader));
-  for (const Node* item : fields.items("options")) kernel.options.push_back(item->text("an option"));
-  for (const Node* item : fields.items("include_dirs")) kernel.include_dirs.push_back(read_path(*item, "a folder"));
   for (const Node::Entry& entry : fields.entries("constants")) {
     kernel.constants.push_back({entry.name, read_tensor_operand(*entry.value, "'constants'", reader)});
   }
@@ -181,7 +205,7 @@ LoopSpec read_loop(const Node& node, Reader reader) {
 
 /// The key that says what a step is.
 const std::string& kind_of_step(const Node& node) {
-  std::vector<std::string> kinds{"kernel", "map", "for", "copy", "fill"};
+  std::vector<std::string> kinds{"kernel", "call", "torch", "map", "for", "copy", "fill"};
   for (const StepForm& form : library_step_forms()) kinds.emplace_back(form.name);
   for (const Node::Entry& entry : node.entries("a step")) {
     if (std::ranges::count(kinds, entry.name) > 0) return entry.name;
@@ -195,6 +219,8 @@ StepSpec read_step(const Node& node, const Reader& reader) {
   const std::string& kind = kind_of_step(node);
   if (kind == "kernel") {
     step.action = read_kernel(node, reader);
+  } else if (kind == "call" || kind == "torch") {
+    step.action = read_launcher(node, kind, reader);
   } else if (kind == "map") {
     step.action = read_map(node, reader);
   } else if (kind == "for") {
@@ -239,7 +265,14 @@ PlanSpec read_plan(const Fields& fields, const Location& where, Reader reader) {
     plan.errors.push_back({entry.name, read_snippet(*entry.value, "an error's message")});
   }
   if (const Node* prelude = fields.find("prelude")) plan.prelude = read_snippet(*prelude, "'prelude'");
-  plan.steps = read_steps(fields.at("steps"), reader);
+  const Node* body = fields.find("torch");
+  if (body != nullptr && fields.find("steps") != nullptr) reject(body->where, "give 'torch' or 'steps', not both");
+  if (body != nullptr) {
+    const LauncherSpec launcher{.function = {.name = {.where = body->where}}, .body = read_snippet(*body, "'torch'")};
+    plan.steps = {{.where = body->where, .action = launcher}};
+  } else {
+    plan.steps = read_steps(fields.at("steps"), reader);
+  }
   return plan;
 }
 

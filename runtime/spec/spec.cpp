@@ -96,7 +96,7 @@ std::vector<std::string> read_patterns(const Fields& fields) {
 
 std::optional<PlanSpec> read_named_plan(const Node* node, std::string_view key, const Reader& reader) {
   if (node == nullptr) return std::nullopt;
-  const Fields fields(*node, kiln::format("'{}'", key), {"temps", "steps", "errors", "prelude"});
+  const Fields fields(*node, kiln::format("'{}'", key), {"temps", "steps", "torch", "errors", "prelude"});
   return read_plan(fields, node->where, reader);
 }
 
@@ -158,8 +158,9 @@ Problem read_problem(const Fields& fields, Reader reader) {
 }
 
 VariantSpec read_variant(const Node::Entry& entry, Reader reader) {
-  const Fields fields(*entry.value, kiln::format("the variant '{}'", entry.name),
-                      {"description", "when", "prefer", "params", "tune", "temps", "steps", "errors", "prelude"});
+  const Fields fields(
+      *entry.value, kiln::format("the variant '{}'", entry.name),
+      {"description", "when", "prefer", "params", "tune", "temps", "steps", "torch", "errors", "prelude"});
   VariantSpec variant{.name = entry.name};
   if (const Node* node = fields.find("description")) variant.description = trim(node->text("'description'"));
 

@@ -121,6 +121,14 @@ struct KernelSpec {
   bool dependent = false;
 };
 
+/// Host code that makes steps: a `call` of a source's function, or a `torch` step's own code.
+struct LauncherSpec {
+  KernelSpec function;  ///< all but its geometry; the name may be empty, and a `torch` step may have no source
+  bool has_args = false;
+  std::optional<Snippet> body;
+  std::optional<std::vector<Expression>> returns;
+};
+
 struct MapSpec {
   std::string target;  ///< empty for a map over `over`
   std::vector<std::string> indices;
@@ -157,7 +165,7 @@ struct LoopSpec {
 struct StepSpec {
   Location where;
   Expression when;
-  std::variant<KernelSpec, MapSpec, CallSpec, CopySpec, FillSpec, LoopSpec> action;
+  std::variant<KernelSpec, LauncherSpec, MapSpec, CallSpec, CopySpec, FillSpec, LoopSpec> action;
 };
 
 struct PlanSpec {

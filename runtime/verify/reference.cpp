@@ -57,8 +57,7 @@ Arrays change_floats(Arrays inputs, const std::function<double(double, int64_t)>
 }
 
 Plan plan_at_working_precision(const Workload& workload) {
-  return build_plan(*workload.spec.problem.reference, workload.instance,
-                    {.widen_to = DType::f32, .writable_inputs = true}, workload.request.limits);
+  return workload.plan(*workload.spec.problem.reference, {.widen_to = DType::f32, .writable_inputs = true});
 }
 
 Arrays Reference::run(const Program& program, const Arrays& inputs) const {
@@ -184,7 +183,7 @@ Array Reference::sensitivity(const std::string& output, double share, bool moves
 }
 
 Program Reference::build(const PlanSpec& plan, const Instance& instance) const {
-  Plan made = build_plan(plan, instance, {.widen_to = DType::f64, .writable_inputs = true}, workload_.request.limits);
+  Plan made = workload_.plan(plan, {.widen_to = DType::f64, .writable_inputs = true}, &instance);
   return build_programs({std::move(made)}, builder_, workload_.build_options())[0];
 }
 

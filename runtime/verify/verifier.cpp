@@ -13,7 +13,7 @@ namespace kiln {
 VerificationPlans::VerificationPlans(const Workload& workload, bool checks) {
   const Problem& problem = workload.spec.problem;
   const auto add = [&](const PlanSpec& spec, const PlanOptions& options) {
-    all.push_back(build_plan(spec, workload.instance, options, workload.request.limits));
+    all.push_back(workload.plan(spec, options));
     return all.size() - 1;
   };
   const PlanOptions in_float64{.widen_to = DType::f64, .writable_inputs = true};

@@ -80,7 +80,7 @@ DEVICE_TEST_CASE("a file that was written for nvcc or PyTorch runs, and keeps it
   box.write("file.cu", foreign_source("for_torch"));
   CHECK(box.run_spec(spec_for_file("scale_kernel<T>", "x, out, 2, N")).verdict() == "ok");
   CHECK_HAS(box.run_spec(spec_for_file("with_accessors", "out")).verdict(),
-            "file.cu:19: 'with_accessors' needs PyTorch's torch::PackedTensorAccessor32");
+            "the kernel takes at::GenericPackedTensorAccessor<float");
   CHECK(box.kiln("new --json --from file.cu --kernel scale_kernel").verdict() == "ok");
 }
 

@@ -1,0 +1,42 @@
+// The half of a CUDA source that g++ builds. A kernel's body becomes a stub that reports its name and arguments, device
+// functions go, and each `<<<>>>` becomes a call. Comments and empty lines go too, so that no edit inside a kernel
+// changes the text.
+#pragma once
+
+#include "source/unit.hpp"
+
+namespace kiln {
+
+/// A function that is defined outside any class, and is no template.
+struct HostFunction {
+  std::string name;  ///< with its namespaces
+  Location where;
+  int last_line = 0;
+  std::vector<Named<std::string>> parameters;  ///< each with its default as written; either may be empty
+  bool launches = false;                       ///< itself, or through what it calls
+  bool is_called = false;                      ///< by any other but `main`
+
+  KILN_FIELDS(name, where, last_line, parameters, launches, is_called)
+};
+
+struct HostPart {
+  std::vector<SourceFile> files;        ///< the main file first
+  std::vector<std::vector<int>> lines;  ///< for each line of each file, the line of the unit's file that it was
+  std::vector<Location> launches;       ///< of each `<<<>>>` outside a macro, by the number that its call passes
+  std::vector<HostFunction> functions;
+  bool has_exports = false;  ///< through pybind11 or TORCH_LIBRARY
+  SourceMap map;
+
+  /// The user's place for a line of one of the files.
+  [[nodiscard]] std::optional<Location> locate(std::string_view file, int64_t line) const;
+};
+
+HostPart host_part_of(const Unit& unit);
+
+/// Where a parameter's declaration has its name, or would have it, and whether it does.
+std::pair<size_t, bool> find_parameter_name(std::span<const std::string_view> parameter);
+
+/// Fills in a part's functions, and whether it exports any, from its files.
+void outline_host_part(HostPart& part);
+
+}  // namespace kiln
