@@ -62,12 +62,13 @@ add_custom_command(
   VERBATIM)
 
 # Adds the .cpp files under each folder to a target. Most of a compile goes on library templates, which a folder's files
-# share, so each folder is one translation unit.
+# share, so each folder is one translation unit. A subfolder that is listed after its parent is a unit of its own.
 function(add_folders target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${KILN_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
   foreach(folder IN LISTS ARGN)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
-    cmake_path(GET folder FILENAME group)
+    string(REGEX REPLACE "^(runtime/device/host|runtime|tools)/" "" group "${folder}")
+    string(REPLACE "/" "_" group "${group}")
     target_sources(${target} PRIVATE ${sources})
     set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
   endforeach()
@@ -91,7 +92,7 @@ list(TRANSFORM program_layers PREPEND runtime/)
 
 # What the program and libkiln share.
 add_library(kiln_core STATIC embedded_files.cpp layers.checked)
-add_folders(kiln_core ${core_layers})
+add_folders(kiln_core ${core_layers} runtime/device/host/ptx runtime/device/host/ptx/instructions)
 target_include_directories(kiln_core PUBLIC runtime runtime/include)
 target_include_directories(kiln_core SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE "${KILN_CUDA_INCLUDE}"
                            "${KILN_CUDA_HOME}/extras/CUPTI/include")

@@ -82,7 +82,7 @@ variants:
       HELD: ceil_div(VECTORS, BLOCKS * CLUSTER_THREADS)
       BLOCKS_PER_SM: blocks_per_sm(CLUSTER_THREADS, 4 * HELD + 24)
     tune: {CLUSTER_THREADS: [128, 256, 512], BLOCKS: [2, 4, 8]}
-    when: arch >= 90 && !on_host && HELD <= 16
+    when: arch >= 90 && HELD <= 16
     steps:
       - kernel: cluster_softmax<T, HELD, CLUSTER_THREADS, BLOCKS, BLOCKS_PER_SM>
         source: softmax/cluster.cu

@@ -6,11 +6,6 @@ __host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / 
 
 // In float each of these is one instruction, good to two units in the last place, that takes subnormal numbers as zero.
 // The exact forms take several times as long.
-#ifdef __KILN_HOST__
-__device__ __forceinline__ float reciprocal(float x) { return 1 / x; }
-__device__ __forceinline__ float reciprocal_sqrt(float x) { return rsqrtf(x); }
-__device__ __forceinline__ float power_of_two(float x) { return exp2f(x); }
-#else
 __device__ __forceinline__ float reciprocal(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
@@ -25,7 +20,6 @@ __device__ __forceinline__ float power_of_two(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
-#endif
 
 __device__ __forceinline__ double reciprocal(double x) { return 1.0 / x; }
 __device__ __forceinline__ double reciprocal_sqrt(double x) { return rsqrt(x); }

@@ -9,9 +9,6 @@ namespace kiln {
 template <int Count, class T>
 __device__ __forceinline__ Vector<T, Count> load_shared_now(const T* from) {
   static_assert(sizeof(T) >= 4 && Count >= 2 && sizeof(T) * Count <= 16, "it loads two or four floats, or two doubles");
-#ifdef __KILN_HOST__
-  return *reinterpret_cast<const Vector<T, Count>*>(from);
-#else
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(from));
   Vector<T, Count> v;
   if constexpr (sizeof(T) == 8) {
@@ -25,7 +22,6 @@ __device__ __forceinline__ Vector<T, Count> load_shared_now(const T* from) {
                  : "memory");
   }
   return v;
-#endif
 }
 
 }  // namespace kiln

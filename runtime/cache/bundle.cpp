@@ -25,8 +25,9 @@ bool runs_on(const Target& built, const Target& device) {
 Bundle unpack_bundle(int version, std::string_view payload) {
   Bundle bundle = version == 1 ? unpack_bundle_v1(payload) : unpack<Bundle>(payload, PackFormat::named);
   if (bundle.spec_files.empty()) reject({}, "it holds no spec");
-  std::erase_if(bundle.targets,
-                [](const BundleTarget& entry) { return entry.target.on_host && entry.host_abi != host_abi_version; });
+  std::erase_if(bundle.targets, [](const BundleTarget& entry) {
+    return entry.target.on_host && (entry.host_abi < 1 || entry.host_abi > host_abi_version);
+  });
   return bundle;
 }
 

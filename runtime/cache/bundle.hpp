@@ -13,8 +13,8 @@
 
 namespace kiln {
 
-/// Of the calls that a kernel for the host device makes into Kiln. Those of another version cannot be run.
-inline constexpr int host_abi_version = 1;
+/// The form of kernels for the host device: 1 is native code, and 2 is PTX. Those of a later version cannot be run.
+inline constexpr int host_abi_version = 2;
 
 struct BundledKernel {
   std::string binary;  ///< a Binary, in the named form

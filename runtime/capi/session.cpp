@@ -24,12 +24,12 @@ Session::Session(SessionOptions options)
       builder_(*this, cache_) {}
 
 CompileOutcome Session::compile(const CompileJob& job, const Limits& limits) {
-  if (job.backend == Backend::nvrtc) ++compiles_;
+  ++compiles_;
   return compiler_->compile(job, limits);
 }
 
 LoadedKernels Session::load(std::span<const KernelSource> sources, const BuildOptions& options) {
-  const std::vector<BuiltKernel> built = builder_.build(sources, options);
+  const std::vector<BuiltKernel> built = build_kernels(sources, builder_, options);
   if (const auto warning = cache_.take_warning()) warn(*warning);
   const auto entered = device_->enter();
   return load_kernels(built, *device_);

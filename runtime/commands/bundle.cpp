@@ -86,7 +86,7 @@ class Collector {
     for (const KernelSource& source : plan.kernels) {
       const std::string identity = identity_of(source);
       if (!kernels_.contains(identity)) {
-        const BuiltKernel built = builder_.build({&source, 1}, workload_.build_options()).front();
+        const BuiltKernel built = build_kernels({&source, 1}, builder_, workload_.build_options()).front();
         kernels_.emplace(identity, to_bundled(built));
         interfaces_.emplace(identity, built);
       }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "compile/host_compiler.hpp"
 #include "execute/bound_program.hpp"
 #include "os/shared_library.hpp"
 #include "os/toolkit.hpp"
@@ -85,7 +84,7 @@ DoctorResult run_doctor(Compiler& compiler, const CacheSettings& cache) {
   for (const DeviceInfo& device : compiles ? list.devices : std::vector<DeviceInfo>{}) {
     const char* remedy =
         device.target.on_host
-            ? "nothing runs without a GPU; install g++ 11 or later, or name one with KILN_HOST_CXX"
+            ? "nothing runs without a GPU"
             : "the driver must be of the toolkit's major version or later, and both must know this GPU";
     runs = examine(device.id, remedy, [&] { return try_device(compiler, device.id); }) || runs;
   }

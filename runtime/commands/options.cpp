@@ -113,6 +113,7 @@ Options options_of(VerifyRequest& request) {
               {.choices = input_patterns}},
              {"--seed", "seed", &request.seed, "Replay an earlier run's inputs", {.least = 0}},
              {"--no-check", "check", &request.check, "Skip the reference"},
+             {"--allow-races", "allow_races", &request.allows_races, "On the host device, do not look for races"},
          };
 }
 

@@ -5,6 +5,7 @@
 #include "os/files.hpp"
 #include "select/selection.hpp"
 #include "tensor/npy.hpp"
+#include "verify/hazards.hpp"
 #include "verify/unusable_inputs.hpp"
 #include "verify/verifier.hpp"
 
@@ -165,6 +166,7 @@ class Run {
                             : "; the first launch had passed",
                         [&] { launch_and_verify(guarded, input_set, setup); });
     }
+    if (workload_.target.on_host && !request_.allows_races) check_for_races(guarded, mode_.is_trial, result_);
   }
 
   /// The times are kept only once the timed launches have passed: that of a wrong answer means nothing.

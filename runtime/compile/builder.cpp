@@ -6,7 +6,6 @@
 #include "base/pack.hpp"
 #include "base/text.hpp"
 #include "compile/architecture.hpp"
-#include "compile/host_compiler.hpp"
 #include "compile/options.hpp"
 #include "os/parallel.hpp"
 
@@ -26,8 +25,7 @@ Error failure_of(const CompileOutcome& outcome, const BuildTask& task) {
   if (!outcome.message.empty()) {
     return {outcome.status, kiln::format("{}: {}", task.job.name, outcome.message), task.map->step};
   }
-  return task.job.backend == Backend::host ? emulation_failure(outcome.binary.log, *task.map)
-                                           : compile_failure(outcome.binary.log, *task.map);
+  return compile_failure(outcome.binary.log, *task.map);
 }
 
 /// An entry whose checksum holds may still not be a binary; that is a miss too.
@@ -40,9 +38,7 @@ bool take_cached(BuildTask& task, Cache& cache, Reach reach) {
 
 void compile_once(BuildTask& task, Compiler& compiler, Cache& cache, const Limits& limits) {
   const Cache::Claim claim = cache.claim(task.key, Deadline(limits.compile_seconds));
-  // Code for the host is native, so none is taken from another machine.
-  const Reach reach = task.job.backend == Backend::nvrtc ? Reach::shared : Reach::local;
-  if (take_cached(task, cache, reach)) return;
+  if (take_cached(task, cache, Reach::shared)) return;
   const Stopwatch watch;
   CompileOutcome outcome = compiler.compile(task.job, limits);
   if (const auto arch = architecture_needed(task.job.arch, outcome.binary.log)) {
@@ -53,7 +49,7 @@ void compile_once(BuildTask& task, Compiler& compiler, Cache& cache, const Limit
   task.milliseconds = watch.seconds() * 1e3;
   task.binary = std::move(outcome.binary);
   task.binary.arch = task.job.arch;
-  cache.store(task.key, pack(task.binary), reach);
+  cache.store(task.key, pack(task.binary), Reach::shared);
 }
 
 std::vector<BuiltKernel> take_bundled(std::span<const KernelSource> sources, const BundleTarget& bundle) {
@@ -84,28 +80,22 @@ std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, c
 
   std::vector<BuildTask> tasks;
   std::map<Digest, size_t> task_of_key;
-  const auto add_tasks = [&](Backend backend) {
-    std::vector<size_t> indices;
-    for (size_t i = 0; i < sources.size(); ++i) {
-      CompileJob job{.backend = backend,
-                     .arch = choose_architecture(sources[i], units[i].files, options.target),
-                     .name = sources[i].name,
-                     .symbols = sources[i].symbols,
-                     .options = nvrtc_options(sources[i], options.limits.trust, units[i].files),
-                     .files = units[i].files,
-                     .system_headers = units[i].system_headers,
-                     .keep_ptx = options.keep_ptx,
-.members = sources[i].members};
-      if (options.line_info) job.options.emplace_back("-lineinfo");
-      const Digest key = keys_.key_of(job);
-      const auto [entry, fresh] = task_of_key.emplace(key, tasks.size());
-      if (fresh) tasks.push_back({.job = std::move(job), .key = key, .map = &units[i].map});
-      indices.push_back(entry->second);
-    }
-    return indices;
-  };
-  const std::vector<size_t> gpu_tasks = add_tasks(Backend::nvrtc);
-  const std::vector<size_t> host_tasks = options.target.on_host ? add_tasks(Backend::host) : std::vector<size_t>{};
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    CompileJob job{.arch = choose_architecture(sources[i], units[i].files, options.target),
+                   .name = sources[i].name,
+                   .symbols = sources[i].symbols,
+                   .options = nvrtc_options(sources[i], options.limits.trust, units[i].files),
+                   .files = units[i].files,
+                   .system_headers = units[i].system_headers,
+                   .keep_ptx = options.keep_ptx || options.target.on_host,
+                   .members = sources[i].members};
+    if (options.line_info || options.target.on_host) job.options.emplace_back("-lineinfo");
+    const Digest key = keys_.key_of(job);
+    const auto [entry, fresh] = task_of_key.emplace(key, tasks.size());
+    if (fresh) tasks.push_back({.job = std::move(job), .key = key, .map = &units[i].map});
+    indices.push_back(entry->second);
+  }
 
   std::vector<BuildTask*> misses;
   for (BuildTask& task : tasks) {
@@ -117,10 +107,9 @@ std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, c
 
   std::vector<BuiltKernel> kernels;
   for (size_t i = 0; i < sources.size(); ++i) {
-    BuildTask& task = tasks[gpu_tasks[i]];
+    BuildTask& task = tasks[indices[i]];
     kernels.push_back({.label = sources[i].label,
                        .binary = task.binary,
-                       .host_image = host_tasks.empty() ? "" : tasks[host_tasks[i]].binary.image,
                        .map = units[i].map,
                        .origin = std::exchange(task.origin, Origin::memory),
                        .compile_ms = std::exchange(task.milliseconds, 0),

@@ -11,8 +11,8 @@ namespace kiln {
 
 struct BuiltKernel {
   std::string label;
-  Binary binary;           ///< NVRTC's, on the host too: the signature and the figures are always the real ones
-  std::string host_image;  ///< set for a target on the host
+  Binary binary;           ///< for the host, with its PTX and that with line numbers
+  std::string host_image;  ///< native code for the host, from a bundle of Kiln 0.3
   SourceMap map;
   Origin origin = Origin::compiled;
   double compile_ms = 0;
@@ -36,7 +36,7 @@ class Builder {
  public:
   Builder(Compiler& compiler, Cache& cache) : compiler_(compiler), cache_(cache) {}
 
-  /// Builds in parallel, and each distinct job once. Of several failures NVRTC's come first, then the earliest.
+  /// Builds in parallel, and each distinct job once. Of several failures it gives the earliest.
   std::vector<BuiltKernel> build(std::span<const KernelSource> sources, const BuildOptions& options);
 
   [[nodiscard]] Cache& cache() const { return cache_; }

@@ -5,11 +5,8 @@
 
 namespace kiln {
 
-enum class Backend { nvrtc, host };
-
 /// Everything that a compiler is told. It holds no path, and its packed form is the bulk of the cache key.
 struct CompileJob {
-  Backend backend = Backend::nvrtc;
   std::string arch;
   std::string name;
   std::vector<std::string> symbols;
@@ -19,7 +16,7 @@ struct CompileJob {
   bool keep_ptx = false;
   std::vector<std::string> members;
 
-  KILN_FIELDS(backend, arch, name, symbols, options, files, system_headers, keep_ptx, members)
+  KILN_FIELDS(arch, name, symbols, options, files, system_headers, keep_ptx, members)
 };
 
 /// What a kernel takes of the GPU, and what it demands of a launch.
@@ -27,25 +24,26 @@ struct Resources {
   int64_t registers = 0;
   int64_t shared_bytes = 0;  ///< static
   int64_t stack_bytes = 0;
-  int64_t spill_bytes = 0;  ///< stored, for each thread, with the functions that it calls
-  int64_t max_threads = 0;  ///< from __launch_bounds__, or 0
-  int64_t max_cluster_blocks = 0;     ///< the same
-  std::optional<Dim3> block;          ///< from __block_size__
-  std::optional<Dim3> cluster;        ///< from that, or from __cluster_dims__
+  int64_t spill_bytes = 0;         ///< stored, for each thread, with the functions that it calls
+  int64_t max_threads = 0;         ///< from __launch_bounds__, or 0
+  int64_t max_cluster_blocks = 0;  ///< the same
+  std::optional<Dim3> block;       ///< from __block_size__
+  std::optional<Dim3> cluster;     ///< from that, or from __cluster_dims__
   bool needs_cluster = false;
   bool grid_counts_clusters = false;  ///< for the driver; a Geometry's grid always counts blocks
 
-  KILN_FIELDS(registers, shared_bytes, stack_bytes, spill_bytes, max_threads, max_cluster_blocks, block, cluster, needs_cluster, grid_counts_clusters)
+  KILN_FIELDS(registers, shared_bytes, stack_bytes, spill_bytes, max_threads, max_cluster_blocks, block, cluster,
+              needs_cluster, grid_counts_clusters)
 };
 
 struct Binary {
-  std::string image;  ///< a cubin, or a shared object for the host
+  std::string image;  ///< a cubin
   std::string ptx;
   std::string entry;                 ///< the kernel's mangled name
   std::vector<std::string> symbols;  ///< the mangled names of the job's symbols
   std::string signature;             ///< the parameter types, separated by commas
   Resources resources;
-  std::string log;  ///< as the compiler wrote it, in terms of the unit's files
+  std::string log;                          ///< as the compiler wrote it, in terms of the unit's files
   std::vector<Named<std::string>> members;  ///< the layout of each of the job's
   std::string arch;                         ///< that it was built for
 

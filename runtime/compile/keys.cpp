@@ -3,7 +3,6 @@
 #include <set>
 
 #include "base/pack.hpp"
-#include "compile/host_compiler.hpp"
 #include "os/elf.hpp"
 #include "os/files.hpp"
 #include "source/includes.hpp"
@@ -16,18 +15,6 @@ namespace {
 constexpr int recipe_version = 4;
 
 }  // namespace
-
-const std::string& KeyMaker::compiler_identity(Backend backend) {
-  std::string& identity = identities_[backend];
-  if (!identity.empty()) return identity;
-  if (backend == Backend::nvrtc) {
-    identity = pack(build_id(toolkit_->library("nvrtc")), build_id(toolkit_->library("nvrtc-builtins")));
-  } else {
-    identity =
-        pack(build_id(find_host_compiler()), sha256(pack(host_shims())), header_tree_digest("vector_functions.h"));
-  }
-  return identity;
-}
 
 const Digest& KeyMaker::header_tree_digest(const std::string& name) {
   if (const auto known = header_trees_.find(name); known != header_trees_.end()) return known->second;
@@ -64,7 +51,10 @@ Digest KeyMaker::key_of(const CompileJob& job) {
   {
     const std::scoped_lock lock(mutex_);
     if (!toolkit_) toolkit_ = find_toolkit();
-    key(compiler_identity(job.backend));
+    if (compiler_identity_.empty()) {
+      compiler_identity_ = pack(build_id(toolkit_->library("nvrtc")), build_id(toolkit_->library("nvrtc-builtins")));
+    }
+    key(compiler_identity_);
     for (const std::string& name : headers.from_toolkit) key(bytes_of(header_tree_digest(name)));
   }
   return sha256(key.bytes);

@@ -15,12 +15,11 @@ class KeyMaker {
   Digest key_of(const CompileJob& job);
 
  private:
-  const std::string& compiler_identity(Backend backend);
   const Digest& header_tree_digest(const std::string& name);
 
   std::optional<Toolkit> toolkit_;  ///< found on first use: kernels from a bundle need none
   std::mutex mutex_;
-  std::map<Backend, std::string> identities_;
+  std::string compiler_identity_;
   std::map<std::string, Digest> header_trees_;
 };
 

@@ -1,13 +1,10 @@
 #include "compile/local_compiler.hpp"
 
 #include <future>
-#include "compile/host_compiler.hpp"
-#include "os/files.hpp"
 
 namespace kiln {
 
 CompileOutcome LocalCompiler::compile(const CompileJob& job, const Limits& limits) {
-  if (job.backend == Backend::host) return compile_for_host(job, find_toolkit(), ScratchFolder().path(), limits);
   {
     const std::scoped_lock lock(mutex_);
     if (!nvrtc_) nvrtc_.emplace(find_toolkit());

@@ -7,12 +7,9 @@
 #include <future>
 #include <thread>
 
-#include <atomic>
-#include <filesystem>
 #include "base/fields.hpp"
 #include "base/pack.hpp"
 #include "base/text.hpp"
-#include "compile/host_compiler.hpp"
 #include "compile/nvrtc.hpp"
 #include "os/channel.hpp"
 #include "os/confine.hpp"
@@ -23,35 +20,14 @@ namespace {
 
 struct CompileMessage {
   CompileJob job;
-  std::string folder;  ///< the pool's, so that a killed worker leaves nothing behind
   int64_t log_bytes = 0;
   int64_t memory_bytes = 0;
 
-  KILN_FIELDS(job, folder, log_bytes, memory_bytes)
+  KILN_FIELDS(job, log_bytes, memory_bytes)
 };
 
 std::string memory_advice(int64_t bytes) {
   return kiln::format("it may use {} of memory (--compile-memory)", format_bytes(bytes));
-}
-
-Confinement confinement_of(const CompileMessage& request, const Toolkit& toolkit) {
-  Confinement confinement{toolkit.include_folders};
-  if (request.job.backend == Backend::nvrtc) return confinement;
-  const std::string prefix = folder_of(folder_of(real_path(find_host_compiler())));
-  for (const std::string& root : {prefix, std::string("/usr"), std::string("/")}) {
-    for (const char* part : {"bin", "include", "lib", "lib64", "libexec"})
-      confinement.readable.push_back(path_in(root, part));
-  }
-  confinement.readable.emplace_back("/etc/ld.so.cache");
-  confinement.writable = {request.folder, "/dev/null"};
-  return confinement;
-}
-
-/// Removes the folder of a pool that has died. It is renamed first, so that a running compiler can add nothing to it.
-void remove_abandoned(const std::string& folder) {
-  std::error_code error;
-  std::filesystem::rename(folder, folder + "-abandoned", error);
-  if (!error) std::filesystem::remove_all(folder + "-abandoned", error);
 }
 
 /// The compilers that a worker keeps between its orders.
@@ -61,13 +37,11 @@ struct Compilers {
   std::optional<NvrtcCompiler> nvrtc;
 
   CompileOutcome compile(const CompileMessage& request, const Limits& limits) {
-    const bool is_for_host = request.job.backend == Backend::host;
     if (!toolkit) toolkit = find_toolkit();
-    if (!is_for_host && !nvrtc) nvrtc.emplace(*toolkit);
+    if (!nvrtc) nvrtc.emplace(*toolkit);
     const auto work = [&] {
-      if (confined) confine_this_thread(confinement_of(request, *toolkit));
-      return is_for_host ? compile_for_host(request.job, *toolkit, request.folder, limits)
-                         : nvrtc->compile(request.job, limits);
+      if (confined) confine_this_thread({toolkit->include_folders});
+      return nvrtc->compile(request.job, limits);
     };
     // Confinement is for good, so each order has a thread of its own.
     return confined ? std::async(std::launch::async, work).get() : work();
@@ -114,13 +88,11 @@ std::unique_ptr<CompilerPool::Worker> CompilerPool::take_worker() {
 }
 
 CompileOutcome CompilerPool::compile(const CompileJob& job, const Limits& limits) {
-  std::optional<ScratchFolder> scratch;
-  if (job.backend == Backend::host) scratch.emplace();
   std::unique_ptr<Worker> worker = take_worker();
   worker->child.limit_memory(limits.compile_bytes);
 
   const Deadline deadline(limits.compile_seconds);
-  const CompileMessage request{job, scratch ? scratch->path() : "", limits.log_bytes, limits.compile_bytes};
+  const CompileMessage request{job, limits.log_bytes, limits.compile_bytes};
   const auto reply = worker->channel.send(pack(request)) ? worker->channel.receive(deadline) : std::nullopt;
   if (reply) {
     const std::scoped_lock lock(mutex_);
@@ -137,21 +109,15 @@ CompileOutcome CompilerPool::compile(const CompileJob& job, const Limits& limits
 
 void serve_compiles(bool confined) {
   const Channel channel(own_descriptor(STDIN_FILENO));
-  std::atomic<std::shared_ptr<const std::string>> folder;
   std::thread([&] {
-    if (!channel.hangs_up(Deadline::never())) return;
-    if (const auto left = folder.load()) remove_abandoned(*left);
-    // The worker leads its process group, so this also ends a g++ that is still running.
-    kill(-getpid(), SIGKILL);
+    if (channel.hangs_up(Deadline::never())) kill(-getpid(), SIGKILL);
   }).detach();
 
   Compilers compilers{confined};
   while (const auto message = channel.receive(Deadline::never())) {
     const auto request = unpack<CompileMessage>(*message);
-    folder = std::make_shared<const std::string>(request.folder);
     if (!channel.send(pack(answer(request, compilers)))) break;
   }
-  if (const auto left = folder.load()) remove_abandoned(*left);
   _exit(0);
 }
 

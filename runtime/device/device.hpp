@@ -7,6 +7,7 @@
 #include "base/fields.hpp"
 #include "base/watchdog.hpp"
 #include "compile/builder.hpp"
+#include "device/access_checks.hpp"
 #include "device/counters.hpp"
 
 namespace kiln {
@@ -38,7 +39,7 @@ inline Address address_of(const Matrices& matrices, DType dtype, Regions regions
   return regions[matrices.tensor].address + (matrices.offset + index * matrices.batch_stride) * size_of(dtype);
 }
 
-/// The order in which an emulated block's threads get their turns.
+/// The order in which an emulated block's warps get their turns.
 enum class ThreadOrder { ascending, descending, shuffled };
 
 /// A CUDA stream, or its emulation, and the deadline for the work on it.
@@ -46,6 +47,8 @@ struct Stream {
   void* handle = nullptr;  ///< a CUstream; the device's own if null
   Deadline deadline = Deadline::never();
   ThreadOrder order = ThreadOrder::ascending;
+  RaceCheck* races = nullptr;
+  UnsetReadCheck* unset_reads = nullptr;
 };
 
 /// A step with everything decided and allocated, so that enqueueing it is cheap and can be captured in a graph.

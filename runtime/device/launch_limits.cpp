@@ -66,10 +66,6 @@ void check_launch(const Geometry& geometry, const Resources& resources, const Ta
     fail(Status::unsupported, {}, "a dependent launch needs sm_90 or later, and this is {}", target.arch_name);
   }
   if (cluster) check_cluster(*cluster, grid, resources, target);
-  if (target.on_host && (cluster || cooperative)) {
-    fail(Status::unsupported, {}, "the host device cannot emulate {}",
-         cluster ? "thread block clusters" : "a cooperative launch");
-  }
 }
 
 }  // namespace kiln

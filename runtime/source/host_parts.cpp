@@ -195,9 +195,8 @@ class HostCodeFilter {
         keep(part);
       } else if (use.is_call && !has_token(tokens, "<<<")) {
         // A function that a kernel calls stays, so that the compiler can say that it lacks __device__. A namesake of
-        // device code is its launcher or its reference, unless it is the form for the host device.
-        if (!has_plain_form || has_token(tokens, "constexpr") || contains(*part.file->text, "__KILN_HOST__"))
-          keep(part);
+        // device code is its launcher or its reference.
+        if (!has_plain_form || has_token(tokens, "constexpr")) keep(part);
       }
     }
   }

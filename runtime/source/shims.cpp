@@ -62,11 +62,7 @@ std::vector<Named<std::string>> one_line_declarations() {
     for (const std::string_view line : split(file.text, '\n')) {
       if (!line.starts_with("typedef ") && !line.starts_with("#define ")) continue;
       const std::string name(line.starts_with('#') ? identifiers(line)[1] : identifiers(line).back());
-      // The host's C library may have declared it already, with `long` for `long long`.
-      const std::string on_host = replace_all(std::string(line), "long long", "long");
-      declarations.push_back(
-          {name, on_host == line ? kiln::format("#ifndef {}\n{}\n#endif\n", name, line)
-                                 : kiln::format("#ifdef __KILN_HOST__\n{}\n#else\n{}\n#endif\n", on_host, line)});
+      declarations.push_back({name, kiln::format("#ifndef {}\n{}\n#endif\n", name, line)});
     }
   }
   return declarations;
@@ -82,11 +78,10 @@ std::vector<Named<std::string>> implicit_names() {
     for (const char* lanes : {"2", "4"})
       names.push_back({replace_all(std::string(info.cpp_vector), "#", lanes), include});
   }
-  // Emulated grids never overlap.
   for (const auto& [name, instruction] : {std::pair{"cudaGridDependencySynchronize", "wait"},
                                           {"cudaTriggerProgrammaticLaunchCompletion", "launch_dependents"}}) {
     names.push_back(
-        {name, kiln::format("#if defined __KILN_HOST__\n#define {0}() (void)0\n#elif defined __CUDACC_RTC__\n"
+        {name, kiln::format("#ifdef __CUDACC_RTC__\n"
                             "#define {0}() [] {{ asm volatile(\"griddepcontrol.{1};\" ::: \"memory\"); }}()\n#endif\n",
                             name, instruction)});
   }

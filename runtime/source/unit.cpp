@@ -188,7 +188,7 @@ class Gatherer {
       const std::string header(include.name);
       if (const auto path = find(include, folder)) {
         result += add_file(*path, where);
-      } else if (!is_for_host_ && is_host_header(header) && !contains(text, "__KILN_HOST__")) {
+      } else if (!is_for_host_ && is_host_header(header)) {
         if (stand_in_.empty()) stand_in_ = add_named("host", "");
         result += stand_in_;
       } else if (trust_.files && (header.starts_with('/') || contains(header, ".."))) {

@@ -5,12 +5,14 @@
 
 #include "base/text.hpp"
 #include "verify/diagnosis/alterations.hpp"
+#include "verify/hazards.hpp"
 
 namespace kiln {
 namespace {
 
 constexpr double alteration_seconds = 3;
 constexpr size_t most_matches = 3;
+constexpr std::array<std::string_view, 4> leading_kinds{"stale", "race", "unset_read", "nondeterministic"};
 
 /// Whether the wrong outputs would have passed against these.
 bool would_pass(const std::vector<WrongOutput>& failures, const Arrays& others) {
@@ -100,6 +102,7 @@ std::vector<Finding> experiment(const WrongLaunch& launch, VerifyResult& result)
              "it is the answer for the inputs of an earlier launch: look for a result that is kept in a __device__ or "
              "static variable"}};
   }
+  if (const auto hazard = find_hazard(launch)) return {*hazard};
   if (const auto race = find_race(launch)) return {*race};
   const bool is_finite = std::isfinite(compare(failures[0].got, failures[0].expected, {}).max_abs_error);
   if (!is_finite || !launch.checker.reference.computes(failures[0].output) || !is_distinctive(failures[0])) return {};
@@ -118,7 +121,7 @@ std::string explain(const WrongLaunch& launch, VerifyResult& result) {
   }
   // What the data shows by itself is plainer than an altered input, unless the data cannot be relied on.
   std::vector<Finding>& findings = result.diagnoses[0].findings;
-  const bool leads = !found.empty() && (found[0].kind == "stale" || found[0].kind == "nondeterministic");
+  const bool leads = !found.empty() && std::ranges::count(leading_kinds, found[0].kind) > 0;
   findings.insert(leads ? findings.begin() : std::ranges::find_if_not(findings, &Finding::is_cause), found.begin(),
                   found.end());
   const bool adds_to_message =

@@ -5,11 +5,14 @@
 
 #include "base/text.hpp"
 #include "execute/tensor_memory.hpp"
+#include "os/parallel.hpp"
 #include "verify/nan_pivots.hpp"
 
 namespace kiln {
 namespace {
 
+/// A launch whose accesses are watched may take this many times as long, and that on one core.
+constexpr double watched_slowdown = 20;
 constexpr int64_t guard_bytes = 16 << 10;
 /// The most that any load or store needs. A tensor ends less than this far from the guard_page after it.
 constexpr int64_t guard_page_alignment = 32;
@@ -53,7 +56,7 @@ GuardedProgram::GuardedProgram(const Program& program, Device& device, TimeLimit
     device.write(slot.address + tensor.bytes(), pattern.data(), slot.guard_after);
     regions.push_back({tensor.name, slot.address, tensor.bytes()});
   }
-  // On the host, loading runs a kernel's static initialisers.
+  // On the host, loading runs a native kernel's static initialisers.
   auto armed = device.info().target.on_host ? device.watchdog->arm(limit) : Handle<int>();
   LoadedKernels kernels = load_kernels(program.kernels, device);
   armed = {};
@@ -120,12 +123,17 @@ void GuardedProgram::reset(const LaunchSetup& setup) {
 }
 
 void GuardedProgram::within_limit(const LaunchSetup& setup, const std::function<void(const Stream&)>& work) const {
-  const auto armed = device_.watchdog->arm(limit_);
+  TimeLimit limit = limit_;
+  if (setup.races != nullptr || setup.unset_reads != nullptr) limit.seconds *= watched_slowdown * core_count();
+  const auto armed = device_.watchdog->arm(limit);
   try {
-    work({.deadline = Deadline(limit_.seconds), .order = setup.order});
+    work({.deadline = Deadline(limit.seconds),
+          .order = setup.order,
+          .races = setup.races,
+          .unset_reads = setup.unset_reads});
   } catch (const Error& error) {
     if (error.status != Status::timeout) throw;
-    fail(Status::timeout, error.where, "timed out after {} s ({}): {}", limit_.seconds, limit_.flag, error.what());
+    fail(Status::timeout, error.where, "timed out after {} s ({}): {}", limit.seconds, limit.flag, error.what());
   }
 }
 

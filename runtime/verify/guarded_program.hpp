@@ -12,6 +12,8 @@ struct LaunchSetup {
   /// Floats are poisoned with NaN. Any integer may be a right answer, so passes differ in what they poison those with.
   uint8_t integer_poison = 0xa5;
   uint8_t float_poison = 0xff;
+  RaceCheck* races = nullptr;
+  UnsetReadCheck* unset_reads = nullptr;
 };
 
 /// For the launches that follow a first one, such as those that are timed.

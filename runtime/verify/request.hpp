@@ -10,8 +10,9 @@ struct VerifyRequest : Request {
   double input_scale = 1;
   bool check = true;
   std::string pattern;  ///< one of `input_patterns`, or empty
+  bool allows_races = false;
 
-  KILN_FIELDS_AFTER(Request, seed, input_scale, check, pattern)
+  KILN_FIELDS_AFTER(Request, seed, input_scale, check, pattern, allows_races)
 };
 
 }  // namespace kiln

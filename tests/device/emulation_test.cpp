@@ -41,8 +41,9 @@ DEVICE_TEST_CASE("a reduction with its barriers is right") {
 
 TEST_CASE("a missing barrier is a wrong result, whichever thread would have to go first") {
   CHECK(Sandbox().run_spec(reduction(""))["status"] == "wrong_result");
-  CHECK_HAS(verdict_of("__shared__ float two; if (threadIdx.x == 0) two = 2; out[i] = two * x[i];"),
-            "a barrier may be missing");
+  CHECK_HAS(
+      verdict_of("__shared__ volatile float two; if (threadIdx.x == 0) two = 2; __syncwarp(); out[i] = two * x[i];"),
+      "a barrier may be missing");
 }
 
 TEST_CASE("a bad access names the line, the tensor, the thread and the block") {
@@ -51,12 +52,13 @@ TEST_CASE("a bad access names the line, the tensor, the thread and the block") {
         "in thread (2, 0, 0) of block (1, 0, 0)");
   CHECK_HAS(verdict_of("out[i] = __ldg(x + i - 1);"), "spec.yaml:14: out-of-bounds read of 4 bytes at byte -4 of 'x'");
   CHECK_HAS(verdict_of("atomicAdd(out + i + 100000, 1);"), "at byte 400000 of 'out'");
-  CHECK_HAS(verdict_of("memcpy(out, x, 4 * n + 4);"), "out-of-bounds read of 1028 bytes");
-  CHECK_HAS(
-      verdict_of("out[i] = reinterpret_cast<const float4*>(x + 1)->y;"),
-      "spec.yaml:14: misaligned access: 'const struct float4' needs 16-byte alignment and is used at byte 4 of 'x'");
+  CHECK_HAS(verdict_of("memcpy(out, x, 4 * n + 4);"), "at byte 1024 of 'x'");
+  CHECK_HAS(verdict_of("const float4 v = *reinterpret_cast<const float4*>(x + 1); out[i] = v.x + v.y + v.z + v.w;"),
+            "spec.yaml:14: misaligned access: a read that needs 16-byte alignment is at byte 4 of 'x'");
   CHECK_HAS(verdict_of("__shared__ float s[100]; s[threadIdx.x] = 1; out[i] = s[0];"),
-            "out-of-bounds index 100 into an array of type 'float [100]' in thread (100, 0, 0)");
+            "at byte 400 of __shared__ 's', which has 400 bytes, in thread (100, 0, 0)");
+  CHECK_HAS(verdict_of("float own[8]; for (int k = 0; k < n; ++k) own[k] = x[k]; out[i] = own[i % 8];"),
+            "at byte 32 of the thread's local memory, which has 32 bytes");
   CHECK_HAS(verdict_of("extern __shared__ float s[]; s[threadIdx.x] = 1;", "grid: 2, block: 128, shared: 128"),
             "at byte 128 of dynamic shared memory, which has 128 bytes");
 }
@@ -77,17 +79,23 @@ TEST_CASE("a barrier that is never reached is an error") {
   CHECK(verdict_of("if (i == 200) return;\n__syncthreads();") ==
         "runtime_error: spec.yaml:15: this barrier is never reached by thread (72, 0, 0) of block (1, 0, 0): "
         "it has already returned");
-  CHECK_HAS(verdict_of("if (i < 64) __syncthreads();\nelse __syncthreads();"),
+  CHECK_HAS(verdict_of("if (i < 64) __syncthreads();\nelse asm volatile(\"bar.sync 1;\");"),
             "waits at another barrier, spec.yaml:15");
+  CHECK_HAS(verdict_of("if (threadIdx.x < 32) asm volatile(\"bar.sync 1, 64;\");"),
+            "this barrier is for 64 threads, and only 32 of block (0, 0, 0) ever reach it");
   CHECK_HAS(verdict_of("if (i % 2) __syncwarp(); __syncthreads();"), "never reach this warp operation");
   CHECK_HAS(verdict_of("__shfl_sync(1, i, 0);"), "mask leaves out the lane");
 }
 
 TEST_CASE("Kiln survives whatever a kernel does") {
-  CHECK_HAS(Sandbox().run_spec(doubling_spec("if (i == 133) while (true) {}"), "--timeout 0.2").verdict(),
+  CHECK_HAS(Sandbox()
+                .run_spec(doubling_spec("if (i == 133) for (const auto t = clock64(); clock64() - t < 20e9;) {}"),
+                          "--timeout 0.2")
+                .verdict(),
             "timeout: spec.yaml:14: timed out after 0.2 s (--timeout): the kernel was still running in thread (5, 0, "
             "0) of block (1, 0, 0)");
   CHECK_HAS(verdict_of("assert(i != 9);"), "spec.yaml:14: the assertion 'i != 9' failed in thread (9, 0, 0)");
+  CHECK_HAS(verdict_of("out[i] = n / (i - 7);"), "spec.yaml:14: an integer division by zero in thread (7, 0, 0)");
   CHECK_HAS(verdict_of("__trap();"), "__trap() was called");
   CHECK_HAS(
       verdict_of("out[i] = down(n);", "grid: 2, block: 128",
@@ -103,25 +111,32 @@ DEVICE_TEST_CASE("a thread may spin until another writes") {
   CHECK(Sandbox(device).run_spec(doubling_spec(body)).verdict() == "ok");
 }
 
-TEST_CASE("what cannot be emulated is named") {
-  const std::string prefix = "the host device cannot emulate ";
-  CHECK(verdict_of("asm(\"add.f32 %0, %1, %1;\" : \"=f\"(out[i]) : \"f\"(x[i]));") ==
-        "unsupported: spec.yaml:14: " + prefix + "inline PTX");
-  CHECK_HAS(verdict_of("asm volatile(\"bar.sync 0;\");"), prefix + "inline PTX");
-  CHECK(verdict_of("", "grid: 2, block: 128", "#include <cub/warp/warp_reduce.cuh>") ==
-        "unsupported: spec.yaml:12: " + prefix + "CUB");
-  CHECK_HAS(verdict_of("", "grid: 2, block: 128, cluster: 2"), prefix + "thread block clusters");
-  CHECK_HAS(verdict_of("", "grid: 2, block: 128", "__cluster_dims__(2)"), prefix + "thread block clusters");
-  CHECK_HAS(verdict_of("out[i] = __vadd2(i, n);"), "'__vadd2' was not declared");
+constexpr std::string_view fetches = "out[i] = 2 * tex1Dfetch<float>(n, i);";
+
+TEST_CASE("what cannot be emulated is named, if the kernel can reach it") {
+  const std::string prefix = "unsupported: spec.yaml:14: the host device cannot emulate ";
+  CHECK(verdict_of(fetches) == prefix + "the instruction 'tex.1d.v4.f32.s32'");
+  CHECK(verdict_of("*reinterpret_cast<void**>(out) = malloc(4);") == prefix + "a call of 'malloc'");
+  CHECK(verdict_of("out[i] = lerp(0, x[i], 2);", "grid: 2, block: 128",
+                   "__global__ void time(float* out) { *out = tex1Dfetch<float>(1, 0); } "
+                   "__device__ float lerp(float a, float b, float t) { return a + t * (b - a); }") == "ok");
+}
+
+TEST_CASE("the GPU's path runs, and that for __KILN_HOST__ only if it cannot") {
+  CHECK(verdict_of("#if __CUDA_ARCH__ == 900 && !defined __KILN_HOST__\nout[i] = 2 * x[i];\n#endif\n") == "ok");
+  const Outcome outcome = Sandbox().run_spec(
+      doubling_spec(kiln::format("#ifdef __KILN_HOST__\nout[i] = 2 * x[i];\n#else\n{}\n#endif\n", fetches)));
+  CHECK(outcome.verdict() == "ok");
+  CHECK_HAS(outcome["warnings/0"], "so the code for __KILN_HOST__ ran in its place");
 }
 
 TEST_CASE("automatic choice passes over a variant that cannot be emulated") {
-  const std::string spec = doubling_spec("asm volatile(\"bar.sync 0;\");") +
-                           "  portable: {steps: [{map: out(i), code: 'return x(i) + x(i);'}]}\n";
+  const std::string spec =
+      doubling_spec(fetches) + "  portable: {steps: [{map: out(i), code: 'return x(i) + x(i);'}]}\n";
   const Outcome outcome = Sandbox().run_spec(spec);
   CHECK(outcome.verdict() == "ok");
   CHECK(outcome["variant"] == "portable");
-  CHECK_HAS(outcome["skipped/mine"], "inline PTX");
+  CHECK_HAS(outcome["skipped/mine"], "tex.1d");
   CHECK(Sandbox().run_spec(spec, "--variant mine").code == 5);
 }
 

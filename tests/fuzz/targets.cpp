@@ -13,10 +13,10 @@
 #include "cache/entry.hpp"
 #include "cache/redis.hpp"
 #include "compile/diagnostics.hpp"
-#include "compile/host_compiler.hpp"
 #include "compile/options.hpp"
 #include "compile/resources.hpp"
 #include "compile/sanitizer_log.hpp"
+#include "device/host/ptx/kernel.hpp"
 #include "os/files.hpp"
 #include "plan/plan.hpp"
 #include "select/tuning_record.hpp"
@@ -126,11 +126,12 @@ void parse_source(std::string_view bytes) {
 void parse_log(std::string_view bytes) {
   const SourceMap map{{"spec.yaml", 3}, {{"kiln.unit/k1.code", {"spec.yaml", 9}}}};
   compile_failure(bytes, map);
-  emulation_failure(bytes, map);
   read_sanitizer_log(bytes, [&](std::string_view, const Location& place) { return map.locate(place); });
   read_resources("k", bytes, bytes);
   parse_signature(bytes);
 }
+
+void parse_ptx(std::string_view bytes) { ptx::check_supported({.binary = {.ptx = std::string(bytes), .entry = "k"}}); }
 
 void parse_stored(std::string_view bytes) {
   tolerate([&] { read_tuning_record(MemoryFile(bytes).path()); });
@@ -191,7 +192,7 @@ void tolerant(std::string_view bytes) {
   tolerate([&] { parse(bytes); });
 }
 
-constexpr std::array<FuzzTarget, 13> targets{{
+constexpr std::array<FuzzTarget, 14> targets{{
     {"expression", tolerant<parse_expression>,
      [](const std::string&) -> Seeds {
        return {"T == f32 && N > 1_000 ? ceil_div(N, 0x10) << 2 : -round_up(N, 8) % 3", "K[:, 1:N:2, -1]",
@@ -222,6 +223,8 @@ constexpr std::array<FuzzTarget, 13> targets{{
      }},
     {"log", tolerant<parse_log>,
      [](const std::string& root) { return files_in(root, {"tests/fixtures/logs"}, ".txt"); }},
+    {"ptx", tolerant<parse_ptx>,
+     [](const std::string& root) { return files_in(root, {"tests/fixtures/kernels/ptx"}, ".ptx"); }},
     {"stored", tolerant<parse_stored>,
      [](const std::string& root) {
        return Seeds{format_fixtures(root, ".json").at(0), format_fixtures(root, ".kiln").at(0),

@@ -74,8 +74,8 @@ DEVICE_TEST_CASE("a launch beyond the limits is refused with the limit") {
             "__launch_bounds__ allows 64");
 }
 
-GPU_TEST_CASE("clusters and cooperative launches") {
-  const Sandbox box("cuda:0");
+HOPPER_DEVICE_TEST_CASE("clusters and cooperative launches") {
+  const Sandbox box(device);
   const char* groups = "#include <cooperative_groups.h>";
   CHECK(box.run_spec(doubling_spec("out[i] = x[i] * cooperative_groups::this_cluster().num_blocks();",
                                    "grid: 2, block: 128, cluster: 2", groups))

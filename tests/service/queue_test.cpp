@@ -85,7 +85,7 @@ TEST_CASE("a dead worker's job is claimed twice at most, and a kernel's own cras
   CHECK_HAS(service.get(job + "?wait=60")["result/error/message"], "3 workers died");
 
   redis.call("CONFIG RESETSTAT");
-  CHECK_HAS(service.post("run", {{"spec", doubling_spec(on_host("__builtin_abort();"))}}).verdict(), "runtime_error");
+  CHECK_HAS(service.post("run", {{"spec", doubling_spec("__trap();")}}).verdict(), "runtime_error");
   CHECK_HAS(redis.call("INFO commandstats").text, "cmdstat_hincrby:calls=1,");
   CHECK(is_empty(redis));
 }

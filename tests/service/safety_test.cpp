@@ -59,7 +59,6 @@ DEVICE_TEST_CASE("a request cannot read a planted file by path, #include or #lin
   const std::string by_line = "#line 1 \"" + planted + "\"\nundeclared;";
   specs.insert(specs.end(), {with_code(by_macro), with_code(by_line),
                              with_code("#include NAME", ", options: ['-DNAME=\"" + planted + "\"']")});
-  if (device == "host") specs.insert(specs.end(), {with_code(on_host(by_macro)), with_code(on_host(by_line))});
   for (const std::string& spec : specs) {
     INFO(spec);
     const Outcome remote = service.post("run", {{"spec", spec}, {"render", {"text"}}});

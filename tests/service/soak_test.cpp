@@ -23,7 +23,7 @@ Errand errand(int64_t number, bool on_gpu) {
   Errand found = with(doubles, "ok");
   switch (number % 60) {
     case 0: found = with("out[i - (1LL << 40)] = 0;", "runtime_error"); break;
-    case 10: found = with(on_gpu ? "__trap();" : on_host("__builtin_abort();"), "runtime_error"); break;
+    case 10: found = with("__trap();", "runtime_error"); break;
     case 20:
       found = with(spin_for(5), "timeout");
       found.body["timeout"] = 0.05;

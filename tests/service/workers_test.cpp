@@ -18,30 +18,23 @@ std::string spec_with(const std::vector<Named<std::string>>& variants, const std
 
 }  // namespace
 
-TEST_CASE("check survives a kernel that ends its process, whatever that prints and exits with") {
-  const Sandbox box;
-  box.write("spec.yaml",
-            spec_with({{"aborts", on_host("__builtin_abort();")},
-                       {"lies", on_host(R"(__builtin_printf("{\"status\": \"ok\"}\n"); __builtin_exit(0);)")},
-                       {"right", doubles}}));
-  const Outcome outcome = box.ask("check", "spec.yaml --trials 2");
-  CHECK(outcome.code == 4);
-  CHECK_HAS(outcome["checks/0/failure/error/message"], "the worker process ended (signal 6)");
-  CHECK_HAS(outcome["checks/1/failure/error/message"], "(exit code 0) before it gave a verdict");
-  CHECK_HAS(outcome["checks/1/replay"], "--variant lies");
-  CHECK_HAS(outcome.errors, R"({"status": "ok"})");
+TEST_CASE("check survives the end of its worker, and takes no verdict from what a kernel prints") {
+  Sandbox box;
+  box.use_own_cache();
+  box.write("spec.yaml", spec_with({{"killed", spin_for(20)},
+                                    {"lies", R"(printf("{\"status\": \"ok\"}\n"); __trap();)"},
+                                    {"right", doubles}}));
+  Daemon check(box.command(Sandbox::kiln_words("check spec.yaml --trials 2 --device host --json")));
+  // A worker that has compiled a kernel has taken the job.
+  REQUIRE(eventually([&] { return box.kiln("cache --json").number("entries") > 0; }));
+  for (const pid_t worker : children_of(check.pid())) kill(worker, SIGKILL);
+  std::string printed;
+  for (std::string line; !(line = check.read_line()).empty();) printed += line;
+  const Outcome outcome = read_outcome(printed);
+  CHECK_HAS(outcome["checks/0/failure/error/message"], "the worker process ended (signal 9)");
+  CHECK_HAS(outcome["checks/0/replay"], "--variant killed");
+  CHECK_HAS(outcome["checks/1/failure/error/message"], "__trap() was called");
   CHECK(outcome["checks/2/passed"] == "2");
-}
-
-TEST_CASE("a hang that no launch could notice is a timeout too") {
-  const Sandbox box;
-  const std::string initialiser =
-      "static const int loaded = [] { for (auto t = clock64(); clock64() - t < 9e9;) {} return 1; }();";
-  box.write("spec.yaml",
-            doubling_spec(std::string(doubles) + on_host("if (!loaded) return;"), "grid: [2], block: [128]",
-                          replace_all(on_host("__device__ " + initialiser), "\n", "\n          ")));
-  CHECK_HAS(box.ask("check", "spec.yaml --trials 1 --timeout 0.2").verdict(),
-            "timeout: :: timed out after 0.2 s (--timeout)");
 }
 
 GPU_TEST_CASE("check, bench and tune go on after a kernel has lost the GPU") {
@@ -97,13 +90,15 @@ DEVICE_TEST_CASE("a fault, a hang or a kill ends one job, and the next is untouc
 }
 
 TEST_CASE("a worker that freezes is given up on") {
-  const Sandbox box;
+  Sandbox box;
+  box.use_own_cache();
   const Service service(box, "--host-workers 1");
-  const std::string declaration = replace_all(on_host("extern \"C\" int raise(int) noexcept;"), "\n", "\n          ");
-  const std::string stops = on_host(kiln::format("if (i == 0) raise({});", SIGSTOP));
-  const Outcome outcome = service.post("run", {{"spec", doubling_spec(stops, any_size, declaration)}});
-  CHECK(outcome["status"] == "timeout");
-  CHECK_HAS(outcome["error/message"], "no sign of life");
+  const std::string job = service.start_running({{"spec", doubling_spec(spin_for(20))}});
+  REQUIRE(eventually([&] { return box.kiln("cache --json").number("entries") > 0; }));
+  for (const pid_t worker : children_of(service.pid())) kill(worker, SIGSTOP);
+  const Outcome outcome = service.get(job + "?wait=120");
+  CHECK(outcome["result/status"] == "timeout");
+  CHECK_HAS(outcome["result/error/message"], "no sign of life");
 }
 
 DEVICE_TEST_CASE("workers and their compilers die with their parent, and leave no file") {

@@ -136,6 +136,4 @@ std::string spin_for(double seconds) {
                       seconds * 1e9);
 }
 
-std::string on_host(std::string_view code) { return kiln::format("\n#ifdef __KILN_HOST__\n{}\n#endif\n", code); }
-
 }  // namespace kiln::test

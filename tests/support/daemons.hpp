@@ -90,8 +90,6 @@ class RedisServer {
 
 /// A kernel body that does nothing for this long, by the clock of either device.
 std::string spin_for(double seconds);
-/// A kernel body that runs this only where it is native code.
-std::string on_host(std::string_view code);
 inline constexpr const char* doubles = "if (i < n) out[i] = 2 * x[i];";
 /// The keys of a step that covers any N.
 inline constexpr const char* any_size = "grid: [(N + 127) / 128], block: [128]";

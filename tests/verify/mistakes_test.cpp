@@ -91,7 +91,7 @@ DEVICE_TEST_CASE("no kernel of the corpus passes, and each is diagnosed") {
         outcome["diagnosis/0/findings/0/is_cause"] == "true" ? outcome["diagnosis/0/findings/0/kind"] : "";
     // A GPU may lose a race in the same way every time.
     if (std::string_view(mistake.cause) == "race") {
-      if (device == "host") CHECK(cause == "nondeterministic");
+      if (device == "host") CHECK(cause == "race");
       continue;
     }
     CHECK(cause == mistake.cause);

@@ -4,50 +4,14 @@
 
 #include <cstring>
 
-#include "device/host/grid.hpp"
 #include "device/host/linear_algebra.hpp"
+#include "device/host/native/native_kernel.hpp"
+#include "device/host/ptx/kernel.hpp"
+#include "device/host/ptx/tensor_map.hpp"
 #include "os/memory.hpp"
 
 namespace kiln {
 namespace {
-
-class HostOperation final : public Operation {
- public:
-  HostOperation(HostLaunch launch, HostThreads& host_threads)
-      : launch_(std::move(launch)), host_threads_(host_threads) {}
-
-  void enqueue(const Stream& stream) override { run_grid(launch_, stream, host_threads_); }
-  std::span<std::byte> arguments() override { return launch_.arguments; }
-
- private:
-  HostLaunch launch_;
-  HostThreads& host_threads_;
-};
-
-class HostKernel final : public Kernel {
- public:
-  HostKernel(const BuiltKernel& built, HostThreads& host_threads) : module_(built), host_threads_(host_threads) {}
-
-  std::unique_ptr<Operation> prepare(const Geometry& geometry, std::vector<std::byte> arguments,
-                                     Regions regions) override {
-    return std::make_unique<HostOperation>(HostLaunch{module_, geometry, std::move(arguments), regions}, host_threads_);
-  }
-
-  void launch(const Geometry& geometry, std::span<std::byte> arguments, const Stream& stream) override {
-    constexpr Address first_page_end = 4096;
-    const Region everything{"memory", first_page_end, INT64_MAX};
-    run_grid({module_, geometry, {arguments.begin(), arguments.end()}, {&everything, 1}}, stream, host_threads_);
-  }
-
-  Region symbol(size_t index) override {
-    const kiln_host::Span span = module_.symbol(static_cast<int>(index));
-    return {.address = reinterpret_cast<Address>(span.data), .bytes = static_cast<int64_t>(span.bytes)};
-  }
-
- private:
-  HostModule module_;
-  HostThreads& host_threads_;
-};
 
 /// Everything has finished by the time that it has been enqueued.
 class HostDevice final : public Device {
@@ -71,7 +35,12 @@ class HostDevice final : public Device {
   }
 
   std::unique_ptr<Kernel> load(const BuiltKernel& built) override {
-    return std::make_unique<HostKernel>(built, host_threads_);
+    return built.host_image.empty() ? ptx::load_kernel(built, info_.target) : load_native_kernel(built, host_threads_);
+  }
+
+  void encode_tensor_map(const TensorMap& map, Address address,
+                         std::span<std::byte, tensor_map_bytes> to) const override {
+    ptx::encode_tensor_map(map, address, to);
   }
 
   std::unique_ptr<Operation> prepare(const LibraryCall& call, Regions regions) override {

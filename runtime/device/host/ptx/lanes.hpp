@@ -1,0 +1,95 @@
+// A warp's 32 lanes, and loops over them that the compiler turns into vector code.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <type_traits>
+
+#if defined(__x86_64__)
+#define KILN_VECTORISED __attribute__((target("avx2,fma")))
+#else
+#define KILN_VECTORISED
+#endif
+#define KILN_INLINED __attribute__((always_inline))
+#define KILN_FLATTENED __attribute__((flatten))
+
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define KILN_INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define KILN_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif
+
+namespace kiln::ptx {
+
+inline constexpr uint32_t warp_size = 32;
+
+/// A bit for each lane.
+using Lanes = uint32_t;
+inline constexpr Lanes all_lanes = ~Lanes{0};
+
+constexpr Lanes lane_bit(uint32_t lane) { return Lanes{1} << lane; }
+constexpr bool has_lane(Lanes lanes, uint32_t lane) { return (lanes >> lane & 1) != 0; }
+constexpr uint32_t first_lane(Lanes lanes) { return std::countr_zero(lanes); }
+
+/// `for (const uint32_t lane : each(lanes))`
+struct EachLane {
+  Lanes rest;
+
+  [[nodiscard]] EachLane begin() const { return *this; }
+  [[nodiscard]] static EachLane end() { return {0}; }
+  uint32_t operator*() const { return first_lane(rest); }
+  void operator++() { rest &= rest - 1; }
+  bool operator==(const EachLane&) const = default;
+};
+
+constexpr EachLane each(Lanes lanes) { return {lanes}; }
+
+/// A loop over all the lanes has a known length, and so is much the faster.
+template <class Work>
+KILN_INLINED inline void for_lanes(Lanes lanes, const Work& work) {
+  if (lanes == all_lanes) {
+    for (uint32_t lane = 0; lane < warp_size; ++lane) work(lane);
+  } else {
+    for (const uint32_t lane : each(lanes)) work(lane);
+  }
+}
+
+/// A register holds a value of up to 32 bits in one kind of word, and of 64 in the other. A true predicate is all ones.
+template <class T>
+using Word = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+
+/// A register's value in each lane.
+template <class T>
+struct alignas(64) Row : std::array<T, warp_size> {};
+
+/// Copies the values of some lanes.
+void blend(Row<uint32_t>& to, const Row<uint32_t>& from, Lanes lanes);
+void blend(Row<uint64_t>& to, const Row<uint64_t>& from, Lanes lanes);
+Lanes lanes_holding(const Row<uint32_t>& row, uint32_t value);
+
+template <class T>
+KILN_INLINED inline T from_word(Word<T> word) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::bit_cast<T>(word);
+  } else {
+    return static_cast<T>(word);
+  }
+}
+
+template <class T>
+KILN_INLINED inline Word<T> to_word(T value) {
+  if constexpr (std::is_same_v<T, float>) {
+    // A GPU's arithmetic in float gives only this NaN.
+    return value != value ? 0x7fffffff : std::bit_cast<uint32_t>(value);
+  } else if constexpr (std::is_same_v<T, double>) {
+    return std::bit_cast<uint64_t>(value);
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return -static_cast<uint32_t>(value);
+  } else {
+    return static_cast<Word<T>>(value);  // NOLINT(bugprone-signed-char-misuse): the sign is meant to extend
+  }
+}
+
+}  // namespace kiln::ptx

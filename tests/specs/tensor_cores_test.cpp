@@ -1,0 +1,35 @@
+// The bundled variants that need an sm_90. On the host, `check` also looks for races in them.
+#include "support/sandbox.hpp"
+
+namespace kiln::test {
+namespace {
+
+void check_variant(const std::string& device, std::string_view variant, const std::vector<std::string>& shapes) {
+  const Sandbox box(device);
+  for (const std::string& shape : shapes) {
+    INFO(variant, " ", shape);
+    const Outcome outcome = box.ask("check", kiln::format("{} {} --seed 7 --trials 1", variant, shape));
+    CHECK(outcome.verdict() == "ok");
+    CHECK(outcome["checks/0/passed"] == "1");
+  }
+}
+
+HOPPER_DEVICE_TEST_CASE("matmul on tensor cores, with ragged tiles") {
+  check_variant(device, "matmul --variant tensor", {"-DM=130 -DN=200 -DK=300", "-DM=1 -DN=1 -DK=1"});
+}
+
+HOPPER_DEVICE_TEST_CASE("cholesky on tensor cores, with tiles that wait for each other") {
+  check_variant(device, "cholesky --variant tensor -DB=2", {"-DN=300", "-DN=200 --dtype f64"});
+}
+
+HOPPER_DEVICE_TEST_CASE("gp_posterior on tensor cores") {
+  check_variant(device, "gp_posterior --variant strips -DB=2", {"", "-DN=100 --dtype f64"});
+  check_variant(device, "gp_posterior --variant tensor -DB=1", {"-DN=400 -DM=70", "-DN=100 --dtype f64"});
+}
+
+HOPPER_DEVICE_TEST_CASE("softmax over a cluster") {
+  check_variant(device, "softmax --variant cluster -DM=3", {"-DN=20000", "-DN=50257 --dtype bf16"});
+}
+
+}  // namespace
+}  // namespace kiln::test
