@@ -96,6 +96,7 @@ NewResult make_draft(NewRequest request, Builder& builder, const Limits& limits)
     if (request.name.empty()) request.name = stem(request.source);
     if (!file_exists(request.source)) reject({}, "there is no file '{}'", request.source);
     request.source = as_seen_from(request.name, request.source);
+    for (std::string& folder : request.include_dirs) folder = as_seen_from(request.name, folder);
     return draft_from_source(request, builder, limits);
   }
   if (request.problem.empty()) {
@@ -172,6 +173,13 @@ Options options_of(NewRequest& request) {
        &request.kernel,
        "Which of the file's kernels, with template arguments if you like",
        {.needs = "--from"}},
+      {"-I", "", &request.include_dirs, "A folder with its headers", {.form = "DIR", .needs = "--from"}},
+      {"-D", "", &request.defines, "A macro that it needs", {.form = "NAME[=VALUE]", .needs = "--from"}},
+      {"--options",
+       "",
+       &request.options,
+       "Other flags for the compiler, such as -std=c++20",
+       {.form = "FLAGS", .needs = "--from"}},
   };
 }
 

@@ -12,6 +12,9 @@ struct NewRequest {
   std::string problem;  ///< for a candidate
   std::string source;   ///< for a spec around a kernel that exists
   std::string kernel;
+  std::vector<std::string> include_dirs;
+  std::vector<std::string> defines;  ///< NAME or NAME=VALUE
+  std::vector<std::string> options;
 };
 
 struct NewResult : Answer {

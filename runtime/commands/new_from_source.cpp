@@ -1,32 +1,49 @@
 // A signature gives names and types, and no shapes or meanings, so the draft says which of its lines are guesses.
 #include "base/text.hpp"
 #include "commands/new.hpp"
-#include "os/embedded.hpp"
+#include "compile/options.hpp"
+#include "compile/predefined.hpp"
 #include "os/files.hpp"
 #include "source/declarations.hpp"
+#include "source/preprocessor.hpp"
 #include "source/signature.hpp"
 #include "spec/reader.hpp"
 
 namespace kiln {
 namespace {
 
-Declaration find_kernel(Tokens tokens, const std::string& wanted, const std::string& path) {
-  const auto declarations = find_declarations(tokens);
-  if (!declarations) reject({path}, "the file's brackets do not match, so its kernels cannot be told apart");
-  std::vector<Named<Declaration>> kernels;
-  for (const Declaration& found : *declarations) {
-    const bool is_kernel =
-        found.kind == Declaration::Kind::function && found.body && has_token(found.tokens, "__global__");
-    if (!is_kernel) continue;
-    const std::string name = found.space + std::string(found.names[0]);
-    if (name == wanted || found.names[0] == wanted) return found;
-    if (find_named(kernels, name) == nullptr) kernels.push_back({name, found});
+/// Without a name, the choice is among the file's own kernels if it has any, and otherwise among those of its headers.
+Declaration find_kernel(const Preprocessed& source, const SourceMap& map, const std::string& wanted,
+                        const std::string& path) {
+  const Tokens tokens = source.tokens();
+  const auto place_of = [&](size_t token) { return map.locate(source.place_of(token)).value_or(Location{path}); };
+  if (const auto at = find_unmatched_bracket(tokens)) reject(place_of(*at), "this '{}' has no partner", tokens[*at]);
+  std::vector<Named<Declaration>> own;
+  std::vector<Named<Declaration>> included;
+  for (const Declaration& found : find_declarations(tokens).value_or(std::vector<Declaration>{})) {
+    if (found.kind != Declaration::Kind::function || !found.body || !found.has("__global__")) continue;
+    const std::string name = found.space + std::string(found.name());
+    if (name == wanted || found.name() == wanted) return found;
+    auto& list = wanted.empty() && place_of(found.tokens.data() - tokens.data()).file != path ? included : own;
+    if (find_named(list, name) == nullptr) list.push_back({name, found});
   }
-  if (kernels.empty()) reject({path}, "the file defines no __global__ function");
+  const std::vector<Named<Declaration>>& kernels = own.empty() ? included : own;
+  if (kernels.empty()) reject({path}, "neither the file nor its headers define a __global__ function");
   if (!wanted.empty()) reject({path}, "the file has no kernel '{}'{}", wanted, suggestion(wanted, names_of(kernels)));
   if (kernels.size() > 1)
     reject({path}, "the file has several kernels; choose with --kernel from {}", join(names_of(kernels)));
   return kernels[0].value;
+}
+
+Named<std::string> macro_of(const std::string& define) {
+  const size_t equals = define.find('=');
+  if (!is_identifier(define.substr(0, equals))) reject({}, "-D takes NAME or NAME=VALUE, not '{}'", define);
+  return {define.substr(0, equals), equals == std::string::npos ? "1" : define.substr(equals + 1)};
+}
+
+std::string list_line(std::string_view key, std::vector<std::string> items) {
+  std::ranges::transform(items, items.begin(), yaml_text);
+  return items.empty() ? "" : kiln::format("        {}: [{}]\n", key, join(items));
 }
 
 /// Empty if the parameter has none.
@@ -53,24 +70,34 @@ class SpecDrafter {
   /// The kernel's name with every template argument given.
   [[nodiscard]] const std::string& probe() const { return probe_; }
 
-  void take(const std::vector<Parameter>& types) {
+  void take(const Binary& binary) {
+    const std::vector<Parameter> types = parse_signature(binary.signature);
+    resources_ = binary.resources;
     std::vector<Tokens> written = split_at_commas(kernel_.parameters);
     // Macros may hide some, and then no name can be trusted.
     if (written.size() != types.size()) written.assign(types.size(), {});
     const bool marks_inputs = std::ranges::any_of(types, &Parameter::points_to_const);
     const auto pointers = std::ranges::count_if(types, &Parameter::is_pointer);
+    int64_t pointers_seen = 0;
     for (size_t i = 0; i < types.size(); ++i) {
       const std::string name = claim(declared_name(written[i]), kiln::format("arg{}", i + 1));
       if (!types[i].is_pointer) {
-        add_number(name, types[i]);
+        add_value(name, types[i]);
         continue;
       }
-      const bool is_output = marks_inputs ? !types[i].points_to_const : std::ssize(tensors_) + 1 == pointers;
+      ++pointers_seen;
+      if (types[i].element && types[i].element->is_pointer) {
+        add_table(name, *types[i].element);
+        continue;
+      }
+      const bool is_output = marks_inputs ? !types[i].points_to_const : pointers_seen == pointers;
       tensors_.push_back({name, types[i], is_output, pointers == 1});
       arguments_.push_back(types[i].points_to_void || dtype_of(types[i]) ? name : "reinterpret(" + name + ")");
     }
-    if (std::ranges::none_of(tensors_, &Pointer::is_output))
-      reject({}, "{} takes no pointer that it can write, so it has no output", probe_);
+    if (std::ranges::none_of(tensors_, &Pointer::is_output)) {
+      if (to_fill_in_.empty()) reject({}, "{} takes no pointer that it can write, so it has no output", probe_);
+      tensors_.push_back({claim("out", ""), parse_signature("float*")[0], true, false});
+    }
     if (dims_.empty()) dims_.push_back(claim("N", "size"));
   }
 
@@ -94,10 +121,12 @@ class SpecDrafter {
         std::ranges::find_if(tensors_, &Pointer::is_output)->name, join(indices));
     text += "\nvariants:\n  mine:\n";
     if (!params_.empty()) text += kiln::format("    params: {{{}}}\n", join(params_));
-    return text + kiln::format(
-                      "    steps:\n      - kernel: {}\n        source: {}\n        # Guessed: the launch.\n{}        "
-                      "args: [{}]\n",
-                      name_, yaml_text(order_.source), launch_lines(), join(arguments_));
+    text += kiln::format("    steps:\n      - kernel: {}\n        source: {}\n",
+                         contains(name_, ": ") ? yaml_text(name_) : name_, yaml_text(order_.source));
+    text += list_line("include_dirs", order_.include_dirs) + list_line("options", order_.options) + define_line();
+    text += "        # Guessed: the launch.\n" + launch_lines();
+    for (const std::string& line : to_fill_in_) text += kiln::format("        # To fill in: {}.\n", line);
+    return text + kiln::format("        args: [{}]\n", join(arguments_));
   }
 
  private:
@@ -145,13 +174,38 @@ class SpecDrafter {
     name_ += "<" + join(arguments) + ">";
   }
 
-  void add_number(const std::string& name, const Parameter& type) {
-    if (!type.number || type.number->lanes > 1) {
-      reject({}, "{} takes '{}' as {}, and only numbers and pointers can be passed", probe_, name, type.spelling);
+  /// Two tensors, since nothing tells how many there are.
+  void add_table(const std::string& name, const Parameter& pointer) {
+    std::vector<std::string> items;
+    for (const char* number : {"_0", "_1"}) {
+      tensors_.push_back({claim(name + number, ""), pointer, !pointer.points_to_const, false});
+      const std::string& tensor = tensors_.back().name;
+      items.push_back(pointer.points_to_void || dtype_of(pointer) ? tensor : "reinterpret(" + tensor + ")");
     }
+    to_fill_in_.push_back(kiln::format("how many tensors the table '{}' has", name));
+    arguments_.push_back("[" + join(items) + "]");
+  }
+
+  void add_value(const std::string& name, const Parameter& type) {
+    if (contains(type.spelling, "CUtensorMap")) {
+      tensors_.push_back({name, parse_signature("float4 const*")[0], false, false});
+      to_fill_in_.push_back(kiln::format("the dtype, the shape and the box of '{}'", name));
+      arguments_.push_back(kiln::format("{{tensor_map: {}, box: [1, 4]}}", name));
+      mapped_.insert(name);
+    } else if (!type.number) {
+      to_fill_in_.push_back(kiln::format("the members of '{}', a {}, as in {{data: x, n: N}}", name, type.spelling));
+      arguments_.emplace_back("{}");
+    } else if (type.number->lanes > 1) {
+      arguments_.push_back("[" + join(std::vector<std::string>(type.number->lanes, "1")) + "]");
+    } else {
+      add_number(name, type);
+    }
+  }
+
+  void add_number(const std::string& name, const Parameter& type) {
     if (is_floating(type.number->dtype)) {
       scalars_.push_back(name);
-    } else if (size_of(type.number->dtype) == 1) {
+    } else if (size_of(type.number->dtype) == 1 || type.is_enum) {
       params_.push_back(name + ": 0");
     } else {
       dims_.push_back(name);
@@ -166,7 +220,8 @@ class SpecDrafter {
       const DType dtype = dtype_of(type).value_or(DType::u8);
       // Bytes stand for a type that Kiln has no name for.
       const int width = type.number ? type.number->lanes : 16;
-      const std::string shape = kiln::format("[{}{}]", join(dims_), width > 1 ? kiln::format(", {}", width) : "");
+      const std::string shape = kiln::format("[{}{}]", join(dims_, mapped_.contains(name) ? " * " : ", "),
+                                             width > 1 ? kiln::format(", {}", width) : "");
       std::string more = dtype == usual ? "" : kiln::format(", dtype: {}", name_of(dtype));
       if (!is_output || is_in_place)
         more += !is_floating(dtype) ? ", init: {integers: [0, 2]}" : is_output ? ", init: normal" : "";
@@ -175,16 +230,38 @@ class SpecDrafter {
     return lines.empty() ? "" : (outputs ? "outputs:\n" : "inputs:\n") + lines;
   }
 
+  [[nodiscard]] std::string define_line() const {
+    std::vector<std::string> entries;
+    for (const std::string& define : order_.defines)
+      entries.push_back(macro_of(define).name + ": " + yaml_text(macro_of(define).value));
+    return entries.empty() ? "" : kiln::format("        defines: {{{}}}\n", join(entries));
+  }
+
   [[nodiscard]] std::string launch_lines() const {
     constexpr std::array<std::string_view, 3> second_axis{"blockIdx", ".", "y"};
     const Tokens body = kernel_.body.value_or(Tokens{});
-    const std::string shared = has_token(body, "extern") ? "        shared: 16384\n" : "";
-    if (std::ranges::search(body, second_axis).empty()) {
-      return kiln::format("        grid: [\"ceil_div({}, 128)\"]\n        block: [128]\n{}", join(dims_, " * "),
-                          shared);
-    }
-    return kiln::format("        grid: [\"ceil_div({}, 16)\", \"ceil_div({}, 16)\"]\n        block: [16, 16]\n{}",
-                        dims_[dims_.size() > 1 ? 1 : 0], dims_[0], shared);
+    const bool is_flat = std::ranges::search(body, second_axis).empty();
+    // A kernel with launch bounds is nearly always written for just that many threads.
+    const auto threads = static_cast<uint32_t>(resources_.max_threads > 0 ? resources_.max_threads
+                                               : is_flat                  ? 128
+                                                                          : 256);
+    const Dim3 block = resources_.block.value_or(is_flat || threads % 16 != 0 ? Dim3{threads} : Dim3{16, threads / 16});
+    const Dim3 cluster = resources_.cluster.value_or(Dim3{});
+    const auto blocks = [](const std::string& size, uint32_t each, uint32_t together) {
+      const std::string count = kiln::format("ceil_div({}, {})", size, each);
+      return yaml_text(together == 1 ? count : kiln::format("round_up({}, {})", count, together));
+    };
+    std::vector<std::string> grid{
+        blocks(is_flat ? join(dims_, " * ") : dims_[dims_.size() > 1 ? 1 : 0], block.x, cluster.x)};
+    if (!is_flat || cluster.y * cluster.z > 1) grid.push_back(blocks(is_flat ? "1" : dims_[0], block.y, cluster.y));
+    if (cluster.z > 1) grid.push_back(std::to_string(cluster.z));
+    const Shape extents{block.x, block.y, block.z};
+    return kiln::format("        grid: [{}]\n        block: {}\n{}{}", join(grid),
+                        to_string(Shape(extents.begin(), extents.begin() + (block.z > 1   ? 3
+                                                                            : block.y > 1 ? 2
+                                                                                          : 1))),
+                        resources_.needs_cluster && !resources_.cluster ? "        cluster: [1]\n" : "",
+                        has_token(body, "extern") ? "        shared: 16384\n" : "");
   }
 
   Declaration kernel_;
@@ -197,25 +274,40 @@ class SpecDrafter {
   std::vector<std::string> params_;
   std::vector<std::string> arguments_;
   std::vector<Pointer> tensors_;
+  std::set<std::string> mapped_;  ///< the tensors that are passed as tensor maps
+  std::vector<std::string> to_fill_in_;
+  Resources resources_;
 };
 
 }  // namespace
 
 NewResult draft_from_source(const NewRequest& request, Builder& builder, const Limits& limits) {
   const std::string path = path_in(folder_of(request.name), request.source);
-  const std::string text = read_text(path, {limits.source_bytes, "--max-source-bytes"}, limits.trust);
-  const std::vector<std::string_view> tokens = tokenise(text);
-  const Declaration kernel = find_kernel(tokens, request.kernel.substr(0, request.kernel.find('<')), path);
-  const Location where{path, 1 + lines_before(kernel.names[0], text)};
-  return with_location(where, [&]() -> NewResult {
+  KernelSource source{
+      .where = {path}, .fragments = {{Fragment::Kind::file, base_name(path), {path}}}, .options = request.options};
+  for (const std::string& folder : request.include_dirs)
+    source.include_dirs.push_back(path_in(folder_of(request.name), folder));
+  std::ranges::transform(request.defines, std::back_inserter(source.defines), macro_of);
+
+  const Target target = nominal_target(default_arch);
+  const Unit unit = gather_unit(source, limits);
+  const std::string macros = predefined_macros(target.arch_name + "a", nvrtc_options(source), newest_nvrtc);
+  std::optional<Preprocessed> preprocessed;
+  with_location({path}, [&] { preprocessed.emplace(PreprocessorInput{unit.files, unit.files[0].name, macros}); });
+  const Declaration kernel =
+      find_kernel(*preprocessed, unit.map, request.kernel.substr(0, request.kernel.find('<')), path);
+  const Location defined = preprocessed->place_of(kernel.tokens.data() - preprocessed->tokens().data());
+  return with_location(unit.map.locate(defined).value_or(Location{path}), [&]() -> NewResult {
     SpecDrafter drafter(kernel, request);
-    // The compiler sees through typedefs and macros.
-    const KernelSource source{
-        .name = drafter.probe(), .where = where, .fragments = {{Fragment::Kind::file, base_name(path), where}}};
-    drafter.take(
-        parse_signature(builder.build({&source, 1}, {nominal_target(default_arch), limits})[0].binary.signature));
-    return {{.notes = {"the shapes and the launch are guesses, and there is no reference yet: see the comments"}},
-            {{request.name + ".yaml", drafter.text()}}};
+    // The compiler sees through typedefs.
+    source.name = source.label = drafter.probe();
+    const BuiltKernel built = builder.build({&source, 1}, {target, limits})[0];
+    drafter.take(built.binary);
+    NewResult draft{
+        {.notes = {"the shapes and the launch are guesses, and there is no reference yet: see the comments"}},
+        {{request.name + ".yaml", drafter.text()}}};
+    if (!built.note.empty()) draft.note(built.note);
+    return draft;
   });
 }
 

@@ -65,7 +65,7 @@ std::vector<std::string> files_read_by(const Request& request) {
     }
     for (const KernelSource& source : sources) {
       tolerate([&] {
-        for (const auto& start : gather_host_unit(source, request.limits).map.starts) paths.insert(start.value.file);
+        for (const auto& start : gather_unit(source, request.limits).map.starts) paths.insert(start.value.file);
       });
     }
   });

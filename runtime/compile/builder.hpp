@@ -17,6 +17,7 @@ struct BuiltKernel {
   Origin origin = Origin::compiled;
   double compile_ms = 0;
   std::vector<Diagnostic> warnings;
+  std::string note;  ///< on why nvcc built it
 };
 
 struct BuildOptions {
@@ -26,6 +27,7 @@ struct BuildOptions {
   const BundleTarget* bundle = nullptr;  ///< if set, the only place that kernels come from
   bool may_compile = true;               ///< if not, a kernel that is not cached is `unsupported`
   bool line_info = false;                ///< for compute-sanitizer
+  std::string compiler;                  ///< if set, in place of what each kernel step says
 };
 
 /// What a bundle keeps of a kernel.

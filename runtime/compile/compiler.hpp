@@ -15,8 +15,12 @@ struct CompileJob {
   std::vector<std::string> system_headers;
   bool keep_ptx = false;
   std::vector<std::string> members;
+  std::vector<std::string> linked_sources;
+  std::vector<SourceFile> libraries;
+  bool uses_nvcc = false;
 
-  KILN_FIELDS(arch, name, symbols, options, files, system_headers, keep_ptx, members)
+  KILN_FIELDS(arch, name, symbols, options, files, system_headers, keep_ptx, members, linked_sources, libraries,
+              uses_nvcc)
 };
 
 /// What a kernel takes of the GPU, and what it demands of a launch.
@@ -46,16 +50,19 @@ struct Binary {
   std::string log;                          ///< as the compiler wrote it, in terms of the unit's files
   std::vector<Named<std::string>> members;  ///< the layout of each of the job's
   std::string arch;                         ///< that it was built for
+  std::string nvcc_key;                     ///< if nvcc built it, the cache key of that job
+  std::string nvrtc_log;                    ///< if it did so because NVRTC could not
 
-  KILN_FIELDS(image, ptx, entry, symbols, signature, resources, log, members, arch)
+  KILN_FIELDS(image, ptx, entry, symbols, signature, resources, log, members, arch, nvcc_key, nvrtc_log)
 };
 
 struct CompileOutcome {
   Status status = Status::ok;
-  std::string message;  ///< set if the log does not explain the failure
-  Binary binary;        ///< after a failure, just the log
+  std::string message;         ///< set if the log does not explain the failure
+  Binary binary;               ///< after a failure, just the log
+  bool may_need_nvcc = false;  ///< NVRTC failed, and the source may not be at fault
 
-  KILN_FIELDS(status, message, binary)
+  KILN_FIELDS(status, message, binary, may_need_nvcc)
 };
 
 /// Turns source into a binary. May be called from several threads at once.

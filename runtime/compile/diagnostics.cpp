@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "compile/probe.hpp"
+#include "os/elf.hpp"
 
 namespace kiln {
 namespace {
@@ -27,7 +28,16 @@ std::string in_plain_words(std::string_view message) {
   return kiln::format("the source has {} bytes of constant memory, and the limit is {}", used, format_bytes(most));
 }
 
-/// Reads "file(12): error #20-D: message" or "ptxas error : message".
+/// ptxas and the linker name a missing function by its symbol.
+std::string with_symbol_spelt(std::string_view message) {
+  const std::vector<std::string_view> parts = split(message, '\'');
+  const bool is_missing = message.starts_with("Unresolved extern") || message.starts_with("Undefined reference");
+  if (!is_missing || parts.size() < 3) return in_plain_words(message);
+  return kiln::format("{}{}' is used, and nothing defines it; list the file that does under 'link'", undefined_symbol,
+                      demangle(std::string(parts[1])));
+}
+
+/// Reads "file(12): error #20-D: message", "file:12:3: error: message" or "ptxas error : message".
 std::optional<Diagnostic> read_heading(std::string_view line) {
   if (line.starts_with(' ')) return std::nullopt;
   const size_t close = line.find("): ");
@@ -39,13 +49,18 @@ std::optional<Diagnostic> read_heading(std::string_view line) {
       line.remove_prefix(close + 3);
     }
   }
+  if (const auto parts = split(line, ':');
+      diagnostic.where.file.empty() && parts.size() > 4 && parse_integer(parts[2])) {
+    diagnostic.where = {std::string(parts[0]), static_cast<int>(parse_integer(parts[1]).value_or(0))};
+    line = trim({parts[3].begin(), line.end()});
+  }
   if (line.starts_with("nvrtc: ")) line.remove_prefix(7);
   const size_t colon = line.find(": ");
   if (colon == std::string_view::npos) return std::nullopt;
   const std::string_view severity = line.substr(0, colon);
   diagnostic.is_error = contains(severity, "error") || contains(severity, "Error") || contains(severity, "fatal");
   if (!diagnostic.is_error && !contains(severity, "warning")) return std::nullopt;
-  diagnostic.message = in_plain_words(trim(line.substr(colon + 2)));
+  diagnostic.message = with_symbol_spelt(trim(line.substr(colon + 2)));
   return diagnostic;
 }
 
@@ -87,6 +102,15 @@ void translate(Diagnostic& diagnostic, const SourceMap& map) {
 
 std::string Diagnostic::text() const {
   return kiln::format("{}: {}: {}\n{}", to_string(where), is_error ? "error" : "warning", message, context);
+}
+
+std::vector<CompilerMessage> errors_in(std::string_view log) {
+  std::vector<CompilerMessage> errors;
+  for (const std::string_view line : split(log, '\n')) {
+    if (const auto heading = read_heading(line); heading && heading->is_error)
+      errors.push_back({heading->where, heading->message});
+  }
+  return errors;
 }
 
 std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& map) {

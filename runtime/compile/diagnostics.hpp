@@ -1,6 +1,6 @@
 #pragma once
 
-#include "source/unit.hpp"
+#include "source/device_source.hpp"
 
 namespace kiln {
 
@@ -14,10 +14,13 @@ struct Diagnostic {
   [[nodiscard]] std::string text() const;
 };
 
-/// NVRTC's log in terms of the user's files, errors first.
+/// The errors in a log, as they are.
+std::vector<CompilerMessage> errors_in(std::string_view log);
+
+/// A compiler's log in terms of the user's files, errors first.
 std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& map);
 
-/// The error for a failed NVRTC compile: its first diagnostic, with all of them as the detail.
+/// The error for a failed compile: its first diagnostic, with all of them as the detail.
 Error compile_failure(std::string_view log, const SourceMap& map);
 
 }  // namespace kiln

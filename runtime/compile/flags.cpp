@@ -19,10 +19,11 @@ struct FlagGroup {
 constexpr std::array nvcc_flags{
     FlagGroup{FlagUse::safe, true,
               "D U define-macro undefine-macro Xptxas ptxas-options maxrregcount std fmad ftz "
-              "prec-div prec-sqrt dopt diag-suppress diag-warn diag-error"},
+              "prec-div prec-sqrt dopt diag-suppress diag-warn diag-error rdc relocatable-device-code"},
     FlagGroup{FlagUse::safe, false,
               "use_fast_math lineinfo generate-line-info G device-debug restrict extra-device-vectorization "
-              "default-device device-as-default-execution-space device-int128 w disable-warnings"},
+              "default-device device-as-default-execution-space device-int128 w disable-warnings "
+              "dc device-c dlto dlink-time-opt"},
     FlagGroup{FlagUse::architecture, true, "arch gpu-architecture code gpu-code gencode generate-code"},
     FlagGroup{FlagUse::ignored, true,
               "Xcompiler compiler-options Xlinker Xfatbin ccbin threads t x optimize "
@@ -101,7 +102,7 @@ struct Word {
 };
 
 /// Cuts each item at the blanks that are outside a string.
-std::vector<Word> words_of(const std::vector<std::string>& items) {
+std::vector<Word> split_into_words(const std::vector<std::string>& items) {
   std::vector<Word> words;
   for (const std::string& untrimmed : items) {
     const std::string_view item = trim(untrimmed);
@@ -144,6 +145,27 @@ std::string take_flag(std::span<const Word>& words, const Names& names) {
 
 bool is_macro(std::string_view flag) { return flag.starts_with("-D") || flag.starts_with("-U"); }
 
+bool is_standard(std::string_view flag) { return flag_name(flag) == "std"; }
+bool is_default_device(std::string_view flag) {
+  return is_listed(flag, "default-device device-as-default-execution-space");
+}
+bool is_lto(std::string_view flag) { return is_listed(flag, "dlto dlink-time-opt"); }
+bool is_about_linking(std::string_view flag) {
+  return is_lto(flag) || is_listed(flag, "rdc relocatable-device-code dc device-c");
+}
+bool asks_for_linking(std::string_view flag) { return is_about_linking(flag) && flag_value(flag) != "false"; }
+
+std::string macro_directives(const std::vector<std::string>& flags) {
+  std::string lines;
+  for (const std::string& flag : flags) {
+    if (!is_macro(flag)) continue;
+    const std::string name = flag.substr(2, flag.find('=') - 2);
+    lines += flag[1] == 'U' ? kiln::format("#undef {}\n", name)
+                            : kiln::format("#define {} {}\n", name, contains(flag, "=") ? flag_value(flag) : "1");
+  }
+  return lines;
+}
+
 FlagUse use_of(std::string_view flag) {
   for (const std::string_view prefix : split(refused_prefixes, ' ')) {
     if (flag.starts_with(prefix)) return FlagUse::refused;
@@ -162,7 +184,7 @@ FlagUse use_of(std::string_view flag) {
 }
 
 std::vector<std::string> parse_flags(const std::vector<std::string>& items, const Names& names) {
-  const std::vector<Word> all_words = words_of(items);
+  const std::vector<Word> all_words = split_into_words(items);
   std::span<const Word> words = all_words;
   std::vector<std::string> flags;
   for (std::string flag = take_flag(words, names); !flag.empty(); flag = take_flag(words, names)) {

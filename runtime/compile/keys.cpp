@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/pack.hpp"
+#include "compile/nvcc.hpp"
 #include "os/elf.hpp"
 #include "os/files.hpp"
 #include "source/includes.hpp"
@@ -11,18 +12,39 @@
 namespace kiln {
 namespace {
 
-/// Raise this with any change to the options that Kiln gives a compiler, or to what a Binary holds.
-constexpr int recipe_version = 4;
+/// Raise this with any change to the options or the text that Kiln gives a compiler, or to what a Binary holds.
+constexpr int recipe_version = 6;
 
 }  // namespace
 
-const Digest& KeyMaker::header_tree_digest(const std::string& name) {
-  if (const auto known = header_trees_.find(name); known != header_trees_.end()) return known->second;
+const Toolkit& KeyMaker::toolkit() {
+  if (!toolkit_) toolkit_ = find_toolkit();
+  return *toolkit_;
+}
 
+bool KeyMaker::has_nvcc() {
+  const std::scoped_lock lock(mutex_);
+  return Nvcc::is_installed(toolkit());
+}
+
+const std::string& KeyMaker::compiler_identity(bool is_nvcc) {
+  std::string& identity = identities_[is_nvcc];
+  if (!identity.empty()) return identity;
+  // nvJitLink and the device runtime are taken to be of the same release.
+  return identity = is_nvcc ? Nvcc(toolkit()).identity()
+                            : pack(build_id(toolkit().library("nvrtc")), build_id(toolkit().library("nvrtc-builtins")));
+}
+
+const Digest& KeyMaker::header_tree_digest(const std::vector<std::string>& names, bool is_nvcc) {
+  if (const auto known = header_trees_.find({names, is_nvcc}); known != header_trees_.end()) return known->second;
+
+  std::vector<std::string> searched = toolkit().include_folders;
+  // The host compiler's identity stands for its own library.
+  if (is_nvcc) searched.insert(searched.end(), {"/usr/local/include", "/usr/include"});
   std::vector<std::string> paths;
   std::set<std::string> seen;
   const auto reach = [&](const std::string& header, const std::string& beside) {
-    std::vector<std::string> folders = toolkit_->include_folders;
+    std::vector<std::string> folders = searched;
     if (!beside.empty()) folders.insert(folders.begin(), beside);
     for (const std::string& folder : folders) {
       const std::string path = path_in(folder, header);
@@ -32,7 +54,7 @@ const Digest& KeyMaker::header_tree_digest(const std::string& name) {
       return;
     }
   };
-  reach(name, "");
+  for (const std::string& name : names) reach(name, "");
   Packer digests;
   for (size_t i = 0; i < paths.size(); ++i) {
     const std::string text = read_file(paths[i]);
@@ -41,21 +63,17 @@ const Digest& KeyMaker::header_tree_digest(const std::string& name) {
       reach(std::string(include.name), include.kind == Include::Kind::angled ? "" : folder_of(paths[i]));
     }
   }
-  return header_trees_[name] = sha256(digests.bytes);
+  return header_trees_[{names, is_nvcc}] = sha256(digests.bytes);
 }
 
 Digest KeyMaker::key_of(const CompileJob& job) {
-  const SystemHeaders headers = nvrtc_headers(job.system_headers);
+  const SystemHeaders headers =
+      job.uses_nvcc ? SystemHeaders{{}, job.system_headers} : nvrtc_headers(job.system_headers);
   Packer key;
   key(recipe_version, job, headers.shims);
   {
     const std::scoped_lock lock(mutex_);
-    if (!toolkit_) toolkit_ = find_toolkit();
-    if (compiler_identity_.empty()) {
-      compiler_identity_ = pack(build_id(toolkit_->library("nvrtc")), build_id(toolkit_->library("nvrtc-builtins")));
-    }
-    key(compiler_identity_);
-    for (const std::string& name : headers.from_toolkit) key(bytes_of(header_tree_digest(name)));
+    key(compiler_identity(job.uses_nvcc), bytes_of(header_tree_digest(headers.from_toolkit, job.uses_nvcc)));
   }
   return sha256(key.bytes);
 }

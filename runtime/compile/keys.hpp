@@ -13,14 +13,17 @@ namespace kiln {
 class KeyMaker {
  public:
   Digest key_of(const CompileJob& job);
+  bool has_nvcc();
 
  private:
-  const Digest& header_tree_digest(const std::string& name);
+  const Toolkit& toolkit();
+  const std::string& compiler_identity(bool is_nvcc);
+  const Digest& header_tree_digest(const std::vector<std::string>& names, bool is_nvcc);
 
   std::optional<Toolkit> toolkit_;  ///< found on first use: kernels from a bundle need none
   std::mutex mutex_;
-  std::string compiler_identity_;
-  std::map<std::string, Digest> header_trees_;
+  std::map<bool, std::string> identities_;
+  std::map<std::pair<std::vector<std::string>, bool>, Digest> header_trees_;
 };
 
 }  // namespace kiln

@@ -7,10 +7,14 @@ namespace kiln {
 CompileOutcome LocalCompiler::compile(const CompileJob& job, const Limits& limits) {
   {
     const std::scoped_lock lock(mutex_);
-    if (!nvrtc_) nvrtc_.emplace(find_toolkit());
+    if (!toolchain_) toolchain_.emplace(find_toolkit(), false);
   }
+  std::optional<ScratchFolder> scratch;
+  if (job.uses_nvcc) scratch.emplace();
   // NVRTC needs far more stack than a caller's thread may have.
-  return std::async(std::launch::async, [&] { return nvrtc_->compile(job, limits); }).get();
+  return std::async(std::launch::async,
+                    [&] { return toolchain_->compile(job, scratch ? scratch->path() : "", limits); })
+      .get();
 }
 
 }  // namespace kiln

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "compile/nvrtc.hpp"
+#include "compile/toolchain.hpp"
 
 namespace kiln {
 
@@ -13,7 +13,7 @@ class LocalCompiler final : public Compiler {
 
  private:
   std::mutex mutex_;
-  std::optional<NvrtcCompiler> nvrtc_;
+  std::optional<Toolchain> toolchain_;
 };
 
 }  // namespace kiln

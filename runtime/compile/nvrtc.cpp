@@ -1,18 +1,23 @@
 #include "compile/nvrtc.hpp"
 
 #include <nvrtc.h>
+#include <unistd.h>
 
 #include <algorithm>
 
+#include "base/hash.hpp"
+#include "base/pack.hpp"
 #include "base/text.hpp"
+#include "compile/diagnostics.hpp"
+#include "compile/flags.hpp"
+#include "compile/predefined.hpp"
 #include "compile/probe.hpp"
-#include "compile/resources.hpp"
 #include "source/shims.hpp"
 #include "spec/target.hpp"
 
 namespace kiln {
 
-struct NvrtcCompiler::Api {
+struct Nvrtc::Api {
   // NVRTC opens this by name, which fails for a toolkit outside the loader's path unless it is already loaded.
   SharedLibrary builtins;
   SharedLibrary library;
@@ -31,6 +36,8 @@ struct NvrtcCompiler::Api {
   KILN_IMPORT(nvrtcGetPTX);
   KILN_IMPORT(nvrtcGetCUBINSize);
   KILN_IMPORT(nvrtcGetCUBIN);
+  KILN_IMPORT(nvrtcGetLTOIRSize);
+  KILN_IMPORT(nvrtcGetLTOIR);
 
   void check(nvrtcResult result) const {
     if (result != NVRTC_SUCCESS) fail(Status::environment_error, {}, "NVRTC failed: {}", nvrtcGetErrorString(result));
@@ -76,80 +83,138 @@ std::vector<const char*> c_strings(const Items& items, Member member) {
 
 std::string up_to_zero(const std::string& text) { return text.substr(0, text.find('\0')); }
 
+constexpr size_t most_precompiled = 3;
+
 }  // namespace
 
-NvrtcCompiler::NvrtcCompiler(const Toolkit& toolkit)
+Nvrtc::Nvrtc(const Toolkit& toolkit, bool precompiles)
     : api_(new Api{SharedLibrary(toolkit.library("nvrtc-builtins")), SharedLibrary(toolkit.library("nvrtc"))}),
       include_folders_(toolkit.include_folders) {
   int major = 0;
   int minor = 0;
   api_->check(api_->nvrtcVersion(&major, &minor));
   version_ = major * 100 + minor;
+  precompiles_ = precompiles && version_ >= 1208;
 }
 
-NvrtcCompiler::~NvrtcCompiler() = default;
+Nvrtc::~Nvrtc() = default;
 
-std::vector<std::string> NvrtcCompiler::options_for(const CompileJob& job) const {
-  std::vector<std::string> options = job.options;
-  const auto unless_given = [&](std::string_view brief, std::string_view full, std::string_view value) {
-    const auto sets_it = [&](const std::string& option) {
-      return option.starts_with(brief) || option.starts_with(full);
-    };
-    if (std::ranges::none_of(job.options, sets_it)) options.push_back(kiln::format("{}={}", full, value));
-  };
-  unless_given("-arch", "--gpu-architecture", job.arch);
-  unless_given("-std", "--std", "c++17");
-  options.emplace_back("--ptxas-options=-v");
+std::vector<std::string> Nvrtc::options_for(const TranslationOrder& order, bool has_host_code) const {
+  std::vector<std::string> options = order.job.options;
+  std::erase_if(options, [&](const std::string& option) {
+    return is_about_linking(option) || (has_host_code && is_default_device(option));
+  });
+  options.push_back("--gpu-architecture=" + order.job.arch);
+  if (std::ranges::none_of(options, is_standard)) options.emplace_back("--std=c++17");
+  // What is left of host code is constexpr, or only declared.
+  if (has_host_code) options.emplace_back("-default-device");
+  if (order.form != CodeForm::whole) options.emplace_back("-rdc=true");
+  options.emplace_back(order.form == CodeForm::lto ? "-dlto" : "--ptxas-options=-v");
+  const auto has_int128 = [](const SourceFile& file) { return contains(file.text, "int128"); };
+  if (std::ranges::any_of(order.job.files, has_int128) &&
+      std::ranges::none_of(options, [](auto& option) { return contains(option, "device-int128"); })) {
+    options.emplace_back("--device-int128");
+  }
   // NVRTC's own cache starts the driver and drops the register counts.
   if (version_ >= 1209) options.emplace_back("--no-cache");
   for (const std::string& folder : include_folders_) options.push_back("-I" + folder);
   return options;
 }
 
-CompileOutcome NvrtcCompiler::compile(const CompileJob& job, const Limits& limits) {
+std::string Nvrtc::precompiled_option(const std::string& key, const std::string& folder) {
+  const auto found = std::ranges::find(precompiled_, key, &Precompiled::key);
+  if (found == precompiled_.end()) return "--create-pch=" + path_in(folder, key);
+  std::rotate(found, found + 1, precompiled_.end());
+  return kiln::format("--use-pch=/proc/self/fd/{}", precompiled_.back().file.get());
+}
+
+void Nvrtc::keep_precompiled(const std::string& key, const std::string& folder) {
+  if (key.empty() || !file_exists(path_in(folder, key))) return;
+  if (precompiled_.size() == most_precompiled) precompiled_.erase(precompiled_.begin());
+  precompiled_.push_back({key, memory_file(read_file(path_in(folder, key)))});
+  unlink(path_in(folder, key).c_str());
+}
+
+Translation Nvrtc::translate_once(const TranslationOrder& order, const DeviceSource& source,
+                                  const std::string& folder) {
   const Api& api = *api_;
+  const CompileJob& job = order.job;
+  std::vector<std::string> options = options_for(order, source.has_host_code());
+  auto [slow_headers, main] = source.text(precompiles_ && !folder.empty());
   std::vector<SourceFile> headers = nvrtc_headers(job.system_headers).shims;
-  headers.insert(headers.end(), job.files.begin() + 1, job.files.end());
-  const std::string main = job.files[0].text + probe_source(job);
+  std::ranges::copy_if(job.files, std::back_inserter(headers),
+                       [&](const SourceFile& file) { return file.name != order.main; });
+  std::string key;
+  if (!slow_headers.empty()) {
+    // NVRTC does not notice that a header has changed, so the key is all that it was made from.
+    key = to_hex(bytes_of(sha256(pack(slow_headers, options))));
+    options.insert(options.end(), {precompiled_option(key, folder), "--pch-messages=false"});
+    headers.push_back({key, std::move(slow_headers)});
+    main = kiln::format("#include <{}>\n#pragma nv_hdrstop\n{}", key, main);
+  }
+  const std::vector<std::string> names = order.has_kernel() ? probe_expressions(job) : std::vector<std::string>{};
+  if (order.has_kernel()) main += probe_source(job);
 
   nvrtcProgram program = nullptr;
-  api.check(api.nvrtcCreateProgram(&program, main.c_str(), job.files[0].name.c_str(), static_cast<int>(headers.size()),
+  api.check(api.nvrtcCreateProgram(&program, main.c_str(), order.main.c_str(), static_cast<int>(headers.size()),
                                    c_strings(headers, &SourceFile::text).data(),
                                    c_strings(headers, &SourceFile::name).data()));
   const Handle<nvrtcProgram*> owner(&program, api.nvrtcDestroyProgram);
-
-  const std::vector<std::string> names = probe_expressions(job);
   for (const std::string& name : names) api.check(api.nvrtcAddNameExpression(program, name.c_str()));
-
-  const std::vector<std::string> options = options_for(job);
   const nvrtcResult result =
       api.nvrtcCompileProgram(program, static_cast<int>(options.size()), c_strings(options, std::identity{}).data());
+  keep_precompiled(key, folder);
+
   // The errors of ptxas come after a zero byte.
-  std::string log = api.fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog);
-  std::erase(log, '\0');
-  Binary binary{.log = log.substr(0, limits.log_bytes)};
+  Translation translation{.log = api.fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)};
+  std::erase(translation.log, '\0');
   if (result == NVRTC_ERROR_INVALID_OPTION) {
     api.require_arch(job.arch);
-    return {Status::invalid_input, std::string(trim(log))};
+    reject({}, "{}", trim(translation.log));
   }
   // The front end and ptxas report a failed allocation as if the source were at fault.
-  if (result == NVRTC_ERROR_OUT_OF_MEMORY || contains(log, "catastrophic error: out of memory") ||
-      contains(log, "fatal   : Memory allocation failure")) {
+  if (result == NVRTC_ERROR_OUT_OF_MEMORY || contains(translation.log, "catastrophic error: out of memory") ||
+      contains(translation.log, "fatal   : Memory allocation failure")) {
     throw std::bad_alloc();
   }
-  if (result == NVRTC_ERROR_COMPILATION) return {.status = Status::compile_error, .binary = binary};
+  if (result == NVRTC_ERROR_COMPILATION) return translation;
   api.check(result);
 
-  binary.image = api.fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
-  if (binary.image.empty())
-    reject({}, "these options produce no machine code; name a real architecture, such as sm_90");
-  std::vector<std::string> mangled;
-  for (const std::string& name : names) mangled.push_back(api.lowered(program, name));
-  read_probe(job, mangled, binary);
-  const std::string ptx = up_to_zero(api.fetch(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX));
-  binary.resources = read_resources(binary.entry, log, ptx);
-  if (job.keep_ptx) binary.ptx = ptx;
-  return {.binary = std::move(binary)};
+  translation.code = order.form == CodeForm::lto ? api.fetch(program, api.nvrtcGetLTOIRSize, api.nvrtcGetLTOIR)
+                                                 : api.fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
+  if (translation.code.empty()) reject({}, "these options produce no machine code");
+  if (order.form != CodeForm::lto)
+    translation.ptx = up_to_zero(api.fetch(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX));
+  for (const std::string& name : names) translation.mangled.push_back(api.lowered(program, name));
+  return translation;
+}
+
+Translation Nvrtc::translate(const TranslationOrder& order, const std::string& folder) {
+  const CompileJob& job = order.job;
+  DeviceSource source({job.files, order.main, predefined_macros(job.arch, options_for(order, false), version_)},
+                      {.roots = order.has_kernel() ? job.name + " " + join(job.symbols, " ") : "",
+                       .unmarked_is_device = std::ranges::any_of(job.options, is_default_device),
+                       .is_linked = !job.linked_sources.empty() || !job.libraries.empty()});
+  std::string earlier_log;
+  for (;;) {
+    Translation translation = translate_once(order, source, folder);
+    const std::vector<CompilerMessage> errors = errors_in(translation.log);
+    if (!translation.code.empty() || errors.empty()) return translation;
+    if (source.revise(errors)) {
+      earlier_log = std::move(translation.log);
+      continue;
+    }
+    // A declaration that was let go for its error has turned out to be needed, so that error is the cause.
+    if (source.needs_what_went(errors[0]) && !earlier_log.empty()) {
+      return {.log = earlier_log, .may_need_nvcc = source.may_be_blameless(errors_in(earlier_log)[0])};
+    }
+    if (const auto better = source.explain(errors[0])) {
+      translation.log = kiln::format("{}({}): error: {}\n", better->where.file, better->where.line, better->text);
+    } else {
+      translation.may_need_nvcc = source.may_be_blameless(errors[0]);
+    }
+    return translation;
+  }
 }
 
 }  // namespace kiln

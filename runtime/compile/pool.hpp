@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "compile/compiler.hpp"
+#include "os/channel.hpp"
 
 namespace kiln {
 
@@ -20,11 +21,17 @@ inline std::vector<std::string> compiler_command(const std::string& program, boo
 /// compile in parallel where NVRTC's threads do not. Each concurrent call has a worker, which is kept for the next.
 class CompilerPool final : public Compiler {
  public:
-  /// `worker_command` must lead to `serve_compiles`.
-  explicit CompilerPool(std::vector<std::string> worker_command);
+  /// `worker_command` must lead to `serve_compiles`. Precompiling slow headers makes a first compile slower and later
+  /// ones much faster, so it is for a pool that will see many.
+  explicit CompilerPool(std::vector<std::string> worker_command, bool precompiles = false);
   ~CompilerPool() override;
 
   CompileOutcome compile(const CompileJob& job, const Limits& limits) override;
+
+  /// Does the jobs of another process's pool, until that hangs up.
+  void serve(const Channel& other);
+  /// From now on, jobs with slow headers go to the pool that serves the other end, when that is free.
+  void borrow(Channel other) { borrowed_ = std::move(other); }
 
  private:
   struct Worker;
@@ -32,6 +39,9 @@ class CompilerPool final : public Compiler {
   std::unique_ptr<Worker> take_worker();
 
   std::vector<std::string> worker_command_;
+  bool precompiles_;
+  std::optional<Channel> borrowed_;
+  std::mutex borrowed_mutex_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Worker>> idle_;
 };

@@ -10,7 +10,8 @@
 namespace kiln {
 
 std::string probe_source(const CompileJob& job) {
-  std::string text = "\n" + std::string(embedded_under("runtime/source/shims/probe").at(0).text);
+  std::string text =
+      "\n#line 1 \"kiln.probe\"\n" + std::string(embedded_under("runtime/source/shims/probe").at(0).text);
   // A member's path is its parameter's position and then names. Its struct is listed before it.
   std::map<std::string, std::string> types;
   for (const std::string& path : job.members) {

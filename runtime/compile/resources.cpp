@@ -38,7 +38,8 @@ std::optional<Dim3> extents_after(std::string_view directives, std::string_view 
   if (written.empty()) return std::nullopt;
   std::array<uint32_t, 3> extents{1, 1, 1};
   for (size_t axis = 0; axis < std::min(written.size(), extents.size()); ++axis) {
-    extents.at(axis) = static_cast<uint32_t>(std::clamp<int64_t>(parse_integer(written[axis]).value_or(1), 1, INT32_MAX));
+    extents.at(axis) =
+        static_cast<uint32_t>(std::clamp<int64_t>(parse_integer(written[axis]).value_or(1), 1, INT32_MAX));
   }
   return Dim3{extents[0], extents[1], extents[2]};
 }
@@ -58,6 +59,11 @@ Resources read_resources(const std::string& entry, std::string_view log, std::st
                       .cluster = extents_after(directives, ".reqnctapercluster"),
                       .needs_cluster = contains(directives, ".explicitcluster"),
                       .grid_counts_clusters = contains(directives, ".blocksareclusters")};
+  // The linker knows what the functions from other sources add.
+  const std::string_view linked = section(log, "Function properties for '" + entry + "'", "Function properties");
+  resources.registers = std::max(resources.registers, largest_before(linked, " registers"));
+  resources.shared_bytes = std::max(resources.shared_bytes, largest_before(linked, " bytes smem"));
+  resources.stack_bytes = std::max(resources.stack_bytes, largest_before(linked, " stack"));
   for (const int64_t bytes : numbers_before(report, " bytes spill stores")) {
     resources.spill_bytes += std::min<int64_t>(bytes, INT32_MAX);
   }

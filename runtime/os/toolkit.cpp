@@ -88,6 +88,17 @@ Toolkit find_toolkit() {
        join(roots));
 }
 
+std::optional<std::string> find_cutlass() {
+  std::vector<std::string> roots = candidate_roots();
+  if (const auto chosen = environment("CUTLASS_PATH")) roots.insert(roots.begin(), *chosen);
+  const std::string data = environment("XDG_DATA_HOME").value_or(environment("HOME").value_or("") + "/.local/share");
+  roots.push_back(path_in(data, "kiln/cutlass"));
+  for (const std::string& root : roots) {
+    if (file_exists(path_in(root, "include/cute/tensor.hpp"))) return real_path(path_in(root, "include"));
+  }
+  return std::nullopt;
+}
+
 std::string find_cuda_library(const std::string& name, int major_version) {
   std::vector<std::string> roots = candidate_roots();
   // Those of the toolkit that compiles come first.

@@ -25,6 +25,9 @@ struct Toolkit {
 /// the one that Kiln was built with, and the usual places.
 Toolkit find_toolkit();
 
+/// The include folder of an installed CUTLASS: under CUTLASS_PATH, beside a toolkit, or where tools/setup puts it.
+std::optional<std::string> find_cutlass();
+
 /// One of the toolkit's libraries, on a machine that may have no more of the toolkit than that: its path, or else its
 /// name with this major version, for the loader to look for.
 std::string find_cuda_library(const std::string& name, int major_version);

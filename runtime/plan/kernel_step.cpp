@@ -149,6 +149,8 @@ KernelSource source_of(const KernelSpec& kernel) {
   KernelSource source{.where = kernel.name.where, .options = kernel.options, .include_dirs = kernel.include_dirs};
   if (kernel.code) source.fragments = {{Fragment::Kind::inline_code, kernel.code->text, kernel.code->where}};
   if (kernel.source) source.fragments = {{Fragment::Kind::file, kernel.source->text, kernel.source->where}};
+  for (const auto& [path, where] : kernel.link) source.linked.push_back({Fragment::Kind::file, path, where});
+  source.compiler = kernel.compiler;
   for (size_t i = 0; i < kernel.args.size(); ++i) list_members(kernel.args[i], std::to_string(i), source.members);
   return source;
 }

@@ -33,6 +33,8 @@ struct KernelSource {
   std::vector<std::string> interface;
   /// The members that its launches name, each after its struct. "0.size.n" is in the first parameter.
   std::vector<std::string> members;
+  std::vector<Fragment> linked;  ///< files: other sources, and libraries
+  std::string compiler;          ///< "nvrtc" or "nvcc"; if empty, nvcc builds only what NVRTC cannot
 };
 
 struct Geometry {

@@ -27,9 +27,10 @@ Json value_json(const Value& value) {
 
 Json kernels_json(const std::vector<KernelReport>& kernels) {
   Json list = Json::array();
-  for (const auto& [name, origin, compile_ms, resources, emitted] : kernels) {
+  for (const auto& [name, origin, compile_ms, resources, emitted, by_nvcc] : kernels) {
     list.push_back({{"name", name},
                     {"cache", name_of(origin)},
+                    {"compiler", by_nvcc ? "nvcc" : "nvrtc"},
                     {"compile_ms", compile_ms},
                     {"registers", resources.registers},
                     {"shared_bytes", resources.shared_bytes},

@@ -16,9 +16,10 @@ std::string heading(const RunResult& result) {
 
 std::vector<std::string> kernel_rows(const RunResult& result) {
   std::vector<std::string> rows;
-  for (const auto& [name, origin, compile_ms, resources, emitted] : result.kernels) {
+  for (const auto& [name, origin, compile_ms, resources, emitted, by_nvcc] : result.kernels) {
     std::string row = origin == Origin::compiled ? kiln::format("{}: compiled in {:.0f} ms", name, compile_ms)
                                                  : kiln::format("{}: reused from {}", name, name_of(origin));
+    if (by_nvcc) row += ", by nvcc";
     row += kiln::format(", {} registers", resources.registers);
     if (resources.shared_bytes > 0) row += kiln::format(", {} shared", format_bytes(resources.shared_bytes));
     if (resources.spill_bytes > 0) row += kiln::format(", {} spilled", format_bytes(resources.spill_bytes));

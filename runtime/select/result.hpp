@@ -34,8 +34,9 @@ struct KernelReport {
   double compile_ms = 0;
   Resources resources;
   std::string emitted;  ///< what --emit asked for
+  bool by_nvcc = false;
 
-  KILN_FIELDS(name, origin, compile_ms, resources, emitted)
+  KILN_FIELDS(name, origin, compile_ms, resources, emitted, by_nvcc)
 };
 
 /// The shape that was decided, the variant that was chosen for it, and its kernels.

@@ -103,6 +103,7 @@ Chosen build_configuration(const Workload& workload, const Configuration& config
   for (const BuiltKernel& kernel : chosen.program.kernels) {
     // The kernel with a suffix, as in sm_90a, is the one that decides where the variant runs.
     if (kernel.binary.arch.size() > result.arch.size()) result.arch = kernel.binary.arch;
+    if (!kernel.note.empty()) result.note(kernel.note);
     for (const Diagnostic& warning : kernel.warnings) result.warn(to_string(warning.where) + ": " + warning.message);
   }
   return chosen;

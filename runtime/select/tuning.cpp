@@ -16,7 +16,7 @@ namespace {
 void pack_sources(const std::vector<StepSpec>& steps, const Limits& limits, Packer& packer) {
   for_each_step(steps, [&](const StepSpec& step) {
     const auto* launcher = std::get_if<LauncherSpec>(&step.action);
-    if (launcher != nullptr) attempt([&] { packer(gather_host_unit(source_of(launcher->function), limits).files); });
+    if (launcher != nullptr) attempt([&] { packer(gather_unit(source_of(launcher->function), limits).files); });
     const auto* kernel = std::get_if<KernelSpec>(&step.action);
     if (kernel == nullptr) return;
     // A source that cannot be read is an error only for a run that needs it.

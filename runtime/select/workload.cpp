@@ -203,7 +203,8 @@ std::vector<std::string> chosen_cases(const Workload& workload, const std::vecto
 
 void report_kernels(const Program& program, std::vector<KernelReport>& reports) {
   for (const BuiltKernel& kernel : program.kernels) {
-    reports.push_back({kernel.label, kernel.origin, kernel.compile_ms, kernel.binary.resources});
+    reports.push_back(
+        {kernel.label, kernel.origin, kernel.compile_ms, kernel.binary.resources, "", !kernel.binary.nvcc_key.empty()});
   }
 }
 

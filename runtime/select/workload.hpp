@@ -31,8 +31,8 @@ struct Workload {
   /// Plans for its own instance, or for another, running any launchers.
   [[nodiscard]] Plan plan(const PlanSpec& steps, PlanOptions options, const Instance* other = nullptr) const;
   [[nodiscard]] BuildOptions build_options() const {
-    return {bundle ? card : target, request.limits, keeps_ptx, bundle ? &bundle->target_for(target) : nullptr, true,
-            has_line_info};
+    return {bundle ? card : target, request.limits,  keeps_ptx, bundle ? &bundle->target_for(target) : nullptr, true,
+            has_line_info,          request.compiler};
   }
   [[nodiscard]] TimeLimit launch_limit() const {
     return {request.limits.launch_seconds_on(target.on_host), "--timeout"};

@@ -2,266 +2,317 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-#include <set>
-#include <utility>
 
 #include "base/text.hpp"
-#include "base/tokens.hpp"
-#include "source/declarations.hpp"
+#include "source/shims.hpp"
 
 namespace kiln {
 namespace {
 
-using Words = std::set<std::string_view>;
+constexpr std::array<std::string_view, 5> device_marks{"__global__", "__device__", "__constant__", "__shared__",
+                                                       "__managed__"};
+constexpr std::array<std::string_view, 5> unevaluating{"decltype", "sizeof", "noexcept", "requires", "alignof"};
 
-constexpr std::array<std::string_view, 5> torch_spaces{"torch", "at", "c10", "py", "pybind11"};
-
-/// The position of the first `torch::` or its like; the end if there is none.
-size_t find_torch(Tokens tokens) {
-  for (size_t at = 0; at + 1 < tokens.size(); ++at) {
-    const bool names_space = tokens[at + 1] == "::" || (at > 0 && tokens[at - 1] == "namespace");
-    if (names_space && has_token(torch_spaces, tokens[at])) return at;
-  }
-  return tokens.size();
+bool is_marked(const Declaration& found) {
+  return std::ranges::any_of(device_marks, [&](std::string_view mark) { return found.has(mark); });
 }
 
-/// Whether it names a part of PyTorch that only host code has.
-bool needs_torch(Tokens tokens) {
-  const size_t at = find_torch(tokens);
-  if (at == tokens.size()) return false;
-  const std::string_view name = tokens[std::min(at + 2, tokens.size() - 1)];
-  const auto is_part = [&](std::string_view part) { return contains(name, part); };
-  return std::ranges::none_of(split("Accessor PtrTraits Half Float16 Float8 _type ceil_div cuda", ' '), is_part) ||
-         needs_torch(tokens.subspan(at + 1));
+bool is_function(const Declaration& found) { return found.kind == Declaration::Kind::function; }
+bool is_constexpr(const Declaration& found) { return found.has("constexpr") || found.has("consteval"); }
+
+bool is_defaulted(const Declaration& function) {
+  const Tokens tokens = function.tokens;
+  return tokens.size() > 2 && (tokens.end()[-2] == "default" || tokens.end()[-2] == "delete");
 }
 
-/// One declaration, and whether it stays.
-struct Part {
-  const SourceText* file;
-  Declaration declaration;
-  bool is_device = false;
-  bool stays = false;
-};
+/// Whether what it names is const, and not only what that points to.
+bool is_const_object(const Declaration& found) {
+  const auto name = std::ranges::find(found.tokens, found.name().data(), &std::string_view::data);
+  const auto last = std::find_if(std::make_reverse_iterator(name), found.tokens.rend(),
+                                 [](std::string_view token) { return token == "*" || token == "const"; });
+  return last != found.tokens.rend() && *last == "const";
+}
 
-class HostCodeFilter {
- public:
-  explicit HostCodeFilter(std::span<const SourceText> files) {
-    for (const SourceText& file : files) {
-      for (const std::string_view token : tokens_.emplace_back(tokenise(*file.text))) read_macro(token);
-    }
-    spread_device_marks();
-    for (size_t i = 0; i < files.size(); ++i) {
-      const auto declarations = find_declarations(tokens_[i]);
-      if (!declarations) keep_all_used_by(tokens_[i]);
-      for (const Declaration& declaration : declarations.value_or(std::vector<Declaration>{})) {
-        parts_.push_back({&files[i], declaration, is_marked(declaration.tokens)});
-      }
-    }
-    for (size_t i = 0; i < parts_.size(); ++i) {
-      const Declaration& declaration = parts_[i].declaration;
-      for (const std::string_view name : declaration.names) declaring_.emplace(name, i);
-      if (!declaration.template_parameters.empty())
-        templates_.insert(declaration.names.begin(), declaration.names.end());
-    }
+/// All of a function but its definition.
+Tokens head_of(const Declaration& found) { return found.tokens.first(found.tokens.size() - found.definition.size()); }
+
+/// The commonest signs that a declaration is of no use to device code. They only save the compiler a pass.
+bool names_host_type(Tokens tokens) {
+  constexpr auto standard =
+      std::to_array<std::string_view>({"string", "vector", "ostream", "istream", "map", "chrono", "function", "hash"});
+  for (size_t at = 2; at < tokens.size(); ++at) {
+    if (tokens[at - 1] != "::") continue;
+    const std::string_view space = tokens[at - 2];
+    if (space == "std" ? has_token(standard, tokens[at])
+                       : (space == "torch" || space == "at") && tokens[at] == "Tensor")
+      return true;
   }
+  return false;
+}
 
-  /// Without these a file is left as it is, so that no misreading can spoil plain device code.
-  [[nodiscard]] bool has_host_parts() const {
-    return std::ranges::any_of(parts_, [](const Part& part) {
-      return (part.declaration.kind == Declaration::Kind::function && !part.is_device) ||
-             needs_torch(part.declaration.tokens);
-    });
-  }
-
-  void trace(Tokens roots) {
-    for (const std::string_view word : roots) pending_.insert(pending_.end(), {{word, false}, {word, true}});
-    for (Part& part : parts_) {
-      const auto& [kind, tokens, names, space, templated, parameters, body] = part.declaration;
-      // Nothing names an enumerator's type, an operator or a using-directive to use it.
-      const bool nameless = names.empty() || names[0] == "operator" ||
-                            (kind == Declaration::Kind::type && has_token(tokens, "enum")) ||
-                            (tokens[0] == "using" && has_token(tokens, "namespace"));
-      const bool stays =
-          part.is_device || (nameless && (kind != Declaration::Kind::function || has_token(tokens, "constexpr")));
-      if (stays && !needs_torch(tokens)) keep(part);
-    }
-    while (!pending_.empty()) {
-      const Use use = pending_.back();
-      pending_.pop_back();
-      if ((use.is_call ? called_ : used_).insert(use.word).second) follow(use);
-    }
-  }
-
-  void rewrite() const {
-    // nvcc lets device code call a constexpr function, and NVRTC wants it marked.
-    std::vector<std::pair<std::string*, size_t>> unmarked;
-    const auto note_constexpr = [&](const Declaration& found, std::string& text) {
-      const auto word = std::ranges::find(found.tokens, "constexpr");
-      if (found.kind != Declaration::Kind::function || is_marked(found.tokens) || word == found.tokens.end()) return;
-      if (word->data() < found.names[0].data()) unmarked.emplace_back(&text, word->data() - text.data());
-    };
-    for (const Part& part : parts_) {
-      if (!part.stays) {
-        blank(part.declaration.tokens, *part.file);
-        continue;
-      }
-      note_constexpr(part.declaration, *part.file->text);
-      for (const Declaration& member : members_of(part.declaration)) {
-        note_constexpr(member, *part.file->text);
-        if (is_host_member(member) && !called_.contains(member.names[0])) blank(member.tokens, *part.file);
-      }
-    }
-    // Last, and from the back, since the tokens are views into the texts.
-    std::for_each(unmarked.rbegin(), unmarked.rend(),
-                  [](auto& at) { at.first->insert(at.second, "__host__ __device__ "); });
-  }
-
- private:
-  struct Use {
-    std::string_view word;
-    bool is_call;
-  };
-
-  void read_macro(std::string_view token) {
-    if (!token.starts_with('#')) return;
-    std::vector<std::string_view> words = tokenise(token.substr(1));
-    if (words.size() < 2 || words[0] != "define") return;
-    std::vector<std::string_view>& body = macros_[words[1]];
-    body.insert(body.end(), words.begin() + 2, words.end());
-  }
-
-  void spread_device_marks() {
-    // Macros that stand for a mark are seldom nested.
-    for (int depth = 0; depth < 8; ++depth) {
-      for (const auto& [name, body] : macros_) {
-        if (is_marked(body)) device_marks_.insert(name);
-      }
-    }
-  }
-
-  [[nodiscard]] bool is_marked(Tokens tokens) const {
-    return std::ranges::any_of(tokens, [&](std::string_view token) { return device_marks_.contains(token); });
-  }
-
-  static std::vector<Declaration> members_of(const Declaration& type) {
-    if (type.kind != Declaration::Kind::type) return {};
-    return find_declarations(type.body.value_or(Tokens{})).value_or(std::vector<Declaration>{});
-  }
-
-  [[nodiscard]] bool is_host_member(const Declaration& member) const {
-    return member.kind == Declaration::Kind::function && member.body && !is_marked(member.tokens) &&
-           !has_token(member.tokens, "constexpr") && member.names[0] != "operator";
-  }
-
-  void keep_all_used_by(Tokens tokens) {
-    for (size_t at = 0; at < tokens.size(); ++at) {
-      if (tokens[at].starts_with('#')) {
-        // As in `#pragma unroll DEPTH`.
-        if (!contains(tokens[at], "pragma")) continue;
-        for (const std::string_view word : identifiers(tokens[at])) pending_.push_back({word, false});
-      } else if (is_identifier(tokens[at])) {
-        pending_.push_back({tokens[at], false});
-        const std::string_view next = at + 1 < tokens.size() ? tokens[at + 1] : "";
-        if (next == "(" || (next == "<" && templates_.contains(tokens[at]))) pending_.push_back({tokens[at], true});
-      }
-    }
-  }
-
-  void keep(Part& part) {
-    if (std::exchange(part.stays, true)) return;
-    // What a class's host functions use, their own names included, is no reason to keep anything.
-    const std::string_view* next = part.declaration.tokens.data();
-    for (const Declaration& member : members_of(part.declaration)) {
-      if (!is_host_member(member)) continue;
-      keep_all_used_by({next, member.tokens.data()});
-      next = member.tokens.data() + member.tokens.size();
-    }
-    keep_all_used_by({next, part.declaration.tokens.data() + part.declaration.tokens.size()});
-  }
-
-  void follow(const Use& use) {
-    if (const auto macro = macros_.find(use.word); macro != macros_.end()) keep_all_used_by(macro->second);
-    const auto [first, last] = declaring_.equal_range(use.word);
-    const bool has_plain_form = std::any_of(
-        first, last, [&](auto& entry) { return parts_[entry.second].stays && parts_[entry.second].is_device; });
-    for (auto entry = first; entry != last; ++entry) {
-      Part& part = parts_[entry->second];
-      const Tokens tokens = part.declaration.tokens;
-      const bool is_function = part.declaration.kind == Declaration::Kind::function;
-      if (needs_torch(tokens)) {
-        if (part.is_device && part.declaration.body && use.is_call == is_function && !has_plain_form) refuse(part);
-      } else if (!is_function || (!part.declaration.body && tokens[0].starts_with("const"))) {
-        keep(part);
-      } else if (use.is_call && !has_token(tokens, "<<<")) {
-        // A function that a kernel calls stays, so that the compiler can say that it lacks __device__. A namesake of
-        // device code is its launcher or its reference.
-        if (!has_plain_form || has_token(tokens, "constexpr")) keep(part);
-      }
-    }
-  }
-
-  [[noreturn]] static void refuse(const Part& part) {
-    const Tokens from = part.declaration.tokens.subspan(find_torch(part.declaration.tokens));
-    Location where = part.file->start;
-    where.line += lines_before(from[0], *part.file->text);
-    fail(Status::compile_error, where, "'{}' needs {}::{}, which Kiln does not offer to device code",
-         part.declaration.names[0], from[0], from[std::min<size_t>(2, from.size() - 1)]);
-  }
-
-  /// Conditions and macros stay, since they reach beyond the declaration.
-  static void blank(Tokens tokens, const SourceText& file) {
-    for (const std::string_view token : tokens) {
-      if (token.starts_with('#') && !trim(token.substr(1)).starts_with("pragma")) continue;
-      const auto first = file.text->begin() + (token.data() - file.text->data());
-      std::replace_if(first, first + std::ssize(token), [](char c) { return c != '\n'; }, ' ');
-    }
-  }
-
-  std::vector<std::vector<std::string_view>> tokens_;
-  std::map<std::string_view, std::vector<std::string_view>> macros_;
-  Words device_marks_{"__global__", "__device__", "__constant__", "__shared__", "__managed__"};
-  std::vector<Part> parts_;
-  std::multimap<std::string_view, size_t> declaring_;
-  std::vector<Use> pending_;
-  Words templates_;
-  Words used_;
-  Words called_;
-};
+/// The end of the operand of the `decltype`, or its like, at `at`.
+size_t end_of_operand(Tokens tokens, size_t at) {
+  size_t end = at + 1;
+  if (end < tokens.size() && tokens[end] == "(") end = skip_brackets(tokens, end);
+  if (tokens[at] == "requires" && end < tokens.size() && tokens[end] == "{") return skip_brackets(tokens, end);
+  // `sizeof *x` needs no brackets.
+  return tokens[at] == "sizeof" && end == at + 1 ? at + 3 : end;
+}
 
 }  // namespace
 
-bool is_host_header(std::string_view name) {
-  constexpr std::string_view standard =
-      "iostream iomanip ostream istream fstream sstream string string_view vector list deque queue stack map set "
-      "unordered_map unordered_set memory iterator random chrono ctime time.h thread mutex stdexcept exception "
-      "filesystem cctype ctype.h errno.h unistd.h getopt.h sys/time.h omp.h curand.h";
-  constexpr std::string_view starts =
-      "torch/ ATen/ c10/ THC/ pybind11/ Python.h cublas cusolver cusparse cudnn cufft nccl nvtx3/ nvToolsExt "
-      "cuda_profiler_api helper_cuda helper_functions thrust/host_vector thrust/device_vector";
-  return std::ranges::count(split(standard, ' '), name) > 0 ||
-         std::ranges::any_of(split(starts, ' '), [&](std::string_view start) { return name.starts_with(start); });
+HostCodeFilter::HostCodeFilter(const Preprocessed& source, std::vector<Declaration> declarations,
+                               const ReachRules& rules)
+    : source_(source), rules_(rules) {
+  for (const Preprocessed::Inclusion& header : source.inclusions()) {
+    has_host_code_ |= header.is_system && is_host_header(header.name);
+    has_template_library_ |= header.is_system && is_template_library(header.name);
+  }
+  for (Declaration& declaration : declarations) add_part(std::move(declaration), std::nullopt, 0);
+  classify();
+  index_parts();
+  note_uses(tokenise(rules.roots));
+  note_uses(source.pragma_words());
+  // A range-for and a structured binding call these.
+  note_uses(tokenise("begin() end() get()"));
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    if (!parts_[i].owner && is_root(parts_[i])) pending_.push_back(i);
+  }
+  follow_uses();
+  keep_what_may_matter();
 }
 
-std::string host_header_stand_in(const std::vector<std::string_view>& texts) {
-  const auto mentions = [&](std::string_view part) {
-    return std::ranges::any_of(texts, [&](std::string_view text) {
-      return std::ranges::any_of(identifiers(text), [&](std::string_view word) { return contains(word, part); });
-    });
+void HostCodeFilter::add_part(Declaration declaration, std::optional<size_t> owner, int depth) {
+  constexpr int deepest_class = 64;
+  const size_t index = parts_.size();
+  const bool has_members =
+      declaration.kind == Declaration::Kind::type && !declaration.has("enum") && depth < deepest_class;
+  auto members = find_declarations(has_members ? declaration.body.value_or(Tokens{}) : Tokens{});
+  parts_.push_back({std::move(declaration), owner});
+  if (owner) parts_[*owner].members.push_back(index);
+  if (!members) return;
+  for (Declaration& member : *members) add_part(std::move(member), index, depth + 1);
+}
+
+void HostCodeFilter::classify() {
+  // A definition need not repeat the marks of its prototype.
+  std::map<std::pair<std::string_view, size_t>, int> undefined_marked;
+  const auto signature = [](const Declaration& found) {
+    return std::pair{found.name(), split_at_commas(found.parameters).size()};
   };
-  std::string lines =
-      "#include <algorithm>\n#include <cmath>\n#include <cstdint>\n#include <cstdlib>\n#include <limits>\n";
-  if (mentions("half")) lines += "#include <cuda_fp16.h>\n";
-  if (mentions("fp8")) lines += "#include <cuda_fp8.h>\n";
-  if (mentions("bfloat16")) lines += "#include <cuda_bf16.h>\n";
-  return lines;
+  for (const Part& part : parts_) {
+    const Declaration& found = part.declaration;
+    if (is_function(found) && is_marked(found)) undefined_marked[signature(found)] += found.body ? -1 : 1;
+  }
+  for (Part& part : parts_) {
+    const Declaration& found = part.declaration;
+    if (is_marked(found)) continue;
+    if (is_function(found) && !is_defaulted(found)) {
+      const bool is_only_host = found.has("__host__") || has_token(found.definition, "<<<");
+      const bool inherits_mark = found.body && !part.owner && undefined_marked[signature(found)] > 0;
+      // `const dim3 block(WIDTH);` looks like a function.
+      part.is_dispensable =
+          !part.owner && !found.body && !is_constexpr(found) && is_const_object(found) && !found.has("__host__");
+      part.is_host_function = !is_constexpr(found) && !part.is_dispensable &&
+                              (is_only_host || !(rules_.unmarked_is_device || inherits_mark));
+      has_host_code_ |= is_only_host || (!rules_.unmarked_is_device && (found.body || part.is_host_function));
+    } else if (found.kind == Declaration::Kind::variable && !is_constexpr(found) &&
+               (!part.owner || found.has("static"))) {
+      part.is_host_variable = !is_const_object(found) && !rules_.unmarked_is_device;
+      part.is_dispensable = !part.owner || part.is_host_variable;
+      has_host_code_ |= part.is_host_variable;
+    } else {
+      part.is_dispensable = !part.owner && (found.kind == Declaration::Kind::alias || found.tokens[0] == "using");
+    }
+  }
 }
 
-void set_host_parts_aside(std::span<const SourceText> files, std::string_view roots) {
-  HostCodeFilter filter(files);
-  if (!filter.has_host_parts()) return;
-  filter.trace(tokenise(roots));
-  filter.rewrite();
+void HostCodeFilter::index_parts() {
+  std::set<std::string_view> classes;
+  for (const Part& part : parts_) {
+    const Declaration& found = part.declaration;
+    if (found.kind == Declaration::Kind::type) classes.insert(found.name());
+    if (found.has("__global__")) kernels_.insert(found.name());
+    if (!found.is_specialisation && !part.owner) primaries_.insert(found.names.begin(), found.names.end());
+  }
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    Declaration& found = parts_[i].declaration;
+    const auto owner =
+        std::ranges::find_if(found.qualifiers, [&](std::string_view name) { return classes.contains(name); });
+    const bool is_outside_class = owner != found.qualifiers.end() && !parts_[i].owner;
+    if (parts_[i].is_host_function || parts_[i].is_host_variable) {
+      // The class has declared it already, unless it is a specialisation.
+      if (!is_outside_class || found.is_specialisation) host_parts_.emplace(found.name(), i);
+    } else if (parts_[i].owner ||
+               (found.kind == Declaration::Kind::instantiation && !(rules_.is_linked && is_marked(found)))) {
+      continue;
+    } else if (is_outside_class) {
+      reached_by_.emplace(*owner, i);
+      found.names = {*owner};
+    } else {
+      for (const std::string_view name : found.names) reached_by_.emplace(name, i);
+    }
+  }
+}
+
+/// Whether it may matter although no device code of the files names it.
+bool HostCodeFilter::is_root(const Part& part) const {
+  const Declaration& found = part.declaration;
+  const std::string_view first = found.tokens[0];
+  if (is_toolkit_macro(first)) return true;
+  if (part.is_host_function || part.is_host_variable) return false;
+  if (found.kind == Declaration::Kind::other)
+    return first == "_Pragma" || first == "asm" || (first == "using" && !names_host_type(found.tokens));
+  if (rules_.is_linked && is_marked(found)) return true;
+  if (found.kind == Declaration::Kind::instantiation || found.has("__global__")) return false;
+  if (found.is_specialisation && !primaries_.contains(found.name())) return found.name() != "hash";
+  // A library's templates find functions by their arguments' namespaces.
+  const bool may_be_found = has_template_library_ && is_function(found) && found.qualifiers.empty() &&
+                            (is_marked(found) || is_constexpr(found));
+  return may_be_found || found.name() == "operator";
+}
+
+void HostCodeFilter::note_uses(Tokens tokens) {
+  size_t operand_end = 0;
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    const std::string_view word = tokens[at];
+    if (!is_identifier(word)) continue;
+    if (has_token(unevaluating, word)) operand_end = std::max(operand_end, end_of_operand(tokens, at));
+    const bool is_call = at + 1 < tokens.size() && (tokens[at + 1] == "(" || tokens[at + 1] == "<");
+    if (is_call) called_.insert(word);
+    if (at < operand_end && inspected_.insert(word).second) {
+      for (auto [entry, end] = host_parts_.equal_range(word); entry != end; ++entry) pending_.push_back(entry->second);
+    }
+    const bool is_member =
+        at > 1 && tokens[at - 1] == "." && tokens[at - 2] != "." && (at + 1 == tokens.size() || tokens[at + 1] != "::");
+    if (is_member || !used_.insert(word).second) continue;
+    for (auto [entry, end] = reached_by_.equal_range(word); entry != end; ++entry) pending_.push_back(entry->second);
+  }
+}
+
+void HostCodeFilter::follow_uses() {
+  while (!pending_.empty()) {
+    const size_t index = pending_.back();
+    pending_.pop_back();
+    const Part& part = parts_[index];
+    if (part.fate != Fate::goes || (part.owner && parts_[*part.owner].fate == Fate::goes)) continue;
+    if (part.is_dispensable && names_host_type(part.declaration.tokens)) {
+      dispensed_.insert(part.declaration.name());
+    } else if (part.is_host_function && !is_toolkit_macro(part.declaration.tokens[0])) {
+      keep_declared(index);
+    } else {
+      keep(index);
+    }
+  }
+}
+
+void HostCodeFilter::keep(size_t index) {
+  Part& part = parts_[index];
+  part.fate = Fate::stays;
+  const std::string_view* next = part.declaration.tokens.data();
+  for (const size_t member : part.members) {
+    const Declaration& found = parts_[member].declaration;
+    note_uses({next, found.tokens.data()});
+    next = found.tokens.data() + found.tokens.size();
+    // A virtual function is part of the layout.
+    const bool is_host = parts_[member].is_host_function || parts_[member].is_host_variable;
+    if (!is_host || inspected_.contains(found.name()) || found.has("virtual") || found.has("override"))
+      pending_.push_back(member);
+  }
+  note_uses({next, part.declaration.tokens.data() + part.declaration.tokens.size()});
+}
+
+/// For a host function whose type matters.
+void HostCodeFilter::keep_declared(size_t index) {
+  const Declaration& found = parts_[index].declaration;
+  const Tokens head = head_of(found);
+  if (kernels_.contains(found.name()) || (names_host_type(head) && !found.has("virtual"))) return;
+  constexpr std::array<std::string_view, 2> arrow{"-", ">"};
+  if (found.has("auto") && std::ranges::search(head, arrow).empty() && !has_token(found.definition, "<<<"))
+    return keep(index);
+  parts_[index].fate = Fate::loses_body;
+  note_uses(head);
+}
+
+bool HostCodeFilter::is_self_sufficient(Tokens tokens, const std::set<std::string_view>& staying) const {
+  return !names_host_type(tokens) && std::ranges::none_of(tokens, [&](std::string_view word) {
+    return primaries_.contains(word) && !staying.contains(word);
+  });
+}
+
+/// Assertions about what stays, and the host functions that might win a call, so that such a call is an error.
+void HostCodeFilter::keep_what_may_matter() {
+  std::set<std::string_view> staying = names_that_stay();
+  for (Part& part : parts_) {
+    const bool asserts = !part.owner && part.declaration.tokens[0] == "static_assert";
+    if (asserts && is_self_sufficient(part.declaration.tokens, staying)) part.fate = Fate::stays;
+  }
+  for (const auto& [name, index] : host_parts_) staying.insert(parts_[index].is_host_function ? name : "");
+  for (const auto& [name, index] : host_parts_) {
+    Part& part = parts_[index];
+    if (!part.is_host_function || part.fate != Fate::goes || (part.owner && parts_[*part.owner].fate == Fate::goes))
+      continue;
+    const bool is_special = name == "operator" || (part.owner && parts_[*part.owner].declaration.name() == name);
+    if (kernels_.contains(name) || !(is_special || called_.contains(name))) continue;
+    part.is_dispensable = is_self_sufficient(head_of(part.declaration), staying);
+    if (part.is_dispensable) part.fate = Fate::loses_body;
+  }
+}
+
+std::vector<std::string_view> HostCodeFilter::edited() const {
+  std::vector<std::string_view> tokens(source_.tokens().begin(), source_.tokens().end());
+  const auto part_of = [&](Tokens some) {
+    return some.empty() ? std::span<std::string_view>() : std::span(tokens).subspan(position_of(some[0]), some.size());
+  };
+  for (const Part& part : parts_) {
+    const Declaration& found = part.declaration;
+    if (part.owner && parts_[*part.owner].fate == Fate::goes) continue;
+    if (part.fate == Fate::goes) std::ranges::fill(part_of(found.tokens), "");
+    if (part.fate == Fate::goes || !is_function(found) || is_marked(found)) continue;
+    for (std::string_view& word : part_of(head_of(found))) {
+      const bool wants_body =
+          word == "inline" || word == "__inline__" || word == "__forceinline__" || (word == "static" && !part.owner);
+      if (word == "__host__" || (wants_body && part.fate == Fate::loses_body)) word = "";
+    }
+    if (part.fate == Fate::stays || found.definition.empty()) continue;
+    std::ranges::fill(part_of(found.definition), "");
+    part_of(found.definition)[0] = ";";
+  }
+  return tokens;
+}
+
+bool HostCodeFilter::dispense_with(const Location& in_unit) {
+  bool is_found = false;
+  for (Part& part : parts_) {
+    if (!part.is_dispensable || part.fate == Fate::goes) continue;
+    const Tokens head = head_of(part.declaration);
+    const Location first = source_.place_of(position_of(head.front()));
+    if (first.file != in_unit.file || first.line > in_unit.line ||
+        source_.place_of(position_of(head.back())).line < in_unit.line)
+      continue;
+    part.fate = Fate::goes;
+    dispensed_.insert(part.declaration.names.begin(), part.declaration.names.end());
+    is_found = true;
+  }
+  return is_found;
+}
+
+std::set<std::string_view> HostCodeFilter::names_that_stay() const {
+  std::set<std::string_view> names;
+  for (const Part& part : parts_) {
+    if (part.owner || (has_host_code_ && part.fate == Fate::goes)) continue;
+    names.insert(part.declaration.names.begin(), part.declaration.names.end());
+  }
+  return names;
+}
+
+std::optional<Location> HostCodeFilter::find_host_function(std::string_view name) const {
+  for (auto [entry, end] = host_parts_.equal_range(name); entry != end; ++entry) {
+    const Part& part = parts_[entry->second];
+    if (part.is_host_function && part.declaration.body)
+      return source_.place_of(position_of(part.declaration.tokens[0]));
+  }
+  return std::nullopt;
 }
 
 }  // namespace kiln

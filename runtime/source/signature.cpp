@@ -81,6 +81,7 @@ Parameter parse_type(std::string_view spelling, int depth) {
   if (spelling.starts_with("kiln_enum<") && parts.size() == 2) {
     type = parse_type(parts[1], depth + 1);
     type.spelling = parts[0];
+    type.is_enum = true;
   } else if (spelling.starts_with("kiln_array<") && parts.size() == 2) {
     type.element = std::make_shared<Parameter>(parse_type(parts[0], depth + 1));
     type.extent = size_in(parts[1]);

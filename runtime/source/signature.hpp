@@ -31,6 +31,7 @@ struct Parameter {
   bool is_pointer = false;
   bool points_to_void = false;
   bool points_to_const = false;
+  bool is_enum = false;
   bool is_struct = false;  ///< or a union or a vector
   /// Its type, or the one that it points to. An enum and a struct of one number count as that number.
   std::optional<NumberType> number;

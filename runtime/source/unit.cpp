@@ -6,8 +6,8 @@
 
 #include "base/text.hpp"
 #include "os/embedded.hpp"
+#include "os/toolkit.hpp"
 #include "os/user_files.hpp"
-#include "source/host_parts.hpp"
 #include "source/includes.hpp"
 #include "source/python.hpp"
 #include "source/shims.hpp"
@@ -18,6 +18,8 @@ namespace {
 // NVRTC looks for a quoted header beside the file that includes it. With bare names that would be the current folder,
 // whose files are not in the key.
 constexpr std::string_view unit_folder = "kiln.unit/";
+
+constexpr std::array<std::string_view, 6> library_endings{".a", ".o", ".cubin", ".fatbin", ".ltoir", ".ptx"};
 
 std::string in_unit_folder(std::string_view name) { return std::string(unit_folder).append(name); }
 
@@ -47,8 +49,8 @@ std::string find_source(const Fragment& source, const Trust& trust) {
 
 class Gatherer {
  public:
-  Gatherer(const KernelSource& source, const Limits& limits, bool is_for_host = false)
-      : source_(source), is_for_host_(is_for_host), trust_(limits.trust), bytes_left_(limits.source_bytes) {
+  Gatherer(const KernelSource& source, const Limits& limits)
+      : source_(source), trust_(limits.trust), bytes_left_(limits.source_bytes) {
     unit_.map.step = source.where;
     unit_.files.push_back({.name = in_unit_folder("main.cu")});
   }
@@ -62,6 +64,7 @@ class Gatherer {
       if (!configures_toolkit(name)) hidden_macros_.push_back({name, line});
       main += line;
     }
+    for (const Fragment& linked : source_.linked) add_linked(linked, main);
     for (const Fragment& fragment : source_.fragments) {
       const auto& [kind, text, where] = fragment;
       if (kind == Fragment::Kind::generated) main += resolve_includes(text, spec_folder, {where.file});
@@ -75,46 +78,44 @@ class Gatherer {
       unit_.files[index].text = std::move(text);
     }
 
-    if (is_for_host_) return std::move(*this).finish(main);
-    keep_device_code(main);
-
-    const auto texts = [&] {
-      std::vector<std::string_view> all{source_.name, main};
-      for (const SourceFile& file : unit_.files) all.emplace_back(file.text);
-      return all;
-    };
-    // As under load_inline, PyTorch needs no include.
-    const std::string torch = torch_for_kernels(texts());
-    if (!stand_in_.empty()) {
-      const std::string lines = resolve_includes(host_header_stand_in(texts()), "", {});
-      find_named(unit_.files, stand_in_)->text = lines;
-    }
-    const std::string implicit = torch + implicit_declarations(texts());
-    for (const Include& include : find_includes(implicit)) system_headers_.emplace(include.name);
-    return std::move(*this).finish(implicit + main);
-  }
-
- private:
-  Unit finish(std::string main) && {
-    unit_.files[0].text = std::move(main);
+    unit_.files[0].text = main;
+    add_implicit_headers();
     unit_.system_headers.assign(system_headers_.begin(), system_headers_.end());
     return std::move(unit_);
   }
 
-  void keep_device_code(const std::string& main) {
-    // With this option a function needs no mark to be device code.
-    const auto unmarked = [](const std::string& option) {
-      return contains(option, "default-device") || contains(option, "device-as-default");
-    };
-    if (std::ranges::any_of(source_.options, unmarked)) return;
-    std::vector<SourceText> files;
-    for (const auto& [index, start] : pending_) {
-      if (!start.file.starts_with(embedded_path(""))) files.push_back({&unit_.files[index].text, start});
+ private:
+  /// Those that the compiler may come to include for a source that does not.
+  void add_implicit_headers() {
+    SourceWords words{.used = words_of(source_.name),
+                      .included = {system_headers_.begin(), system_headers_.end()},
+                      .kernel = source_.name};
+    for (const SourceFile& file : unit_.files) std::ranges::copy(words_of(file.text), std::back_inserter(words.used));
+    const std::string lines = implicit_includes(words);
+    for (const Include& include : find_includes(lines)) system_headers_.emplace(include.name);
+  }
+
+  void add_linked(const Fragment& linked, const std::string& macros) {
+    const std::string path = find_source(linked, trust_);
+    const auto has_ending = [&](std::string_view ending) { return path.ends_with(ending); };
+    if (std::ranges::none_of(library_endings, has_ending)) {
+      unit_.linked_sources.push_back(add_named("main", macros + include_line(add_file(path, linked.where))));
+      return;
     }
-    // The spec's macros may stand for marks, or name what the files declare.
-    std::string macros = main;
-    files.push_back({&macros, source_.where});
-    set_host_parts_aside(files, source_.name + " " + join(source_.symbols, " "));
+    if (!trust_.native_code)
+      reject(linked.where, "this service links sources only, and '{}' is compiled code", linked.text);
+    const InputFile file = open_input(path, trust_);
+    if ((bytes_left_ -= file.size()) < 0)
+      reject(linked.where, "'{}' is larger than --max-source-bytes allows", linked.text);
+    unit_.libraries.push_back({base_name(path), file.read(0, file.size())});
+    unit_.map.starts.push_back({base_name(path), {path}});
+  }
+
+  /// An installed CUTLASS is read from this machine, whoever sent the request.
+  [[nodiscard]] Trust trust_for(const std::string& path) const {
+    const bool is_installed =
+        cutlass_ && (path.starts_with(*cutlass_ + "/cute/") || path.starts_with(*cutlass_ + "/cutlass/"));
+    return is_installed ? Trust{} : trust_;
   }
 
   [[nodiscard]] std::string source_folder() const {
@@ -141,10 +142,10 @@ class Gatherer {
 
   std::string add_file(const std::string& path, const Location& named_at) {
     // One file under two paths must stay one file, or `#pragma once` would fail.
-    const std::string identity = input_identity(path, trust_);
+    const std::string identity = input_identity(path, trust_for(path));
     if (const auto known = names_.find(identity); known != names_.end()) return known->second;
     std::string text =
-        with_location(named_at, [&] { return read_text(path, {bytes_left_, "--max-source-bytes"}, trust_); });
+        with_location(named_at, [&] { return read_text(path, {bytes_left_, "--max-source-bytes"}, trust_for(path)); });
     if (is_python_path(path)) text = read_python_extension(text, path).code;
     return names_[identity] = add(std::move(text), {path, 1}, base_name(path));
   }
@@ -163,12 +164,17 @@ class Gatherer {
     return name = add_named("system", kiln::format("{}#include <{}>\n{}", before, header, after));
   }
 
-  [[nodiscard]] std::optional<std::string> find(const Include& include, const std::string& folder) const {
+  [[nodiscard]] std::optional<std::string> find(const Include& include, const std::string& folder) {
     std::vector<std::string> folders = source_.include_dirs;
     std::ranges::move(kernel_source_folders(source_.where.file), std::back_inserter(folders));
     if (include.kind != Include::Kind::angled) folders.insert(folders.begin(), folder);
+    if (include.name.starts_with("cute/") || include.name.starts_with("cutlass/")) {
+      if (!cutlass_) cutlass_ = find_cutlass();
+      if (cutlass_) folders.push_back(*cutlass_);
+    }
     for (const std::string& candidate : folders) {
-      if (std::string path = path_in(candidate, std::string(include.name)); text_exists(path, trust_)) return path;
+      if (std::string path = path_in(candidate, std::string(include.name)); text_exists(path, trust_for(path)))
+        return path;
     }
     return std::nullopt;
   }
@@ -188,9 +194,6 @@ class Gatherer {
       const std::string header(include.name);
       if (const auto path = find(include, folder)) {
         result += add_file(*path, where);
-      } else if (!is_for_host_ && is_host_header(header)) {
-        if (stand_in_.empty()) stand_in_ = add_named("host", "");
-        result += stand_in_;
       } else if (trust_.files && (header.starts_with('/') || contains(header, ".."))) {
         // It is no header of the toolkit's, and making the key would read it.
         result += include.kind == Include::Kind::indirect ? header : base_name(header) + " (not among the files)";
@@ -203,7 +206,6 @@ class Gatherer {
   }
 
   const KernelSource& source_;
-  bool is_for_host_;
   const Trust& trust_;
   int64_t bytes_left_;
   Unit unit_;
@@ -211,7 +213,7 @@ class Gatherer {
   std::vector<std::pair<size_t, Location>> pending_;
   std::map<std::string, std::string> names_;
   std::set<std::string> system_headers_;
-  std::string stand_in_;  ///< the file that is included in place of headers for host code
+  std::optional<std::string> cutlass_;  ///< its include folder, once a file has asked for it
 };
 
 void write_in_place(const Unit& unit, const SourceFile& file, std::set<std::string>& once, std::string& out) {
@@ -240,10 +242,6 @@ std::optional<Location> SourceMap::locate(const Location& in_unit) const {
 bool is_bundled_helper(const Location& where) { return contains(where.file, "kernel_sources/kiln/"); }
 
 Unit gather_unit(const KernelSource& source, const Limits& limits) { return Gatherer(source, limits).gather(); }
-
-Unit gather_host_unit(const KernelSource& source, const Limits& limits) {
-  return Gatherer(source, limits, true).gather();
-}
 
 std::string flatten(const Unit& unit) {
   std::set<std::string> once;

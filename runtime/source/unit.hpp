@@ -32,11 +32,12 @@ struct Unit {
   std::vector<SourceFile> files;            ///< the main file first
   std::vector<std::string> system_headers;  ///< left for the compiler to find; sorted
   SourceMap map;
+  std::vector<std::string> linked_sources;  ///< the main file of each further source, among `files`
+  std::vector<SourceFile> libraries;
 };
 
+/// The files are as they were written, but for the names in their includes.
 Unit gather_unit(const KernelSource& source, const Limits& limits);
-/// The files as they are written, for building their host code.
-Unit gather_host_unit(const KernelSource& source, const Limits& limits);
 
 /// The unit as one file, with its own headers written in place.
 std::string flatten(const Unit& unit);

@@ -108,7 +108,7 @@ LauncherSpec read_launcher(const Node& node, const std::string& kind, const Read
 KernelSpec read_kernel(const Node& node, const Reader& reader) {
   const Fields fields(node, "a kernel step",
                       {"kernel", "when", "source", "code", "grid", "block", "args", "shared", "defines", "options",
-                       "include_dirs", "constants", "cluster", "cooperative", "dependent"});
+                       "include_dirs", "constants", "cluster", "cooperative", "dependent", "link", "compiler"});
   KernelSpec kernel{.name = read_snippet(fields.at("kernel"), "'kernel'"),
                     .grid = reader.expressions(fields.at("grid"), "'grid'", 1, 3),
                     .block = reader.expressions(fields.at("block"), "'block'", 1, 3),
@@ -120,6 +120,11 @@ KernelSpec read_kernel(const Node& node, const Reader& reader) {
     reject(node.where, "a kernel step needs either 'source' (a file) or 'code' (inline), and not both");
   }
   if (const Node* cluster = fields.find("cluster")) kernel.cluster = reader.expressions(*cluster, "'cluster'", 1, 3);
+  for (const Node* item : fields.items("link")) kernel.link.push_back(read_snippet(*item, "'link'"));
+  if (const Node* compiler = fields.find("compiler")) {
+    kernel.compiler = compiler->text("'compiler'");
+    if (kernel.compiler != "nvrtc" && kernel.compiler != "nvcc") reject(compiler->where, "'compiler' is nvrtc or nvcc");
+  }
   for (const Node::Entry& entry : fields.entries("constants")) {
     kernel.constants.push_back({entry.name, read_tensor_operand(*entry.value, "'constants'", reader)});
   }

@@ -117,6 +117,8 @@ struct KernelSpec {
   std::vector<std::string> options;
   std::vector<std::string> include_dirs;
   std::vector<Named<Expression>> constants;
+  std::vector<Snippet> link;  ///< paths
+  std::string compiler;
   bool cooperative = false;
   bool dependent = false;
 };

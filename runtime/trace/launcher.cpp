@@ -71,7 +71,7 @@ Launcher build_launcher(const KernelSource& source, Cache& cache, const BuildOpt
     if (found != options.bundle->kernels.end()) return unpack<Launcher>(found->second.binary, PackFormat::named);
     fail(Status::unsupported, source.where, "the bundle has no launcher that this Kiln can call here; make it again");
   }
-  const Unit unit = gather_host_unit(source, options.limits);
+  const Unit unit = gather_unit(source, options.limits);
   HostPart part = host_part_of(unit);
   std::string& main = part.files[0].text;
   main.insert(0, macro_lines(nvrtc_options(source, options.limits.trust, unit.files)));

@@ -50,8 +50,8 @@ struct Both { int a, b; };
 __global__ void by_value(float* out, Both both) {}
 )");
   CHECK_HAS(box.kiln("new --json --from file.cu").verdict(), "choose with --kernel from first, in_place, by_value");
-  CHECK_HAS(box.kiln("new --json --from file.cu --kernel by_value").verdict(),
-            "file.cu:8: by_value takes 'both' as Both");
+  REQUIRE(box.kiln("new struct --json --from file.cu --kernel by_value").verdict() == "ok");
+  CHECK_HAS(read_file(box.path("struct.yaml")), "# To fill in: the members of 'both', a Both");
 
   REQUIRE(box.kiln("new --json --from file.cu --kernel first").verdict() == "ok");
   const std::string draft = read_file(box.path("file.yaml"));

@@ -27,7 +27,7 @@
 #include "service/http/guard.hpp"
 #include "service/wire.hpp"
 #include "source/declarations.hpp"
-#include "source/host_parts.hpp"
+#include "source/device_source.hpp"
 #include "source/includes.hpp"
 #include "source/shims.hpp"
 #include "source/signature.hpp"
@@ -110,17 +110,17 @@ void parse_tensors(std::string_view bytes) {
 }
 
 void parse_source(std::string_view bytes) {
-  std::string text(bytes);
+  const std::string text(bytes);
   find_includes(text);
-  implicit_declarations({text});
   tolerate([&] { nvrtc_options({.options = {text}}); });
   const std::vector<std::string_view> tokens = tokenise(bytes);
   for (const Declaration& found : find_declarations(tokens).value_or(std::vector<Declaration>{})) {
     split_at_commas(found.parameters);
   }
-  const std::array files{SourceText{&text, {"input.cu", 1}}};
-  set_host_parts_aside(files, "doubled with_accessors");
-  if (std::ranges::count(text, '\n') != std::ranges::count(bytes, '\n')) std::abort();
+  const std::array files{SourceFile{"input.cu", text}};
+  DeviceSource source({files, "input.cu"}, {.roots = "doubled with_accessors"});
+  const std::array errors{CompilerMessage{{"input.cu", 1}, "JIT mode"}};
+  for (int pass = 0; pass < 3 && source.revise(errors); ++pass) std::ignore = source.text(true);
 }
 
 void parse_log(std::string_view bytes) {

@@ -1,8 +1,8 @@
 #include "compile/options.hpp"
 #include "compile/sanitizer_log.hpp"
 #include "os/files.hpp"
+#include "source/device_source.hpp"
 #include "source/includes.hpp"
-#include "source/shims.hpp"
 #include "source/signature.hpp"
 #include "support/checks.hpp"
 
@@ -58,11 +58,19 @@ TEST_CASE("compute-sanitizer's first fault is placed in the user's file") {
 }
 
 TEST_CASE("a kernel is given only the names that it uses and does not declare") {
-  CHECK(implicit_declarations({"int half = 1; // uint32_t M_PI __half"}).empty());
-  CHECK(implicit_declarations({"uint32_t x;"}) == "#ifndef uint32_t\ntypedef unsigned int uint32_t;\n#endif\n");
-  CHECK(implicit_declarations({"typedef unsigned long long uint64_t;", "uint64_t x;"}).empty());
-  CHECK(implicit_declarations({"#define M_PI 3\nfloat x = M_PI;"}).empty());
-  CHECK(implicit_declarations({"k<__half>"}) == "#include <cuda_fp16.h>\n");
+  const auto preamble = [](const std::string& text) {
+    const std::vector<SourceFile> files{{"k.cu", text}};
+    const std::string given = DeviceSource({files, "k.cu"}, {}).text(false).rest;
+    REQUIRE(given.ends_with(text));
+    return given.substr(0, given.size() - text.size());
+  };
+  CHECK(preamble("const int half = 1; // uint32_t M_PI __half").empty());
+  CHECK(preamble("__device__ uint32_t x;") == "#ifndef uint32_t\ntypedef unsigned int uint32_t;\n#endif\n");
+  CHECK(preamble("typedef unsigned long long uint64_t; __device__ uint64_t x;").empty());
+  CHECK(preamble("#define M_PI 3\nconst float x = M_PI;").empty());
+  CHECK(preamble("using T = __half;") == "#include <cuda_fp16.h>\n");
+  CHECK(preamble("static_assert(std::is_same_v<int, int> && cuda::std::tuple_size_v<T>);") ==
+        "#include <type_traits>\n");
 }
 
 TEST_CASE("signatures say what each parameter can take") {

@@ -21,6 +21,7 @@ struct JobFlags {
   QueueFlags queue;
   std::optional<int64_t> cache_bytes;
   bool watch = false;
+  bool is_watched = false;  ///< so standard input leads to the compilers of the process that watches
   bool csv = false;
   std::string page;         ///< where the report goes as HTML
   std::string emit_folder;  ///< for what `compile --emit` gives

@@ -33,6 +33,7 @@ class JobSubcommand final : public Subcommand {
       options.push_back({"--report", "", &flags_.page, "Also write a page with charts", {.form = "FILE.html"}});
     }
     if (is<RunRequest>()) options.push_back({"--watch", "", &flags_.watch, "Run again whenever a file is saved"});
+    if (is<RunRequest>()) options.push_back({"--watched", "", &flags_.is_watched, ""});
     if (is<BenchRequest>())
       options.push_back({"--csv", "", &flags_.csv, "Print the table as CSV", {.excludes = "--json"}});
     if (is<CheckRequest>()) options.push_back({"--trust", "", &flags_.trust_file, "", {.needs = "--under-sanitizer"}});
@@ -89,6 +90,7 @@ class JobSubcommand final : public Subcommand {
     if (has_parts(job_) && !is_sanitized) return perform_in_workers();
     const bool confines = request_of(job_).limits.trust.files && why_no_confinement().empty();
     pool_.emplace(compiler_command(this_program(), confines));
+    if (flags_.is_watched) pool_->borrow(Channel(own_descriptor(STDIN_FILENO)));
     return perform_job(engine_.emplace(*pool_, cache, show_progress), job_);
   }
 

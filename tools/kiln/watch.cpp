@@ -1,12 +1,15 @@
-// Each run is a process of its own, so that a kernel's fault ends only that run.
+// Each run is a process of its own, so that a kernel's fault ends only that run. Precompiled headers cannot leave
+// the process that made them, so the runs borrow the compilers of this one.
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <thread>
 
 #include "commands/request_files.hpp"
+#include "compile/pool.hpp"
 #include "job_flags.hpp"
 #include "os/process.hpp"
+#include "os/thread_group.hpp"
 
 namespace kiln {
 namespace {
@@ -25,16 +28,26 @@ std::string stamps_of(const Request& request) {
   return stamps;
 }
 
+/// Gives the end of a channel that the pool serves until that is closed.
+Channel lend(CompilerPool& pool, ThreadGroup& threads) {
+  auto [own, other] = Channel::pair();
+  threads.start([&pool, end = std::make_shared<Channel>(std::move(own))] { attempt([&] { pool.serve(*end); }); });
+  return std::move(other);
+}
+
 }  // namespace
 
 void watch_files(const Request& request, std::vector<std::string> words, const Console& console) {
   std::erase_if(words, [](const std::string& word) { return word == "--watch" || word.starts_with("--watch="); });
   words.insert(words.begin(), this_program());
+  words.emplace_back("--watched");
+  CompilerPool pool(compiler_command(this_program(), false), true);
+  ThreadGroup threads;
   std::string stamps = stamps_of(request);
   while (true) {
     const std::string started_with = stamps;
-    std::optional<Child> run(std::in_place, Command{.words = words, .own_group = false}, -1, console.descriptor(),
-                             STDERR_FILENO);
+    std::optional<Child> run(std::in_place, Command{.words = words, .own_group = false}, lend(pool, threads).fd(),
+                             console.descriptor(), STDERR_FILENO);
     // Until the files have changed and then come to rest, since a save may take several writes.
     for (std::string before = stamps; stamps == started_with || stamps != before;) {
       std::this_thread::sleep_for(poll_interval);

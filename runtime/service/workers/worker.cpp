@@ -44,7 +44,7 @@ class Worker {
   Worker(const Channel& channel, WorkerSetup setup)
       : channel_(channel),
         setup_(std::move(setup)),
-        pool_(compiler_command(this_program(), setup_.confines_compilers)),
+        pool_(compiler_command(this_program(), setup_.confines_compilers), true),
         engine_(pool_, default_cache_settings(setup_.cache_bytes),
                 [this](const std::string& text, std::optional<double> share) { say({Kind::progress, text, share}); }) {
     engine_.prefer_device(setup_.device);
