@@ -45,7 +45,7 @@ template <typename U, int TILE, bool FLAG> __global__ void first(const U* __rest
   const int i = blockIdx.y * blockDim.y + threadIdx.y, j = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < rows && j < cols) out[i * cols + j] = in[i * cols + picks[j]] * arch;
 }
-__global__ void in_place(float4* v, int) { v[threadIdx.x].x += 1; }
+__global__ void in_place(float4* v, int) { if (blockIdx.x == 0) v[threadIdx.x].x += 1; }
 struct Both { int a, b; };
 __global__ void by_value(float* out, Both both) {}
 )");
