@@ -39,10 +39,10 @@ TEST_CASE("a second machine's empty cache fills from the server, with no compile
   CHECK(call("TTL " + key).number <= 100);
   CHECK(Machine(url).compile()["kernels/0/cache"] == "remote");
 
-  // The kernel and the reference, for the GPU; their native builds stay where they were made.
+  // The host's builds of the kernel and the reference, which have PTX, are shared too.
   CHECK(second.run("@examples/saxpy.yaml").verdict() == "ok");
-  CHECK(second.kiln("cache stats --json")["entries"] == "4");
-  CHECK(call("DBSIZE").number == 2);
+  CHECK(second.kiln("cache stats --json")["entries"] == "3");
+  CHECK(call("DBSIZE").number == 3);
 }
 
 TEST_CASE("a server that is absent, refusing or slow is bypassed, and fails no run") {
