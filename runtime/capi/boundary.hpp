@@ -68,5 +68,6 @@ void write_sized(Sized known, Sized* wanted) {
 }
 
 std::optional<DType> dtype_from(kiln_dtype dtype);
+KernelSource source_from(const kiln_source& given);
 
 }  // namespace kiln

@@ -21,17 +21,6 @@ std::vector<std::string> texts_of(const char* const* texts, size_t count, std::s
   return copies;
 }
 
-KernelSource source_from(const kiln_source& given) {
-  const std::string name(required_text(given.name, "name"));
-  const Location where{given.path != nullptr ? given.path : "inline.cu", 1};
-  return {.name = name,
-          .label = name,
-          .where = where,
-          .fragments = {{Fragment::Kind::inline_code, std::string(required_text(given.text, "text")), where}},
-          .options = texts_of(given.options, given.option_count, "options"),
-          .include_dirs = texts_of(given.include_dirs, given.include_dir_count, "include_dirs")};
-}
-
 uint64_t pack_pointer(const kiln_argument& argument, const Parameter& parameter) {
   if (!parameter.is_pointer) reject({}, "it is a pointer, and the kernel takes {}", parameter.spelling);
   if (argument.kind == KILN_CONST_POINTER && !parameter.points_to_const) {
@@ -107,6 +96,17 @@ void call(const kiln_function& function, const kiln_geometry& given, std::span<c
 }
 
 }  // namespace
+
+KernelSource kiln::source_from(const kiln_source& given) {
+  const std::string name(required_text(given.name, "name"));
+  const Location where{given.path != nullptr ? given.path : "inline.cu", 1};
+  return {.name = name,
+          .label = name,
+          .where = where,
+          .fragments = {{Fragment::Kind::inline_code, std::string(required_text(given.text, "text")), where}},
+          .options = texts_of(given.options, given.option_count, "options"),
+          .include_dirs = texts_of(given.include_dirs, given.include_dir_count, "include_dirs")};
+}
 
 kiln_status kiln_load_inline(kiln_runtime* runtime, const kiln_source* source, kiln_function** function,
                              kiln_error** error) {

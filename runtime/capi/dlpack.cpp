@@ -18,6 +18,17 @@ bool is_on(const DLDevice& place, const DeviceInfo& device) {
 
 }  // namespace
 
+kiln_operand operand_of_dlpack(const void* given, const DeviceInfo& device) {
+  const auto& tensor = *static_cast<const DLTensor*>(given);
+  if (!is_on(tensor.device, device)) reject({}, "it is not on {}", device.id);
+  for (const DTypeInfo& info : dtype_table()) {
+    if (tensor.dtype.code != info.dlpack || tensor.dtype.bits != 8 * info.bytes || tensor.dtype.lanes != 1) continue;
+    return {KILN_TENSOR,  info.c,         static_cast<const char*>(tensor.data) + tensor.byte_offset,
+            tensor.shape, tensor.strides, static_cast<size_t>(std::max(tensor.ndim, 0))};
+  }
+  reject({}, "Kiln has no dtype for DLPack's type {} with {} bits", tensor.dtype.code, tensor.dtype.bits);
+}
+
 Memory memory_of_dlpack(const void* given, const Tensor& wanted, const DeviceInfo& device) {
   const auto& tensor = *static_cast<const DLTensor*>(given);
   if (!is_on(tensor.device, device)) {

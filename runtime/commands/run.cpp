@@ -1,5 +1,7 @@
 #include "commands/run.hpp"
 
+#include <random>
+
 #include "base/text.hpp"
 #include "measure/timing.hpp"
 #include "os/files.hpp"
@@ -7,6 +9,7 @@
 #include "tensor/npy.hpp"
 #include "verify/hazards.hpp"
 #include "verify/unusable_inputs.hpp"
+#include "verify/value_reads.hpp"
 #include "verify/verifier.hpp"
 
 namespace kiln {
@@ -239,7 +242,11 @@ void run_single(const Request& request, Engine& engine, FileLock::Mode mode, Run
 
 void run_workload(const Workload& workload, const RunRequest& request, Builder& builder, Device& device,
                   RunResult& result, const RunMode& mode) {
-  Run(workload, request, mode, builder, device, result).execute();
+  Workload readable = workload;
+  RunRequest seeded = request;
+  seeded.seed = request.seed.value_or(std::random_device{}());
+  allow_value_reads(readable, seeded, device);
+  Run(readable, seeded, mode, builder, device, result).execute();
 }
 
 }  // namespace kiln

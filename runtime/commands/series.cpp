@@ -1,6 +1,8 @@
 #include "commands/series.hpp"
 #include "base/clock.hpp"
 #include "measure/ceilings.hpp"
+#include "select/selection.hpp"
+#include "verify/value_reads.hpp"
 
 namespace kiln {
 
@@ -32,6 +34,14 @@ void for_each_case(const Workload& workload, const CasesRequest& request, Device
     blank.case_name = shaped.choices.case_name = cases[i];
     blank.error = attempt([&] {
       specialise(shaped, device.info().target, blank);
+      allow_value_reads(shaped, request, device);
+      // Such a launcher fixes the inputs, and must do so before any are made.
+      for (const VariantSpec* variant : requested_variants(shaped)) {
+        attempt([&] {
+          std::ignore = shaped.plan(
+              variant->plan, {.params = resolve_params(*variant, shaped.instance, shaped.instance.param_settings)});
+        });
+      }
       visit(shaped, blank, i, cases.size());
     });
     if (blank.error) series.runs.push_back(blank);

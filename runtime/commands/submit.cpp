@@ -24,6 +24,7 @@ std::vector<std::string> flags_for(const Program& program, const RunResult& run,
   flag("slower_than_baseline", run.speedup().value_or(1) < 1);
   flag("library_calls", std::ranges::any_of(program.plan.steps, is_library_call));
   flag("bundled_kernel", std::ranges::any_of(program.kernels, has_bundled_source));
+  flag("reads_device", program.plan.reads_values);
   flag("spills", std::ranges::any_of(run.kernels, [](auto& kernel) { return kernel.resources.spill_bytes > 0; }));
   flag("trials_skipped",
        std::ranges::any_of(checks, [](auto& check) { return !check.skipped.empty() || check.passed == 0; }));

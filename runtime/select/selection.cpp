@@ -93,6 +93,11 @@ Chosen build_configuration(const Workload& workload, const Configuration& config
   result.params = params;
   helpers.insert(helpers.begin(), workload.plan(variant->plan, {.params = params}));
   for (const std::string& note : helpers.front().notes) result.note(note);
+  if (helpers.front().reads_values) {
+    result.warn(
+        "the launcher reads from the device, so every launch has the same inputs, and times leave out its waits and "
+        "its work on the host");
+  }
   std::vector<Program> programs = build_programs(std::move(helpers), builder, workload.build_options());
   Chosen chosen{variant, std::move(programs.front())};
   chosen.helpers.assign(std::make_move_iterator(programs.begin() + 1), std::make_move_iterator(programs.end()));

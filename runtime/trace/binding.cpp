@@ -9,22 +9,6 @@
 namespace kiln {
 namespace {
 
-struct LauncherParameter {
-  std::string name;  ///< empty if the source does not show it
-  std::string kind;  ///< as in kiln_exports.h
-  Datum fallback;
-  std::string keyword;  ///< what Python calls it
-
-  [[nodiscard]] bool takes_tensor() const { return kind == "tensor" || kind == "optional tensor" || kind == "pointer"; }
-};
-
-struct OfferedFunction {
-  std::string name;
-  int64_t position = 0;
-  Location where;
-  std::vector<LauncherParameter> parameters;
-};
-
 /// A default in a declaration, if it is a plain number.
 Datum literal_value(const std::string& text) {
   if (text == "true" || text == "false") return int{text == "true"};
@@ -35,7 +19,7 @@ Datum literal_value(const std::string& text) {
 }
 
 /// Each is sent as its name, its address, its parameters' kinds, and pybind11's names and defaults for them.
-std::vector<OfferedFunction> read_offered(const Datum& offered, const Launcher& launcher) {
+std::vector<OfferedFunction> read_offered(const Datum& offered, const BuiltLauncher& launcher) {
   std::vector<OfferedFunction> functions;
   for (const Datum& sent : offered.items) {
     OfferedFunction function{sent[0].string(), &sent - offered.items.data(),
@@ -208,9 +192,12 @@ class AutomaticBinder {
 
 }  // namespace
 
-Binding bind_launcher(const LauncherCall& call, const Launcher& launcher, const Datum& offered) {
-  const OfferedFunction function = choose_function(read_offered(offered, launcher), call.launcher.name);
-  Binding binding{function.position, call.is_body() ? "the code" : function.name, function.where};
+OfferedFunction choose_launcher(const BuiltLauncher& launcher, const Datum& offered, const std::string& name) {
+  return choose_function(read_offered(offered, launcher), name);
+}
+
+LauncherBinding bind_launcher(const LauncherCall& call, const OfferedFunction& function) {
+  LauncherBinding binding{function.position, call.is_body() ? "the code" : function.name, function.where};
   if (call.is_body()) {
     for (const Argument& argument : call.arguments.value()) binding.arguments.push_back(datum_of(argument));
     return binding;

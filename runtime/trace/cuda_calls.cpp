@@ -97,6 +97,13 @@ Datum CudaCalls::launch(const Datum& given) {
           "{} asks for {} bytes of dynamic shared memory, and CUDA allows it {}; cudaFuncSetAttribute raises that",
           source.name, geometry.shared_bytes, allowed);
 
+  launched_.insert(source.name);
+  if (launched_.size() > 1 && !launcher_.shared_variables.empty()) {
+    fail(Status::unsupported, {},
+         "each kernel has its own copy of the __device__ variable '{}'; pass a tensor from one to the next",
+         launcher_.shared_variables[0]);
+  }
+
   for (const Datum& argument : given[1][1].items) {
     ArgumentBytes bytes = recorder_.argument_of(argument[0].string());
     const bool is_null = argument[0].bytes.find_first_not_of('\0') == std::string::npos;
@@ -196,7 +203,8 @@ std::string CudaCalls::contents_of(const View& stretch) {
   }
   if (!context_.read_values) {
     fail(Status::unsupported, {},
-         "the launcher reads values from the device, and here there are none: only `run` and `check` can do that");
+         "the launcher reads values from the device, and here there are none: only the commands that run it can do "
+         "that");
   }
   recorder_.note_device_read();
   return context_.read_values(recorder_.plan(), stretch.tensor).substr(stretch.byte_offset(), bytes);

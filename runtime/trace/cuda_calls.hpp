@@ -1,6 +1,8 @@
 // What a launcher asks of the CUDA runtime and of cuBLAS, as steps.
 #pragma once
 
+#include <set>
+
 #include "trace/launcher.hpp"
 #include "trace/recorder.hpp"
 
@@ -14,12 +16,13 @@ struct TraceContext {
   Builder& builder;
   BuildOptions options;
   ValueReader read_values;  ///< empty where there are no values to run on
+  std::function<void(std::span<const Datum>)> on_return;
 };
 
 class CudaCalls {
  public:
   /// `source` is that of the launcher's kernels.
-  CudaCalls(Recorder& recorder, const Launcher& launcher, const KernelSource& source, const TraceContext& context)
+  CudaCalls(Recorder& recorder, const BuiltLauncher& launcher, const KernelSource& source, const TraceContext& context)
       : recorder_(recorder), launcher_(launcher), source_(source), context_(context) {}
 
   /// Nothing if it is no call of these.
@@ -48,11 +51,12 @@ class CudaCalls {
   std::string contents_of(const View& stretch);
 
   Recorder& recorder_;
-  const Launcher& launcher_;
+  const BuiltLauncher& launcher_;
   const KernelSource& source_;
   const TraceContext& context_;
   std::map<std::string, int64_t> shared_allowed_;  ///< by kernel
-  std::map<std::string, View> symbols_;            ///< each as far as it has been written
+  std::set<std::string> launched_;
+  std::map<std::string, View> symbols_;  ///< each as far as it has been written
 };
 
 /// A kernel's name as NVRTC takes it, from the mangled name of a type that is declared in its body.

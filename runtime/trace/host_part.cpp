@@ -72,6 +72,7 @@ class HostPartWriter {
     for (file_ = 0; file_ < files_.size(); ++file_) find_functions(files_[file_], 0);
     for (auto& entry : macros_) find_functions(entry.second, 2);
     find_names_in_use();
+    for (const Passage& file : files_) find_shared_variables(file);
   }
 
   HostPart write() && {
@@ -210,6 +211,20 @@ class HostPartWriter {
       }
     }
     used_.erase("operator");
+  }
+
+  void find_shared_variables(const Passage& file) {
+    for (const Declaration& found : find_declarations(file.tokens).value_or(std::vector<Declaration>{})) {
+      const auto has = [&](std::string_view word) { return has_token(found.tokens, word); };
+      if (found.body || !has("__device__") || has("(") || has("const") || has("constexpr") || has("__constant__"))
+        continue;
+      for (const std::string_view name : found.names) {
+        const auto names_it = [&](const MarkedFunction& each) {
+          return has_token(file.between(each.body, each.end), name);
+        };
+        if (std::ranges::count_if(file.functions, names_it) > 1) part_.shared_variables.emplace_back(name);
+      }
+    }
   }
 
   static bool always_stays(const MarkedFunction& function) {

@@ -24,7 +24,8 @@ struct HostPart {
   std::vector<std::vector<int>> lines;  ///< for each line of each file, the line of the unit's file that it was
   std::vector<Location> launches;       ///< of each `<<<>>>` outside a macro, by the number that its call passes
   std::vector<HostFunction> functions;
-  bool has_exports = false;  ///< through pybind11 or TORCH_LIBRARY
+  std::vector<std::string> shared_variables;  ///< in device memory, and named by several functions
+  bool has_exports = false;                   ///< through pybind11 or TORCH_LIBRARY
   SourceMap map;
 
   /// The user's place for a line of one of the files.

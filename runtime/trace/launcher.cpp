@@ -44,7 +44,7 @@ std::vector<LineRow> read_line_table(std::string_view table, const HostPart& par
 
 }  // namespace
 
-std::optional<Location> Launcher::locate(int64_t address) const {
+std::optional<Location> BuiltLauncher::locate(int64_t address) const {
   const auto next = std::ranges::upper_bound(lines, address, {}, &LineRow::address);
   return next != lines.begin() && next[-1].where.line > 0 ? std::optional(next[-1].where) : std::nullopt;
 }
@@ -65,10 +65,10 @@ std::string launcher_identity(const KernelSource& source) {
   return pack(kiln_launcher::protocol_version) + identity_of(source);
 }
 
-Launcher build_launcher(const KernelSource& source, Cache& cache, const BuildOptions& options) {
+BuiltLauncher build_launcher(const KernelSource& source, Cache& cache, const BuildOptions& options) {
   if (options.bundle != nullptr) {
     const auto found = options.bundle->kernels.find(launcher_identity(source));
-    if (found != options.bundle->kernels.end()) return unpack<Launcher>(found->second.binary, PackFormat::named);
+    if (found != options.bundle->kernels.end()) return unpack<BuiltLauncher>(found->second.binary, PackFormat::named);
     fail(Status::unsupported, source.where, "the bundle has no launcher that this Kiln can call here; make it again");
   }
   const Unit unit = gather_unit(source, options.limits);
@@ -82,8 +82,8 @@ Launcher build_launcher(const KernelSource& source, Cache& cache, const BuildOpt
   }
   const LauncherCompiler compiler(cache, options.limits);
   LauncherBinary binary = compiler.compile(part, unit.system_headers);
-  return {compiler.runner(), std::move(binary.library), read_line_table(binary.line_table, part),
-          std::move(part.launches), std::move(part.functions)};
+  return {compiler.runner(),        std::move(binary.library), read_line_table(binary.line_table, part),
+          std::move(part.launches), std::move(part.functions), std::move(part.shared_variables)};
 }
 
 }  // namespace kiln

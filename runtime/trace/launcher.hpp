@@ -15,21 +15,22 @@ struct LineRow {
 };
 
 /// All that is needed to call a launcher. A bundle keeps it whole.
-struct Launcher {
+struct BuiltLauncher {
   std::string runner;  ///< the program that confines itself and then loads the library
   std::string library;
   std::vector<LineRow> lines;  ///< by address
   std::vector<Location> launches;
   std::vector<HostFunction> functions;
+  std::vector<std::string> shared_variables;
 
   /// The user's line at an address in the library.
   [[nodiscard]] std::optional<Location> locate(int64_t address) const;
 
-  KILN_FIELDS(runner, library, lines, launches, functions)
+  KILN_FIELDS(runner, library, lines, launches, functions, shared_variables)
 };
 
 /// Takes it from the bundle or the cache where it can. `source.name` is the function that is wanted, if that is known.
-Launcher build_launcher(const KernelSource& source, Cache& cache, const BuildOptions& options);
+BuiltLauncher build_launcher(const KernelSource& source, Cache& cache, const BuildOptions& options);
 
 /// Its key among a bundle's kernels.
 std::string launcher_identity(const KernelSource& source);

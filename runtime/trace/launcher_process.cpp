@@ -36,10 +36,10 @@ std::string describe_system_call(int64_t number) {
 
 }  // namespace
 
-LauncherProcess::LauncherProcess(const Launcher& launcher, Recorder& recorder, const Limits& limits)
+LauncherProcess::LauncherProcess(const BuiltLauncher& launcher, Recorder& recorder, const Limits& limits)
     : LauncherProcess(launcher, recorder, limits, Channel::pair()) {}
 
-LauncherProcess::LauncherProcess(const Launcher& launcher, Recorder& recorder, const Limits& limits,
+LauncherProcess::LauncherProcess(const BuiltLauncher& launcher, Recorder& recorder, const Limits& limits,
                                  std::pair<Channel, Channel> ends)
     : launcher_(launcher),
       recorder_(recorder),

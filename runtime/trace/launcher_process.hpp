@@ -15,7 +15,7 @@ struct LauncherRequest {
 /// A launcher that is running, confined, in a child. Nothing that it sends is trusted.
 class LauncherProcess {
  public:
-  LauncherProcess(const Launcher& launcher, Recorder& recorder, const Limits& limits);
+  LauncherProcess(const BuiltLauncher& launcher, Recorder& recorder, const Limits& limits);
 
   /// Its next call, whose line becomes the recorder's. Fails with the reason if it ends in any other way.
   LauncherRequest receive();
@@ -25,13 +25,14 @@ class LauncherProcess {
   [[nodiscard]] std::string printed() const;
 
  private:
-  LauncherProcess(const Launcher& launcher, Recorder& recorder, const Limits& limits, std::pair<Channel, Channel> ends);
+  LauncherProcess(const BuiltLauncher& launcher, Recorder& recorder, const Limits& limits,
+                  std::pair<Channel, Channel> ends);
 
   kiln_launcher::TensorInfo describe(const View& view);
   std::string next_message();
   void fail_if_last(const LauncherRequest& request) const;
 
-  const Launcher& launcher_;
+  const BuiltLauncher& launcher_;
   Recorder& recorder_;
   double seconds_;
   double seconds_used_ = 0;  ///< without Kiln's own work

@@ -35,10 +35,17 @@ View squeezed(View view) {
   return view;
 }
 
+OfferedFunction receive_function(LauncherProcess& process, const BuiltLauncher& launcher, const std::string& name) {
+  const LauncherRequest offer = process.receive();
+  if (offer.name != "choose") fail(Status::unsupported, {}, "a launcher cannot use the GPU before it is called");
+  return choose_launcher(launcher, offer.arguments[0], name);
+}
+
 /// One run of a launcher.
 class Trace {
  public:
-  Trace(const LauncherCall& call, const Launcher& launcher, const TraceContext& context, const Placement& placement)
+  Trace(const LauncherCall& call, const BuiltLauncher& launcher, const TraceContext& context,
+        const Placement& placement)
       : call_(call),
         launcher_(launcher),
         placement_(placement),
@@ -48,7 +55,7 @@ class Trace {
     recorder_.where = call.launcher.where;
     if (call.is_body()) recorder_.least_float = call.widen_to;
     try {
-      run();
+      run(context);
     } catch (Error& error) {
       if (error.where.file.empty()) error.where = recorder_.where;
       if (error.detail.empty()) error.detail = process_.printed();
@@ -60,10 +67,8 @@ class Trace {
   Plan take_plan() && { return std::move(recorder_).take_plan(); }
 
  private:
-  void run() {
-    const LauncherRequest offer = process_.receive();
-    if (offer.name != "choose") fail(Status::unsupported, {}, "a launcher cannot use the GPU before it is called");
-    binding_ = bind_launcher(call_, launcher_, offer.arguments[0]);
+  void run(const TraceContext& context) {
+    binding_ = bind_launcher(call_, receive_function(process_, launcher_, call_.launcher.name));
     for (const Datum& argument : binding_.arguments) flatten_into(given_, argument);
     std::erase_if(given_, [](const Datum& each) { return !each.is_tensor(); });
     for (Datum& argument : binding_.arguments) {
@@ -77,7 +82,7 @@ class Trace {
     while (true) {
       const auto [name, arguments] = process_.receive();
       recorder_.purpose = name;
-      if (name == "return") return finish(arguments);
+      if (name == "return") return finish(arguments, context);
       process_.reply(with_error_prefix(name == "launch" ? "" : name + ": ", [&] {
         std::optional<Datum> result = cuda_.record(name, arguments);
         return result ? *result : record_operation(recorder_, name, arguments.items);
@@ -137,9 +142,10 @@ class Trace {
     }
   }
 
-  void finish(const Datum& returned) {
+  void finish(const Datum& returned, const TraceContext& context) {
     std::vector<Datum> values;
     flatten_into(values, returned);
+    if (context.on_return) context.on_return(values);
     if (!call_.is_body() && binding_.where.line > 0) recorder_.where = binding_.where;
     recorder_.makes_on_cpu = false;
     // Numbers that come beside the tensors, or as a status, are no results.
@@ -171,20 +177,27 @@ class Trace {
   }
 
   const LauncherCall& call_;
-  const Launcher& launcher_;
+  const BuiltLauncher& launcher_;
   const Placement& placement_;
   Recorder recorder_;
   CudaCalls cuda_;
   LauncherProcess process_;
-  Binding binding_;
+  LauncherBinding binding_;
   std::vector<Datum> given_;
   Placement better_;
 };
 
 }  // namespace
 
+OfferedFunction find_launcher(const KernelSource& source, const TraceContext& context) {
+  const BuiltLauncher launcher = build_launcher(source, context.builder.cache(), context.options);
+  Recorder recorder({}, context.options.limits);
+  LauncherProcess process(launcher, recorder, context.options.limits);
+  return with_location(source.where, [&] { return receive_function(process, launcher, source.name); });
+}
+
 Plan trace_call(const LauncherCall& call, const TraceContext& context) {
-  const Launcher launcher = build_launcher(call.launcher, context.builder.cache(), context.options);
+  const BuiltLauncher launcher = build_launcher(call.launcher, context.builder.cache(), context.options);
   const Placement none;
   Trace first(call, launcher, context, none);
   if (first.better_placement().empty()) return std::move(first).take_plan();

@@ -3,12 +3,16 @@
 // own.
 #pragma once
 
+#include "trace/binding.hpp"
 #include "trace/cuda_calls.hpp"
 
 namespace kiln {
 
 /// Starts the message of an `unsupported` error that is about one shape or dtype, and not about the launcher.
 inline constexpr std::string_view refusal_prefix = "the launcher refuses: ";
+
+/// The function that a call of this source would run.
+OfferedFunction find_launcher(const KernelSource& source, const TraceContext& context);
 
 /// The call's plan so far, with its own steps and temps added.
 Plan trace_call(const LauncherCall& call, const TraceContext& context);

@@ -250,8 +250,11 @@ class Function {
                                  {on.grid.x, on.grid.y, on.grid.z},
                                  {on.block.x, on.block.y, on.block.z},
                                  on.shared_bytes,
-                                 on.stream, {on.cluster.x, on.cluster.y, on.cluster.z}, on.dependent};
-    const std::array<kiln_struct, sizeof...(Arguments)> layouts{kiln_struct{&arguments, sizeof(Arguments), alignof(Arguments)}...};
+                                 on.stream,
+                                 {on.cluster.x, on.cluster.y, on.cluster.z},
+                                 on.dependent};
+    const std::array<kiln_struct, sizeof...(Arguments)> layouts{
+        kiln_struct{&arguments, sizeof(Arguments), alignof(Arguments)}...};
     [[maybe_unused]] size_t next = 0;
     const std::array<kiln_argument, sizeof...(Arguments)> passed{pass(arguments, layouts[next++])...};
     detail::call(kiln_call, get(), &geometry, passed.data(), passed.size());
@@ -280,7 +283,8 @@ class Function {
     } else if constexpr (std::is_enum_v<T>) {
       argument = pass(static_cast<std::underlying_type_t<T>>(value), layout);
     } else if constexpr (!std::is_null_pointer_v<T>) {
-      static_assert(!std::is_array_v<T> && std::is_trivially_destructible_v<T>, "a kernel takes numbers, pointers, Buffers and plain structs");
+      static_assert(!std::is_array_v<T> && std::is_trivially_destructible_v<T>,
+                    "a kernel takes numbers, pointers, Buffers and plain structs");
       argument.kind = KILN_STRUCT;
       argument.as.structure = &layout;
     }
@@ -299,10 +303,82 @@ struct RuntimeOptions {
   void* warn_context = nullptr;
 };
 
+/// What a launcher takes: a number, or some of the caller's device memory with a shape.
+class Operand {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  Operand(std::nullptr_t) {}
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  Operand(Number value) {
+    raw_.kind = std::is_integral_v<Number> ? KILN_WHOLE_NUMBER : KILN_REAL_NUMBER;
+    if constexpr (std::is_integral_v<Number>) raw_.integer = static_cast<int64_t>(value);
+    raw_.real = static_cast<double>(value);
+  }
+  template <class T>
+  Operand(const T* data, std::vector<int64_t> shape, std::vector<int64_t> strides = {})
+      : shape_(std::move(shape)), strides_(std::move(strides)) {
+    raw_.kind = KILN_TENSOR;
+    raw_.dtype = dtype_of<T>();
+    raw_.data = data;
+    if (!strides_.empty() && strides_.size() != shape_.size())
+      throw Error(KILN_INVALID_INPUT, "a tensor needs a stride for each axis");
+  }
+  template <class T>
+  Operand(const Buffer<T>& buffer, const std::vector<int64_t>& shape) : Operand(buffer.data(), shape) {
+    double count = 1;
+    for (const int64_t extent : shape) count *= static_cast<double>(extent);
+    if (count > static_cast<double>(buffer.size()))
+      throw Error(KILN_INVALID_INPUT, "the shape is larger than the buffer");
+  }
+  template <class T>
+  Operand(const Buffer<T>& buffer) : Operand(buffer, {static_cast<int64_t>(buffer.size())}) {}
+  /// A DLTensor, which must last until the call is made.
+  template <class DLTensor, class = decltype(DLTensor::byte_offset)>
+  Operand(const DLTensor& tensor) {
+    raw_.kind = KILN_DLPACK;
+    raw_.data = &tensor;
+  }
+  // NOLINTEND(google-explicit-constructor)
+
+  [[nodiscard]] kiln_operand get() const {
+    kiln_operand raw = raw_;
+    raw.shape = shape_.data();
+    raw.strides = strides_.empty() ? nullptr : strides_.data();
+    raw.rank = shape_.size();
+    return raw;
+  }
+
+ private:
+  kiln_operand raw_{};
+  std::vector<int64_t> shape_;
+  std::vector<int64_t> strides_;
+};
+
+class Launcher {
+ public:
+  explicit Launcher(kiln_launcher_function* raw) : raw_(raw) {}
+
+  void operator()(std::initializer_list<Operand> arguments, std::initializer_list<Operand> results = {},
+                  void* stream = nullptr) const {
+    std::vector<kiln_operand> all;
+    for (const auto& operands : {arguments, results}) {
+      for (const Operand& operand : operands) all.push_back(operand.get());
+    }
+    detail::call(kiln_call_launcher, get(), all.data(), arguments.size(), all.data() + arguments.size(), results.size(),
+                 stream);
+  }
+
+  [[nodiscard]] kiln_launcher_function* get() const { return raw_.get(); }
+
+ private:
+  detail::Owner<kiln_launcher_function, kiln_launcher_free> raw_;
+};
+
 struct SourceOptions {
   const char* path = nullptr;
   std::vector<std::string> options = {};
   std::vector<std::string> include_dirs = {};
+  const char* function = nullptr;  ///< for a launcher, if the source has several
 };
 
 class Runtime {
@@ -321,13 +397,15 @@ class Runtime {
     return Problem(detail::make<kiln_problem>(kiln_load_text, get(), yaml.c_str(), path));
   }
 
+  /// One of the text's kernels.
   [[nodiscard]] Function load_inline(const std::string& text, const std::string& name,
                                      const SourceOptions& more = {}) const {
-    const std::vector<const char*> options = detail::c_strings(more.options);
-    const std::vector<const char*> folders = detail::c_strings(more.include_dirs);
-    const kiln_source source{sizeof source,  text.c_str(),   name.c_str(),   more.path,
-                             options.data(), options.size(), folders.data(), folders.size()};
-    return Function(detail::make<kiln_function>(kiln_load_inline, get(), &source));
+    return Function(load_source<kiln_function>(kiln_load_inline, text, name.c_str(), more));
+  }
+
+  /// The text's launcher.
+  [[nodiscard]] Launcher load_inline(const std::string& text, const SourceOptions& more = {}) const {
+    return Launcher(load_source<kiln_launcher_function>(kiln_load_launcher, text, more.function, more));
   }
 
   template <class T>
@@ -351,6 +429,15 @@ class Runtime {
   [[nodiscard]] kiln_runtime* get() const { return raw_.get(); }
 
  private:
+  template <class Raw, class Load>
+  Raw* load_source(Load loader, const std::string& text, const char* name, const SourceOptions& more) const {
+    const std::vector<const char*> options = detail::c_strings(more.options);
+    const std::vector<const char*> folders = detail::c_strings(more.include_dirs);
+    const kiln_source source{sizeof source,  text.c_str(),   name,           more.path,
+                             options.data(), options.size(), folders.data(), folders.size()};
+    return detail::make<Raw>(loader, get(), &source);
+  }
+
   detail::Owner<kiln_runtime, kiln_runtime_free> raw_;
 };
 

@@ -1,6 +1,7 @@
 #include "service/api/call.hpp"
 
 #include "base/text.hpp"
+#include "base/tokens.hpp"
 #include "os/user_files.hpp"
 #include "report/render.hpp"
 #include "report/text.hpp"
@@ -30,6 +31,26 @@ SentFiles take_files(OrderedJson& json) {
   return files;
 }
 
+/// `source` is the variant if it has a launcher, unless a spec or the starter's own kernel says how it is launched.
+void place_launcher(Request& request, SentFiles& files, const Catalog& catalog) {
+  const auto source = files.find(candidate_source());
+  const bool names_problem =
+      request.spec.empty() || (!files.contains(sent_name(request.spec)) && catalog.find(request.spec) != nullptr);
+  if (source == files.end() || !request.source.path.empty() || !names_problem) return;
+  const std::string text = source->second;
+  const std::vector<std::string_view> words = identifiers(text);
+  const auto launches = [](std::string_view word) {
+    return word == "Tensor" || word.starts_with("cudaLaunch") || word.starts_with("cublas");
+  };
+  const bool is_python =
+      text.starts_with("import ") || contains(text, "\nimport ") || contains(text, "cpp_extension import");
+  const bool has_starter = request.spec.empty() && has_token(words, kiln::format("{}_kernel", candidate_name));
+  const bool has_launcher = contains(text, "<<<") || std::ranges::any_of(words, launches);
+  if (!is_python && request.source.function.empty() && (has_starter || !has_launcher)) return;
+  request.source.path = is_python ? kiln::format("{}.py", candidate_name) : candidate_source();
+  files.emplace(request.source.path, text);
+}
+
 /// Turns names of problems into paths, and YAML text into a file.
 void place_spec(Request& request, SentFiles& files, const Catalog& catalog) {
   const bool is_candidate = !request.problem.empty();
@@ -41,6 +62,10 @@ void place_spec(Request& request, SentFiles& files, const Catalog& catalog) {
     }
     files.insert(entry.files.begin(), entry.files.end());
     request.problem = entry.reference;
+    if (request.spec.empty() && !request.source.path.empty()) {
+      request.spec = std::exchange(request.problem, "");
+      return;
+    }
     if (request.spec.empty() && !files.contains(candidate_source()))
       reject({}, "a candidate needs 'source', or a 'spec' of its own");
     if (request.spec.empty()) request.spec = entry.starter_spec;
@@ -82,6 +107,7 @@ ApiCall read_call(const std::string& operation, OrderedJson json, const Catalog&
   call.flaw = attempt([&] {
     if (json.contains("problem") && request.problem.empty()) reject({}, "'problem' is empty");
     SentFiles files = take_files(json);
+    place_launcher(request, files, catalog);
     place_spec(request, files, catalog);
     for (const auto& [name, bytes] : files) call.bytes += std::ssize(bytes);
     request.limits.trust.files = std::make_shared<SentFiles>(std::move(files));
