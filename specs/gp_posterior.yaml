@@ -64,6 +64,29 @@ reference:
         return variance - explained < min_variance ? min_variance : variance - explained;
 
 variants:
+  tiny:
+    description: one launch, with several problems in each warp
+    params:
+      LANES: "T == f32 && M <= 16 || N <= 16 && M <= 16 ? 8 : 16"
+      ORDER: round_up(N, LANES)
+      TEST_ROUNDS: ceil_div(M, LANES)
+      THREADS: 64
+      ROW_REGISTERS: sizeof(T) / 4 * ORDER * (TEST_ROUNDS + (ORDER / LANES + 1) / 2.0)
+    tune: {LANES: [4, 8, 16, 32]}
+    when: N <= 48 && D <= 8 && ROW_REGISTERS <= 180
+    prefer: "!on_host && B >= 4 * sm_count"
+    temps:
+      info: {shape: [B], dtype: i32}
+    errors:
+      info: &not_positive_definite >-
+        'K' is not positive definite in batch entry {index} (pivot {value}); add more noise, or use f64
+    steps:
+      - kernel: posterior_tiny<T, D, ORDER, TEST_ROUNDS, LANES, THREADS>
+        source: gp_posterior/tiny.cu
+        grid: ["ceil_div(B * LANES, THREADS)"]
+        block: [THREADS]
+        args: [x_train, y_train, x_test, mean, var, info, B, N, M, noise, lengthscale, variance, min_variance]
+
   strips:
     description: one launch, with the matrix in registers and its updates on tensor cores
     params:
@@ -83,8 +106,7 @@ variants:
     temps:
       info: {shape: [B], dtype: i32}
     errors:
-      info: &not_positive_definite >-
-        'K' is not positive definite in batch entry {index} (pivot {value}); add more noise, or use f64
+      info: *not_positive_definite
     steps:
       - kernel: posterior_strips<T, D, FRAGMENTS, WARPS, RESIDENT>
         source: gp_posterior/strips.cu
