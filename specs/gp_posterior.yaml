@@ -88,30 +88,36 @@ variants:
         args: [x_train, y_train, x_test, mean, var, info, B, N, M, noise, lengthscale, variance, min_variance]
 
   strips:
-    description: one launch, with the matrix in registers and its updates on tensor cores
+    description: one launch, with the factor in shared memory and its updates on tensor cores
     params:
       FRAGMENTS: ceil_div(N, STRIP) # in a strip, and strips in K
       TEST_STRIPS: ceil_div(M, STRIP)
       # While SMs would stand idle, several blocks share a problem's test points.
-      SPLITS: clamp(sm_count / B, 1, ceil_div(TEST_STRIPS, 2))
-      STRIP_REGISTERS: sizeof(T) / 4 * (8 * FRAGMENTS + 16) + SPARE_REGISTERS
+      SPLITS: clamp(sm_count / B, 1, TEST_STRIPS)
+      FRAGMENT_BYTES: STRIP * STRIP * sizeof(T)
+      # The factor, and for each column a scale, a weight and its point.
+      FACTOR_BYTES: FRAGMENTS * ((FRAGMENTS + 1) * FRAGMENT_BYTES / 2 + (2 + D) * STRIP * sizeof(T))
+      TEST_BYTES: max(1, FRAGMENTS - 1) * FRAGMENT_BYTES
+      STRIP_REGISTERS: "(T == f32 ? 56 : 88) + 2 * D * sizeof(T) / 4"
       MOST_WARPS: min(32, REGISTERS_PER_SM / 4 / 32 / round_up(STRIP_REGISTERS, 8) * 4)
-      TEST_WARPS: ceil_div(TEST_STRIPS, SPLITS)
-      WARPS: min(FRAGMENTS + TEST_WARPS, MOST_WARPS)
-      RESIDENT: "B * SPLITS <= sm_count ? 1 : blocks_per_sm(32 * WARPS, STRIP_REGISTERS)"
-      # The factor's fragments, and for each column a scale, a weight and its point.
-      STRIP_BYTES: (max(FRAGMENTS * (FRAGMENTS + 1) / 2, 2) * STRIP * STRIP + (2 + D) * FRAGMENTS * STRIP) * sizeof(T)
-    when: "arch >= (T == f32 ? 80 : 90) && WARPS >= FRAGMENTS && STRIP_BYTES <= max_shared"
+      ROOM: min(MOST_WARPS - FRAGMENTS, (max_shared - FACTOR_BYTES) / TEST_BYTES) # for warps of test points
+      PASSES: ceil_div(TEST_STRIPS, SPLITS * max(ROOM, 1))
+      TEST_WARPS: ceil_div(TEST_STRIPS, SPLITS * PASSES)
+      STRIP_THREADS: 32 * (FRAGMENTS + TEST_WARPS)
+      STRIP_BYTES: FACTOR_BYTES + TEST_WARPS * TEST_BYTES
+      RESIDENT: >-
+        B * SPLITS <= sm_count ? 1 : clamp(max_shared / STRIP_BYTES, 1, blocks_per_sm(STRIP_THREADS, STRIP_REGISTERS))
+    when: "arch >= (T == f32 ? 80 : 90) && D <= 16 && ROOM >= 1"
     prefer: "!on_host"
     temps:
       info: {shape: [B], dtype: i32}
     errors:
       info: *not_positive_definite
     steps:
-      - kernel: posterior_strips<T, D, FRAGMENTS, WARPS, RESIDENT>
+      - kernel: posterior_strips<T, D, FRAGMENTS, TEST_WARPS, RESIDENT>
         source: gp_posterior/strips.cu
         grid: [B * SPLITS]
-        block: [32 * WARPS]
+        block: [STRIP_THREADS]
         shared: STRIP_BYTES
         args: [x_train, y_train, x_test, mean, var, info, N, M, SPLITS, noise, lengthscale, variance, min_variance]
 

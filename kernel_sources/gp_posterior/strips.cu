@@ -1,52 +1,95 @@
-// The whole posterior in one launch, for a matrix that fits a block's registers. The first warps factor K, while the
-// others each carry a strip of test points along. Then all of them go on to further test points.
+// The whole posterior in one launch, for a factor that fits a block's shared memory. A warp takes a strip of 16 rows, of
+// K or of test points, and goes from left to right. It makes each fragment only when that is due, so it needs few
+// registers, and that work hides behind the one warp that is factoring its diagonal.
 #include "strips.cuh"
 
-template <class T, int D, int Fragments>
+template <class T, int D, int Fragments, int TestWarps>
 struct StripMemory {
-  PosteriorFactor<T, Fragments> factor;
+  using Operand = typename kiln::Multiplicand<T>::Shared;
+
+  kiln::FragmentFactor<T> diagonals[Fragments];
+  kiln::ByColumn<T> weights[Fragments];
   ColumnPoints<T, D, Fragments> columns;
+  Operand solved[Fragments > 1 ? (Fragments - 1) * (Fragments + 2 * TestWarps) / 2 : 1];
+
+  /// The fragments of a warp's strip that later ones need: those left of the diagonal, and of the last panel.
+  __device__ __forceinline__ Operand* strip(int warp) {
+    return solved + (warp < Fragments ? warp * (warp - 1) : (Fragments - 1) * (2 * warp - Fragments)) / 2;
+  }
 };
 
 /// `splits` blocks share a batch entry's test points, and each factors K for itself. `info` gets the first bad pivot.
-template <class T, int D, int Fragments, int Warps, int BlocksPerSm>
-__global__ void __launch_bounds__(Warps* kiln::warp_size, BlocksPerSm)
+template <class T, int D, int Fragments, int TestWarps, int BlocksPerSm, int Threads = (Fragments + TestWarps) * kiln::warp_size>
+__global__ void __launch_bounds__(Threads, BlocksPerSm)
     posterior_strips(const T* __restrict__ x_train, const T* __restrict__ y_train, const T* __restrict__ x_test,
                      T* __restrict__ mean, T* __restrict__ var, int* __restrict__ info, int n, int m, unsigned splits,
                      T noise, T lengthscale, T variance, T min_variance) {
   extern __shared__ __align__(16) unsigned char strip_memory[];
-  auto& memory = *reinterpret_cast<StripMemory<T, D, Fragments>*>(strip_memory);
+  auto& memory = *reinterpret_cast<StripMemory<T, D, Fragments, TestWarps>*>(strip_memory);
   const long long entry = blockIdx.x / splits;
   const PointList<T, D> train{x_train + entry * n * D, n}, tests{x_test + entry * m * D, m};
   const ScaledPrior<T> prior(noise, lengthscale, variance);
-  using Sums = RowSums<T, Fragments>;
 
   const int warp = kiln::warp_index();
-  const int training_row = warp * kiln::fragment_side + Sums::row();
-  const T target = training_row < n ? y_train[entry * n + training_row] : 0;
-  memory.columns.load(train, 0, Warps * kiln::warp_size);
+  const bool is_test = warp >= Fragments;
+  int first_row = (is_test ? (warp - Fragments) * splits + blockIdx.x % splits : warp) * kiln::fragment_side;
+  RowPoints<T, D> rows(is_test ? tests : train, first_row, 0);
+  const T target = y_train[entry * n + min(first_row + RowSums<T>::row(), n - 1)];
+  memory.columns.load(train, 0, Threads);
   __syncthreads();
 
+  const auto covariances = [&](int panel) {
+    kiln::Fragment<T> k{};
+    memory.columns.add_squares(k, panel, rows, 0);
+    prior.apply(k, panel == warp);
+    return k;
+  };
+  auto* const own = memory.strip(warp);
+  kiln::Fragment<T> diagonal = covariances(min(warp, Fragments - 1));
+
+  // Only the first test points go along with the factorisation. Further ones need no barriers.
 #pragma unroll 1
-  for (int own = warp;; own += Warps) {
-    const bool is_factoring = own < Warps, is_test = own >= Fragments;
-    const int first_row = (is_test ? (own - Fragments) * splits + blockIdx.x % splits : own) * kiln::fragment_side;
-    if (!is_factoring && first_row >= m) return;
+  for (bool is_factoring = true;; is_factoring = false) {
+    RowSums<T> sums;
+    kiln::Fragment<T> l{};
+#pragma unroll 1
+    for (int panel = 0; panel < Fragments; ++panel) {
+      if (warp == panel) {
+        const int first = panel * kiln::fragment_side;
+        kiln::keep_first_pivot(info + entry, memory.diagonals[panel].factor(diagonal, n - first), first);
+      } else if (warp > panel) {
+        l = covariances(panel);
+#pragma unroll 1
+        for (int k = 0; k < panel; ++k) l = kiln::Multiplicand<T>(own[k]).subtracted_from(l, memory.strip(panel)[k]);
+      }
+      if (is_factoring) __syncthreads();
 
-    kiln::Strip<T, Fragments> strip;
-    memory.columns.add_squares(strip, own + 1, is_test ? tests : train, first_row, 0);
-    prior.apply(strip, own);
-
-    Sums sums(memory.factor);
-    const int bad_pivot = memory.factor.template eliminate<kiln::WholeBlock>(
-        strip, own, n, is_factoring, [&](int panel, const kiln::Fragment<T>&) { sums.solve_weights(panel, target); },
-        [&](int panel, const kiln::Fragment<T>& l, const kiln::Multiplicand<T>&) { sums.add(panel, l); });
-    kiln::keep_first_pivot(info + entry, bad_pivot, 0);
+      if (warp == panel) {
+        if (panel > 0) sums.add(l, memory.weights[panel - 1]);
+        sums.solve_weights(memory.diagonals[panel], target, memory.weights[panel]);
+      } else if (warp > panel) {
+        memory.diagonals[panel].solve(l);
+        const kiln::Multiplicand<T> operand(l);
+        if (panel + 1 < Fragments) operand.share(own[panel]);
+        if (!is_test) diagonal = operand.subtracted_from(diagonal, own[panel]);
+      }
+      // The next diagonal is complete, so its warp goes straight on.
+      if (warp == panel + 1 && !is_test) {
+        kiln::FirstThreads<Threads>::arrive();
+        continue;
+      }
+      if (is_factoring) kiln::FirstThreads<Threads>::sync();
+      if (warp > panel) sums.add(l, memory.weights[panel]);
+    }
+    if (!is_test) return;
 
     const T weighted = sums.weighted(), explained = prior.unscaled(sums.squares());
-    if (const int test = first_row + Sums::row(); is_test && test < m && Sums::writes()) {
+    if (const int test = first_row + sums.row(); test < m && sums.writes()) {
       mean[entry * m + test] = weighted;
       var[entry * m + test] = posterior_variance(variance, explained, min_variance);
     }
+    first_row += TestWarps * splits * kiln::fragment_side;
+    if (first_row >= m) return;
+    rows = {tests, first_row, 0};
   }
 }

@@ -23,14 +23,11 @@ struct ScaledPrior {
     return square * inverse * inverse;
   }
 
-  /// Turns the squared distances in strip number `own` into covariances, as far as the diagonal.
-  template <int Fragments>
-  __device__ __forceinline__ void apply(kiln::Strip<T, Fragments>& strip, int own) const {
-    strip.for_first(own + 1, [&](kiln::Fragment<T>& fragment, int f) {
-      fragment.for_each_own([&](T& element, int i, int j) {
-        element = rbf(element);
-        if (i == j / 2 && f == own && fragment.row(i) == fragment.column(j)) element += noise;
-      });
+  /// Turns squared distances into covariances.
+  __device__ __forceinline__ void apply(kiln::Fragment<T>& fragment, bool is_diagonal) const {
+    fragment.for_each_own([&](T& element, int i, int j) {
+      element = rbf(element);
+      if (i == j / 2 && is_diagonal && fragment.row(i) == fragment.column(j)) element += noise;
     });
   }
 };
@@ -46,11 +43,22 @@ struct PointList {
   }
 };
 
+/// `Depth` coordinates of the points of a lane's two rows.
+template <class T, int Depth>
+struct RowPoints {
+  T coordinates[2][Depth];
+
+  template <int D>
+  __device__ __forceinline__ RowPoints(PointList<T, D> points, int first_row, int first_coordinate) {
+#pragma unroll
+    for (int k = 0; k < 2 * Depth; ++k)
+      coordinates[k / Depth][k % Depth] = points.coordinate(first_row + kiln::Fragment<T>::row(k / Depth), first_coordinate + k % Depth);
+  }
+};
+
 /// `Depth` coordinates of the points of a strip's columns, in shared memory.
 template <class T, int Depth, int Fragments>
 struct ColumnPoints {
-  static constexpr int step = Depth % 4 == 0 ? 4 : Depth < 4 ? Depth : 1;
-
   kiln::ByColumn<T> coordinates[Depth][Fragments];
 
   /// For a block's first `threads` threads, with a barrier after it.
@@ -63,56 +71,42 @@ struct ColumnPoints {
     }
   }
 
-  /// Adds the squared differences from the points from `first_row`, in the first `count` fragments.
-  template <int D>
-  __device__ __forceinline__ void add_squares(kiln::Strip<T, Fragments>& strip, int count, PointList<T, D> rows,
-                                              int first_row, int first_coordinate) const {
-#pragma unroll 1
-    for (int first = 0; first < Depth; first += step) {
-      T own[2][step];
+  /// Adds to fragment number f the squared differences in `Count` coordinates, from the one at `first`.
+  template <int Count>
+  __device__ __forceinline__ void add_squares(kiln::Fragment<T>& fragment, int f, const RowPoints<T, Count>& rows, int first) const {
 #pragma unroll
-      for (int k = 0; k < 2 * step; ++k)
-        own[k / step][k % step] = rows.coordinate(first_row + kiln::Fragment<T>::row(k / step), first_coordinate + first + k % step);
-      strip.for_first(count, [&](kiln::Fragment<T>& fragment, int f) {
-#pragma unroll
-        for (int d = 0; d < step; ++d) {
-          const kiln::Vector<T, 4> other = coordinates[first + d][f][kiln::lane_in_quad()];
-          fragment.for_each_own([&](T& square, int i, int j) { square += (own[i][d] - other[j]) * (own[i][d] - other[j]); });
-        }
+    for (int d = 0; d < Count; ++d) {
+      const kiln::Vector<T, 4> columns = coordinates[first + d][f][kiln::lane_in_quad()];
+      fragment.for_each_own([&](T& square, int i, int j) {
+        square += (rows.coordinates[i][d] - columns[j]) * (rows.coordinates[i][d] - columns[j]);
       });
     }
   }
 };
 
-template <class T, int Fragments>
-struct PosteriorFactor : kiln::StripFactor<T, Fragments> {
-  kiln::ByColumn<T> weights[Fragments];  ///< w = L^-1 y
-};
-
-/// u . w and u . u for each row u of a strip of L. A lane has the totals of the row `row()`.
-template <class T, int Fragments>
+/// u . w and u . u for each row u of a strip of L, where w = L^-1 y. A lane has the totals of the row `row()`.
+template <class T>
 class RowSums {
  public:
-  __device__ __forceinline__ explicit RowSums(PosteriorFactor<T, Fragments>& factor) : factor_(factor) {}
-
   __device__ __forceinline__ static int row() { return kiln::Fragment<T>::row(kiln::lane_in_quad() % 2); }
   /// Whether this is the one lane that writes that row's results.
   __device__ __forceinline__ static bool writes() { return kiln::lane_in_quad() < 2; }
 
-  __device__ __forceinline__ void add(int panel, kiln::Fragment<T> l) {
-    const kiln::Vector<T, 4> weights = factor_.weights[panel][kiln::lane_in_quad()];
+  /// `w` is that of the fragment's columns.
+  __device__ __forceinline__ void add(kiln::Fragment<T> l, const kiln::ByColumn<T>& w) {
+    const kiln::Vector<T, 4> weights = w[kiln::lane_in_quad()];
     l.for_each_own([&](T u, int i, int j) { weighted_[i] += u * weights[j], squares_[i] += u * u; });
   }
 
   /// On the diagonal, what is left of the rows' targets gives that panel's weights.
-  __device__ __forceinline__ void solve_weights(int panel, T target) const {
+  __device__ __forceinline__ void solve_weights(const kiln::FragmentFactor<T>& diagonal, T target, kiln::ByColumn<T>& w) const {
     const T left = target - weighted();
     kiln::Fragment<T> as_row{};
 #pragma unroll
     for (int j = 0; j < 4; ++j) as_row(0, j) = __shfl_sync(kiln::all_lanes, left, as_row.column(j) % 8 * kiln::quad_size + j / 2);
-    factor_.diagonals[panel].solve(as_row);
+    diagonal.solve(as_row);
     if (kiln::quad_of_lane() == 0)
-      factor_.weights[panel][kiln::lane_in_quad()] = {as_row(0, 0), as_row(0, 1), as_row(0, 2), as_row(0, 3)};
+      w[kiln::lane_in_quad()] = {as_row(0, 0), as_row(0, 1), as_row(0, 2), as_row(0, 3)};
   }
 
   [[nodiscard]] __device__ __forceinline__ T weighted() const { return total(weighted_); }
@@ -125,7 +119,6 @@ class RowSums {
     return half + __shfl_xor_sync(kiln::all_lanes, half, 2);
   }
 
-  PosteriorFactor<T, Fragments>& factor_;
   T weighted_[2] = {};
   T squares_[2] = {};
 };

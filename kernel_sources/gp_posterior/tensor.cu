@@ -4,16 +4,25 @@
 
 #include "strips.cuh"
 
+template <class T, int Fragments>
+struct PosteriorFactor : kiln::StripFactor<T, Fragments> {
+  kiln::ByColumn<T> weights[Fragments];
+};
+
 template <class Work, class T, int D>
 __device__ __forceinline__ void add_squares(typename Work::Tile& tile, PointList<T, D> rows, PointList<T, D> columns) {
-  constexpr int depth = D < 16 ? D : 16;
+  constexpr int depth = D < 16 ? D : 16, step = depth % 4 == 0 ? 4 : depth < 4 ? depth : 1;
   __shared__ ColumnPoints<T, depth, Work::fragments> staged;
 #pragma unroll 1
   for (int first = 0; first < D; first += depth) {
     if (first > 0) Work::Group::sync();
     staged.load(columns, first, Work::threads);
     Work::Group::sync();
-    staged.add_squares(tile, Work::fragments, rows, kiln::warp_index() * kiln::fragment_side, first);
+#pragma unroll 1
+    for (int d = 0; d < depth; d += step) {
+      const RowPoints<T, step> own(rows, kiln::warp_index() * kiln::fragment_side, first + d);
+      tile.for_first(Work::fragments, [&](kiln::Fragment<T>& fragment, int f) { staged.add_squares(fragment, f, own, d); });
+    }
   }
 }
 
@@ -39,10 +48,12 @@ __global__ void __launch_bounds__(Work::Tile::block_threads, Work::Tile::blocks_
   typename Work::Tile tile;
   add_squares<Work, T, D>(tile, {(is_test ? x_test : x_train) + first_point * D, rows},
                           {x_train + (entry * n + first_column) * D, order});
-  prior.apply(tile, is_diagonal ? warp : Work::fragments);
+  tile.for_first(is_diagonal ? warp + 1 : Work::fragments,
+                 [&](kiln::Fragment<T>& fragment, int f) { prior.apply(fragment, is_diagonal && f == warp); });
   work.subtract_earlier_columns(tile);
 
-  RowSums<T, Work::fragments> sums(Work::factor());
+  RowSums<T> sums;
+  auto& factor = Work::factor();
   const int own_row = warp * kiln::fragment_side + sums.row();
   const long long point = first_point + own_row;
   const bool has_row = own_row < rows && sums.writes();
@@ -51,8 +62,8 @@ __global__ void __launch_bounds__(Work::Tile::block_threads, Work::Tile::blocks_
   if (has_row && is_test && work.column > 0) mean_so_far = mean[point], explained = var[point];
 
   const int bad_pivot = work.eliminate(
-      tile, order, [&](int panel, const kiln::Fragment<T>&) { sums.solve_weights(panel, target); },
-      [&](int panel, const kiln::Fragment<T>& l) { sums.add(panel, l); });
+      tile, order, [&](int panel, const kiln::Fragment<T>&) { sums.solve_weights(factor.diagonals[panel], target, factor.weights[panel]); },
+      [&](int panel, const kiln::Fragment<T>& l) { sums.add(l, factor.weights[panel]); });
   kiln::keep_first_pivot(info + entry, bad_pivot, first_column);
 
   const T weighted = sums.weighted();

@@ -11,6 +11,8 @@ struct WholeBlock {
 template <int Threads>
 struct FirstThreads {
   __device__ __forceinline__ static void sync() { asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory"); }
+  /// For a warp that the others wait for, and that need not wait for them.
+  __device__ __forceinline__ static void arrive() { asm volatile("bar.arrive 1, %0;" ::"n"(Threads) : "memory"); }
 };
 
 // A block that loads a counter sees all that was written before another block stored it.

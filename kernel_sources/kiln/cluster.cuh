@@ -7,6 +7,12 @@ namespace kiln {
 __device__ __forceinline__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.aligned;" ::: "memory"); }
 __device__ __forceinline__ void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
+/// A quicker barrier, across which only the making of mbarriers is seen.
+__device__ __forceinline__ void cluster_sync_relaxed() {
+  asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+  cluster_wait();
+}
+
 /// Another block's copy of a shared variable. That block must not end while it is read.
 template <class T>
 __device__ __forceinline__ const T& in_block(const T& own, unsigned rank) {

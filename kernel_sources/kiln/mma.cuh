@@ -99,6 +99,8 @@ struct Multiplicand<float> {
   };
 
   __device__ __forceinline__ explicit Multiplicand(const Fragment<float>& x) { F16::split(x.elements, high, low); }
+  __device__ __forceinline__ explicit Multiplicand(const Shared& from)
+      : high(from.high[threadIdx.x % warp_size]), low(from.low[threadIdx.x % warp_size]) {}
 
   __device__ __forceinline__ void share(Shared& to) const {
     to.high[threadIdx.x % warp_size] = high;
@@ -130,6 +132,13 @@ struct Multiplicand<double> {
   };
 
   __device__ __forceinline__ explicit Multiplicand(const Fragment<double>& x) : x(x) {}
+  __device__ __forceinline__ explicit Multiplicand(const Shared& from) {
+#pragma unroll
+    for (int k = 0; k < 4; ++k) {
+      const double2 negated = from.pairs[k][threadIdx.x % warp_size];
+      x.elements[2 * k] = -negated.x, x.elements[2 * k + 1] = -negated.y;
+    }
+  }
 
   [[nodiscard]] __device__ __forceinline__ double2 pair(int k) const { return {x.elements[2 * k], x.elements[2 * k + 1]}; }
 

@@ -71,7 +71,7 @@ class Ring {
   /// For one thread, with a barrier after it.
   __device__ __forceinline__ void init(int consumer_warps) {
     for (int i = 0; i < Stages; ++i) filled_[i].init(1), emptied_[i].init(consumer_warps);
-    order_before_copies();
+    order_shared_before_copies();
   }
 
   /// For the one thread, and for each step in turn. Its copies report to `filled_at(step)`.

@@ -3,7 +3,7 @@
 // For each panel of 16 columns, one warp factors the fragment on the diagonal. The warps below it solve their own
 // fragments against that, share them, and subtract the products from the rest of their strips. The next diagonal has only
 // one product to subtract, so it is factored while the others are still at theirs. Strips below the square come out
-// solved, and more of them can follow later with no barriers.
+// solved, and can follow later with no barriers.
 #pragma once
 
 #include <kiln/barrier.cuh>
@@ -44,19 +44,28 @@ class FragmentFactor {
     const int own_column = static_cast<int>(threadIdx.x % fragment_side);
     T own_pivot = 1;
 #pragma unroll
-    for (int j = 0; j < fragment_side; ++j) {
-      const T pivot = __shfl_sync(all_lanes, a(j / 8, place_of(j)), j % 8 * quad_size + holder_of(j));
-      const T inverse = quick_reciprocal(pivot);
-      Vector<T, 4> multipliers{};
+    for (int j = 0; j < fragment_side; j += 2) {
+      const auto from_row = [&](int i, int quad, int next) {
+        return __shfl_sync(all_lanes, a(i, place_of(j) + next), quad * quad_size + holder_of(j));
+      };
+      const T first = from_row(j / 8, j % 8, 0), between = from_row(j / 8, j % 8 + 1, 0);
+      const T first_inverse = quick_reciprocal(first), ratio = j + 1 < order ? between * first_inverse : 0;
+      const T second = from_row(j / 8, j % 8 + 1, 1) - between * ratio, second_inverse = quick_reciprocal(second);
+      Step step{};
 #pragma unroll
-      for (int k = first_after(j); k < 4; ++k) {
+      for (int k = place_of(j); k < 4; ++k) {
         const int column = Fragment<T>::column(k);
-        const T mirrored = __shfl_sync(all_lanes, a(k / 2, place_of(j)), column % 8 * quad_size + holder_of(j));
-        if (column > j && column < order) multipliers[k] = mirrored * inverse;
+        const T left = from_row(k / 2, column % 8, 0), right = from_row(k / 2, column % 8, 1) - left * ratio;
+        if (column > j && column < order) step.first[k] = left * first_inverse;
+        if (column > j + 1 && column < order) step.second[k] = right * second_inverse;
       }
-      if (j + 1 < fragment_side) eliminate(a, j, multipliers, first_after(j) / 2);
-      if (quad_of_lane() == 0) multipliers_[j][lane_in_quad()] = multipliers;
-      if (j == own_column) own_pivot = pivot;
+#pragma unroll
+      for (int i = j / 8; i < 2; ++i) {
+        const T left = from_row(i, quad_of_lane(), 0);
+        step.apply(a, i, j, left, from_row(i, quad_of_lane(), 1) - left * ratio);
+      }
+      if (quad_of_lane() == 0) steps_[j / 2][lane_in_quad()] = step;
+      if (own_column / 2 == j / 2) own_pivot = own_column == j ? first : second;
     }
     // The root of the very reciprocal that was used, so that its error acts as a change in this pivot alone.
     const T scale = own_column < order ? sqrt(quick_reciprocal(own_pivot)) : 0;
@@ -73,25 +82,34 @@ class FragmentFactor {
   /// a = a L^-T, with zeros in the columns past the order.
   __device__ __forceinline__ void solve(Fragment<T>& a) const {
 #pragma unroll
-    for (int j = 0; j + 1 < fragment_side; ++j) eliminate(a, j, multipliers_[j][lane_in_quad()], 0);
+    for (int j = 0; j < fragment_side; j += 2) {
+      const Step step = steps_[j / 2][lane_in_quad()];
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        const T left = a(i, place_of(j)), right = a(i, place_of(j) + 1) - left * step.first[place_of(j) + 1];
+        const auto from_holder = [&](T value) { return __shfl_sync(all_lanes, value, holder_of(j), quad_size); };
+        if (j + 2 < fragment_side) step.apply(a, i, j, from_holder(left), from_holder(right));
+        if (j + 2 == fragment_side) a(i, 3) = right;
+      }
+    }
     scale(a);
   }
 
  private:
-  /// The first place in which some lane has a later column.
-  __device__ static constexpr int first_after(int column) { return column < 7 ? 0 : 2; }
+  /// The multipliers of two neighbouring columns in a lane's later ones, and zero in its others. One lane holds both
+  /// columns, so a step waits for only one round of shuffles.
+  struct Step {
+    Vector<T, 4> first, second;
 
-  __device__ __forceinline__ static void eliminate(Fragment<T>& a, int j, Vector<T, 4> multipliers, int first_row) {
+    /// To a lane's row i, which has `left` and `right` in the columns from j.
+    __device__ __forceinline__ void apply(Fragment<T>& a, int i, int j, T left, T right) const {
 #pragma unroll
-    for (int i = first_row; i < 2; ++i) {
-      const T leading = __shfl_sync(all_lanes, a(i, place_of(j)), holder_of(j), quad_size);
-#pragma unroll
-      for (int k = first_after(j); k < 4; ++k) a(i, k) -= leading * multipliers[k];
+      for (int k = place_of(j); k < 4; ++k) a(i, k) = a(i, k) - left * first[k] - right * second[k];
     }
-  }
+  };
 
-  ByColumn<T> multipliers_[fragment_side];  ///< of column j in each later one, and zero in the others
-  ByColumn<T> scales_;                      ///< 1 / L_jj
+  Step steps_[fragment_side / 2][quad_size];
+  ByColumn<T> scales_;  ///< 1 / L_jj
 };
 
 /// The factor of a square of `Fragments` strips, in shared memory.

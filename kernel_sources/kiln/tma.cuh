@@ -7,23 +7,40 @@
 
 namespace kiln {
 
-/// Loads the box of a matrix that starts at this element. `map` must be a __grid_constant__ parameter.
-__device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, int row, int column, Barrier& barrier) {
+/// How long L2 should keep what is loaded.
+struct CachePolicy {
+  unsigned long long bits;
+
+  /// What is read only once is the first to go, so that it pushes nothing else out.
+  __device__ __forceinline__ explicit CachePolicy(bool is_read_once) {
+    if (is_read_once) {
+      asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(bits));
+    } else {
+      asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(bits));
+    }
+  }
+};
+
+/// Spares the first load the wait for its map. Here and below, `map` must be a __grid_constant__ parameter.
+__device__ __forceinline__ void prefetch(const CUtensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
+
+/// Loads the box of a matrix that starts at this element.
+__device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, int row, int column, CachePolicy policy, Barrier& barrier) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
-          shared_address(to)),
-      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&barrier))
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&barrier)), "l"(policy.bits)
       : "memory");
 }
 
 /// The same into the first `blocks` blocks of the cluster, each of whose own barrier counts the bytes.
-__device__ __forceinline__ void multicast_box(void* to, const CUtensorMap& map, int row, int column, Barrier& barrier,
+__device__ __forceinline__ void multicast_box(void* to, const CUtensorMap& map, int row, int column, CachePolicy policy, Barrier& barrier,
                                               int blocks) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster.L2::cache_hint"
+      " [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(shared_address(to)),
       "l"(&map), "r"(column), "r"(row), "r"(shared_address(&barrier)),
-      "h"(static_cast<unsigned short>((1 << blocks) - 1))
+      "h"(static_cast<unsigned short>((1 << blocks) - 1)), "l"(policy.bits)
       : "memory");
 }
 

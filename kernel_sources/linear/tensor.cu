@@ -15,10 +15,11 @@ constexpr int step_bytes = 128;  // of each row
 
 /// A block's tile is Rows x Columns. A cluster is `Down` x `Across` tiles, one of which is 1, and its blocks each load
 /// a part of the operand that they share. Only `XRows` rows of x are loaded, in a product that has no more.
-template <int Rows, int Columns, int Down, int Across, int XRows, int Stages>
+/// Results are written `Stretch` columns at a time.
+template <int Rows, int Columns, int Down, int Across, int XRows, int Stages, int Stretch>
 struct Tiling {
   static_assert(Down == 1 || Across == 1);
-  static constexpr int rows = Rows, columns = Columns, cluster = Down * Across;
+  static constexpr int rows = Rows, columns = Columns, stretch = Stretch, cluster = Down * Across;
   static constexpr int warpgroups = Rows / kiln::warpgroup_rows;
   static constexpr int threads = (warpgroups + 1) * kiln::warpgroup_size;
 
@@ -29,7 +30,7 @@ struct Tiling {
 
   struct Memory {
     kiln::Ring<Stage, Stages> ring;
-    alignas(16) unsigned results[Rows][Columns / 2 + 4];  ///< in pairs, and padded against bank conflicts
+    alignas(16) unsigned results[Rows][Stretch / 2 + 4];  ///< in pairs, and padded against bank conflicts
   };
 
   /// Calls `visit(first_row, first_column)` for each of this block's tiles. They go down a few rows of tiles at a time,
@@ -45,22 +46,31 @@ struct Tiling {
     }
   }
 
-  __device__ __forceinline__ static void load(Memory& memory, int step, const CUtensorMap& x, const CUtensorMap& w,
-                                              int first_row, int first_column, int depth) {
-    Stage& stage = memory.ring.take_empty(step);
-    kiln::Barrier& filled = memory.ring.filled_at(step);
-    load_shared<XRows, Across>(stage.x, x, first_row, depth, filled);
-    load_shared<Columns, Down>(stage.w, w, first_column, depth, filled);
-    filled.arrive_after_copies((XRows + Columns) * step_bytes);
+  __device__ __forceinline__ static void load_all(Memory& memory, const CUtensorMap& x, const CUtensorMap& w, int m, int n, int k,
+                                                  int step_depth) {
+    const kiln::CachePolicy x_policy(n <= Columns * Across), w_policy(m <= Rows * Down);
+    int step = 0;
+    for_each_tile(m, n, [&](int first_row, int first_column) {
+      for (int depth = 0; depth < k; depth += step_depth, ++step) {
+        Stage& stage = memory.ring.take_empty(step);
+        kiln::Barrier& filled = memory.ring.filled_at(step);
+        load<Columns, Down>(stage.w, w, first_column, depth, w_policy, filled);
+        load<XRows, Across>(stage.x, x, first_row, depth, x_policy, filled);
+        filled.arrive_after_copies((XRows + Columns) * step_bytes);
+      }
+    });
   }
 
  private:
   template <int Count, int Sharers>
-  __device__ __forceinline__ static void load_shared(unsigned char (*to)[step_bytes], const CUtensorMap& map, int first,
-                                                     int depth, kiln::Barrier& filled) {
-    if constexpr (Sharers == 1) return kiln::load_box(to, map, first, depth, filled);
-    const int own = blockIdx.x % Sharers * (Count / Sharers);
-    if constexpr (Sharers > 1) kiln::multicast_box(to + own, map, first + own, depth, filled, Sharers);
+  __device__ __forceinline__ static void load(unsigned char (*to)[step_bytes], const CUtensorMap& map, int first,
+                                              int depth, kiln::CachePolicy policy, kiln::Barrier& filled) {
+    if constexpr (Sharers == 1) {
+      kiln::load_box(to, map, first, depth, policy, filled);
+    } else {
+      const int own = blockIdx.x % Sharers * (Count / Sharers);
+      kiln::multicast_box(to + own, map, first + own, depth, policy, filled, Sharers);
+    }
   }
 };
 
@@ -100,25 +110,25 @@ __device__ __forceinline__ unsigned rounded_pair(float first, float second) {
   return packed;
 }
 
-/// Writes a warp's strip by way of its rows of `results`. Aligned rows go out while the next tile is multiplied.
+/// Writes a stretch of a warp's strip by way of its rows of `results`. Aligned rows go out in the background.
 template <kiln::Input Type, bool Aligned, int Columns, class Results>
-__device__ __forceinline__ void store_strip(const kiln::Accumulator<Columns>& sums, Results& results,
-                                            unsigned short* corner, long long n, int rows, int columns) {
+__device__ __forceinline__ void store_stretch(const kiln::Fragment<float>* sums, Results& results,
+                                              unsigned short* corner, long long n, int rows, int columns) {
+  const int lane = threadIdx.x % kiln::warp_size, first = threadIdx.x / kiln::warp_size * kiln::fragment_side;
   if constexpr (Aligned) kiln::wait_for_stores_to_read();
   __syncwarp();
 #pragma unroll
   for (int k = 0; k < Columns / 2; k += 2) {
-    const auto& elements = sums.fragments[k / 8].elements;
-    results[sums.own_row(k / 2 % 2)][k / 4 * 4 + kiln::lane_in_quad()] =
+    const auto& elements = sums[k / 8].elements;
+    results[first + sums->row(k / 2 % 2)][k / 4 * 4 + kiln::lane_in_quad()] =
         rounded_pair<Type>(elements[k % 8], elements[k % 8 + 1]);
   }
   if constexpr (Aligned) kiln::order_shared_before_copies();
   __syncwarp();
-  const int lane = threadIdx.x % kiln::warp_size, first = threadIdx.x / kiln::warp_size * kiln::fragment_side;
   const int end = min(rows, first + kiln::fragment_side);
   if constexpr (Aligned) {
     const int row = first + lane;
-    if (row < end && columns > 0) kiln::store_in_background(corner + row * n, results[row], 2 * columns);
+    if (row < end && columns > 0) kiln::store_in_background(corner + row * n, results[row], 2 * min(columns, Columns));
   } else {
     for (int row = first; row < end; ++row) {
 #pragma unroll
@@ -138,26 +148,19 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
   extern __shared__ __align__(1024) unsigned char linear_memory[];
   auto& memory = *reinterpret_cast<typename Tiles::Memory*>(linear_memory);
   constexpr int step_depth = step_bytes / sizeof(T);
-  const auto sync_cluster = [] {
-    if constexpr (Tiles::cluster > 1) return kiln::cluster_arrive(), kiln::cluster_wait();
-    __syncthreads();
-  };
+  constexpr int loader = Tiles::warpgroups * kiln::warpgroup_size, stretch = Tiles::stretch;
 
+  if (threadIdx.x == loader) kiln::prefetch(w), kiln::prefetch(x);
   if (threadIdx.x == 0) memory.ring.init(4 * Tiles::warpgroups * Tiles::cluster);
-  sync_cluster();
+  Tiles::cluster > 1 ? kiln::cluster_sync_relaxed() : __syncthreads();
 
-  int step = 0;
   if (const int warpgroup = kiln::warp_index() / 4; warpgroup == Tiles::warpgroups) {
     if constexpr (Tiles::warpgroups > 1) kiln::give_up_registers<40>();
-    if (threadIdx.x % kiln::warpgroup_size == 0) {
-      Tiles::for_each_tile(m, n, [&](int first_row, int first_column) {
-        for (int depth = 0; depth < k; depth += step_depth)
-          Tiles::load(memory, step++, x, w, first_row, first_column, depth);
-      });
-    }
+    if (threadIdx.x == loader) Tiles::load_all(memory, x, w, m, n, k, step_depth);
     __syncwarp();
   } else {
     if constexpr (Tiles::warpgroups > 1) kiln::take_registers<232>();
+    int step = 0;
     Tiles::for_each_tile(m, n, [&](int first_row, int first_column) {
       kiln::Accumulator<Tiles::columns> sums;
       for (int depth = 0; depth < k; depth += step_depth, ++step) {
@@ -167,13 +170,16 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
         memory.ring.template release<Tiles::cluster>(step);
       }
       auto* corner = reinterpret_cast<unsigned short*>(y) + static_cast<long long>(first_row) * n + first_column;
-      store_strip<input_of<T>, Aligned>(sums, memory.results, corner, n, m - first_row,
-                                        min(n - first_column, Tiles::columns));
+#pragma unroll
+      for (int j = 0; j < Tiles::columns; j += stretch) {
+        store_stretch<input_of<T>, Aligned, stretch>(sums.fragments + j / kiln::fragment_side, memory.results, corner + j, n,
+                                                     m - first_row, n - first_column - j);
+      }
     });
     if constexpr (Aligned) kiln::wait_for_stores_to_read();
   }
   // The other blocks arrive at this one's barriers until they are done.
-  if constexpr (Tiles::cluster > 1) sync_cluster();
+  if constexpr (Tiles::cluster > 1) kiln::cluster_sync_relaxed();
 }
 
 /// Copies x and then w into rows that start at multiples of 16 bytes, as a tensor map needs. A warp takes a row.
