@@ -1,54 +1,81 @@
-"""gp_posterior on many shapes: is every variant right, and does the automatic choice ever lose to `library`?"""
+"""The bundled problems on many shapes: is every variant right, and how far from the fastest is the automatic choice?"""
 
-import itertools
 import json
 import os
 import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from markdown import table
 from program import Json, Kiln, median, shape
 from targets import at_least, at_most
 
-Shape = dict[str, int]
-EVERY_ORDER = [{"B": 8, "N": n, "M": 32, "D": 4} for n in range(1, 601)]
-GRID = [
-    {"B": b, "N": n, "M": m, "D": 8}
-    for n in (8, 24, 64, 100, 160, 200, 256, 320, 512, 1024, 2048, 4096)
-    for b, m in ((1, 16), (1, 1024), (1, 32768), (4, 64), (32, 128), (1024, 16), (1024, 256))
-    if b * n * (n + m) <= 300_000_000
-] + [
-    {"B": b, "N": n, "M": m, "D": d}
-    for b, n, m in ((1, 32, 8), (1, 128, 32), (1024, 64, 16), (1, 512, 64), (1, 2048, 64))
-    for d in (64, 128, 2048)
+Shape = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Grid:
+    problem: str
+    dtypes: list[str]
+    shapes: list[Shape]
+
+
+def gp_shape(b: int, n: int, m: int, d: int) -> Shape:
+    return {"B": b, "N": n, "M": m, "D": d, "lengthscale": d**0.5 / 2}
+
+
+PRODUCTS: list[Shape] = [
+    {"M": m, "N": n, "K": k} for m in (3, 40, 300, 1500) for n, k in ((200, 384), (1000, 2048), (2999, 1001), (5120, 512))
+]
+GRIDS = [
+    Grid(
+        "gp_posterior",
+        ["f32", "f64"],
+        [
+            gp_shape(b, n, m, 3)
+            for n in (13, 57, 120, 190, 400)
+            for b, m in ((2, 20), (1, 20000), (40, 100), (700, 12), (500, 200))
+        ],
+    ),
+    Grid("cholesky", ["f32", "f64"], [{"B": b, "N": n} for n in (21, 90, 150, 230, 601) for b in (2, 100, 500)]),
+    Grid(
+        "softmax",
+        ["f32", "bf16"],
+        [{"M": m, "N": n} for n in (77, 3000, 12001, 65536, 300001) for m in (2, 40, 600) if m * n < 5e7],
+    ),
+    Grid("matmul", ["f32"], PRODUCTS),
+    Grid("linear", ["bf16", "f8_e4m3"], PRODUCTS),
+    Grid("pose_transform", ["f32", "f16"], [{"B": b, "N": n} for b, n in ((1, 5), (3, 100001), (50000, 7))]),
 ]
 
 
-def bench_shapes(kiln: Kiln, shapes: list[Shape], dtype: str) -> list[Json]:
-    cases = {f"shape{i}": {**dims, "lengthscale": dims["D"] ** 0.5 / 2} for i, dims in enumerate(shapes)}
+def bench_shapes(kiln: Kiln, problem: Json, shapes: list[Shape], dtype: str) -> list[Json]:
+    name = problem["name"]
+    arch = kiln("devices")["devices"][0]["arch"]
+
+    def compile_ahead(dims: Shape, variant: str) -> None:
+        settings = [f"-D{key}={value}" for key, value in dims.items()]
+        kiln.attempt("compile", name, "--arch", arch, "--dtype", dtype, "--variant", variant, *settings)
+
+    # `bench` takes one shape at a time, which would leave most cores idle.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(compile_ahead, *zip(*product(shapes, problem["variants"]), strict=True)))
+    cases = {f"shape{i}": dims for i, dims in enumerate(shapes)}
     with tempfile.TemporaryDirectory() as folder:
         spec = Path(folder) / "sweep.yaml"
-        spec.write_text(json.dumps({"problem": "gp_posterior", "cases": cases}))
-
-        def compile_ahead(job: tuple[Shape, str]) -> None:
-            dims = [f"-D{name}={value}" for name, value in job[0].items()]
-            kiln.attempt("compile", "gp_posterior", "--arch", arch, "--dtype", dtype, "--variant", job[1], *dims)
-
-        # `bench` takes one shape at a time, which would leave most cores idle.
-        arch = kiln("devices")["devices"][0]["arch"]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(compile_ahead, itertools.product(shapes, ["fused", "blocked"])))
-        chosen = [word for name in cases for word in ("--case", name)]
-        answer = kiln.attempt("bench", spec, *chosen, "--dtype", dtype, "--sample-time", 0.01, "--no-tuning")
+        spec.write_text(json.dumps({"problem": name, "cases": cases}))
+        chosen = [f"--case={case}" for case in cases]
+        answer = kiln.attempt("bench", spec, *chosen, "--dtype", dtype, "--sample-time", 0.005, "--no-tuning")
     runs: list[Json] = answer["runs"]
     if {run["case"] for run in runs} != set(cases):
         raise SystemExit(f"the sweep stopped early: {answer['error']['message']}")
     return runs
 
 
-def summarise(label: str, runs: list[Json]) -> list[str]:
+def summarise(problem: str, dtype: str, runs: list[Json]) -> list[str]:
     failed = [run for run in runs if run["status"] != "ok"]
     for run in failed:
         print(f"{run.get('variant')} {run['dims']}, seed {run.get('seed')}: {run['error']['message']}")
@@ -56,23 +83,25 @@ def summarise(label: str, runs: list[Json]) -> list[str]:
     for run in runs:
         if run["status"] == "ok":
             fastest[run["case"]] = min(fastest[run["case"]], median(run))
-    chosen = [run for run in runs if run.get("automatic") and "speedup" in run.get("timing", {})]
-    worst = min(chosen, key=lambda run: run["timing"]["speedup"])
-    speedup = worst["timing"]["speedup"]
-    regret = max(median(run) / fastest[run["case"]] for run in chosen)
-    at_most(f"the count of wrong runs in the sweep of {label}", len(failed), 0)
-    at_least(f"the least speed-up in the sweep of {label}", speedup, 1 / 1.05)
-    return [label, str(len(runs)), str(len(failed)), f"{speedup:.2f} at {shape(worst)}", f"{regret:.2f}"]
+    chosen = [run for run in runs if run.get("automatic") and "timing" in run]
+    speedup = min(run["timing"].get("speedup", 1) for run in chosen)
+    worst = max(chosen, key=lambda run: median(run) / fastest[run["case"]])
+    ratio = median(worst) / fastest[worst["case"]]
+    at_most(f"the count of wrong runs of {problem} in {dtype}", len(failed), 0)
+    at_least(f"the least speed-up of {problem} in {dtype}", speedup, 1 / 1.02)
+    at_most(f"the worst ratio to the fastest variant of {problem} in {dtype}", ratio, 1.15)
+    counts = map(str, (len(fastest), len(runs), len(failed)))
+    return [problem, dtype, *counts, f"{speedup:.2f}", f"{ratio:.2f} at {shape(worst)}"]
 
 
 def sweep(kiln: Kiln) -> str:
-    parts = {
-        "N = 1 to 600, f32": bench_shapes(kiln, EVERY_ORDER, "f32"),
-        f"a grid of {len(GRID)}, f32": bench_shapes(kiln, GRID, "f32"),
-        f"a grid of {len(GRID)}, f64": bench_shapes(kiln, GRID, "f64"),
-    }
+    problems = {problem["name"]: problem for problem in kiln("list")["problems"]}
+    parts = [
+        (grid.problem, dtype, bench_shapes(kiln, problems[grid.problem], grid.shapes, dtype))
+        for grid in GRIDS
+        for dtype in grid.dtypes
+    ]
     if path := os.environ.get("KILN_SWEEP_JSON"):
         Path(path).write_text(json.dumps(parts))
-    device = next(iter(parts.values()))[0]["device_name"]
-    header = ["Shapes", "Runs", "Wrong", "Least speed-up over `library`", "Worst ratio to the fastest variant"]
-    return f"\n{device}.\n\n" + table(header, (summarise(label, runs) for label, runs in parts.items()))
+    header = ["Problem", "dtype", "Shapes", "Runs", "Wrong", "Least speed-up", "Worst ratio to the fastest variant"]
+    return f"\n{parts[0][2][0]['device_name']}.\n\n" + table(header, (summarise(*part) for part in parts))
