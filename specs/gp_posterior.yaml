@@ -33,7 +33,7 @@ inputs:
   x_test: [B, M, D]
 outputs:
   mean: [B, M, 1]
-  var: [B, M]
+  var: {shape: [B, M], floor: min_variance}
 work:
   flops: 1.0 * B * N * (N * N / 3.0 + N * (M + 1) + 4 * M + (N / 2.0 + M) * (3 * D + 3))
 

@@ -1,5 +1,5 @@
-// The whole posterior in one launch, for a factor that fits a block's shared memory. A warp takes a strip of 16 rows, of
-// K or of test points, and goes from left to right. It makes each fragment only when that is due, so it needs few
+// The whole posterior in one launch, for a factor that fits a block's shared memory. A warp takes a strip of 16 rows,
+// of K or of test points, and goes from left to right. It makes each fragment only when that is due, so it needs few
 // registers, and that work hides behind the one warp that is factoring its diagonal.
 #include "strips.cuh"
 
@@ -19,7 +19,8 @@ struct StripMemory {
 };
 
 /// `splits` blocks share a batch entry's test points, and each factors K for itself. `info` gets the first bad pivot.
-template <class T, int D, int Fragments, int TestWarps, int BlocksPerSm, int Threads = (Fragments + TestWarps) * kiln::warp_size>
+template <class T, int D, int Fragments, int TestWarps, int BlocksPerSm,
+          int Threads = (Fragments + TestWarps) * kiln::warp_size>
 __global__ void __launch_bounds__(Threads, BlocksPerSm)
     posterior_strips(const T* __restrict__ x_train, const T* __restrict__ y_train, const T* __restrict__ x_test,
                      T* __restrict__ mean, T* __restrict__ var, int* __restrict__ info, int n, int m, unsigned splits,

@@ -52,7 +52,8 @@ struct RowPoints {
   __device__ __forceinline__ RowPoints(PointList<T, D> points, int first_row, int first_coordinate) {
 #pragma unroll
     for (int k = 0; k < 2 * Depth; ++k)
-      coordinates[k / Depth][k % Depth] = points.coordinate(first_row + kiln::Fragment<T>::row(k / Depth), first_coordinate + k % Depth);
+      coordinates[k / Depth][k % Depth] =
+          points.coordinate(first_row + kiln::Fragment<T>::row(k / Depth), first_coordinate + k % Depth);
   }
 };
 
@@ -73,7 +74,8 @@ struct ColumnPoints {
 
   /// Adds to fragment number f the squared differences in `Count` coordinates, from the one at `first`.
   template <int Count>
-  __device__ __forceinline__ void add_squares(kiln::Fragment<T>& fragment, int f, const RowPoints<T, Count>& rows, int first) const {
+  __device__ __forceinline__ void add_squares(kiln::Fragment<T>& fragment, int f, const RowPoints<T, Count>& rows,
+                                              int first) const {
 #pragma unroll
     for (int d = 0; d < Count; ++d) {
       const kiln::Vector<T, 4> columns = coordinates[first + d][f][kiln::lane_in_quad()];
@@ -99,14 +101,15 @@ class RowSums {
   }
 
   /// On the diagonal, what is left of the rows' targets gives that panel's weights.
-  __device__ __forceinline__ void solve_weights(const kiln::FragmentFactor<T>& diagonal, T target, kiln::ByColumn<T>& w) const {
+  __device__ __forceinline__ void solve_weights(const kiln::FragmentFactor<T>& diagonal, T target,
+                                                kiln::ByColumn<T>& w) const {
     const T left = target - weighted();
     kiln::Fragment<T> as_row{};
 #pragma unroll
-    for (int j = 0; j < 4; ++j) as_row(0, j) = __shfl_sync(kiln::all_lanes, left, as_row.column(j) % 8 * kiln::quad_size + j / 2);
+    for (int j = 0; j < 4; ++j)
+      as_row(0, j) = __shfl_sync(kiln::all_lanes, left, as_row.column(j) % 8 * kiln::quad_size + j / 2);
     diagonal.solve(as_row);
-    if (kiln::quad_of_lane() == 0)
-      w[kiln::lane_in_quad()] = {as_row(0, 0), as_row(0, 1), as_row(0, 2), as_row(0, 3)};
+    if (kiln::quad_of_lane() == 0) w[kiln::lane_in_quad()] = {as_row(0, 0), as_row(0, 1), as_row(0, 2), as_row(0, 3)};
   }
 
   [[nodiscard]] __device__ __forceinline__ T weighted() const { return total(weighted_); }

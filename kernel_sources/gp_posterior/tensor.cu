@@ -21,7 +21,8 @@ __device__ __forceinline__ void add_squares(typename Work::Tile& tile, PointList
 #pragma unroll 1
     for (int d = 0; d < depth; d += step) {
       const RowPoints<T, step> own(rows, kiln::warp_index() * kiln::fragment_side, first + d);
-      tile.for_first(Work::fragments, [&](kiln::Fragment<T>& fragment, int f) { staged.add_squares(fragment, f, own, d); });
+      tile.for_first(Work::fragments,
+                     [&](kiln::Fragment<T>& fragment, int f) { staged.add_squares(fragment, f, own, d); });
     }
   }
 }
@@ -62,7 +63,10 @@ __global__ void __launch_bounds__(Work::Tile::block_threads, Work::Tile::blocks_
   if (has_row && is_test && work.column > 0) mean_so_far = mean[point], explained = var[point];
 
   const int bad_pivot = work.eliminate(
-      tile, order, [&](int panel, const kiln::Fragment<T>&) { sums.solve_weights(factor.diagonals[panel], target, factor.weights[panel]); },
+      tile, order,
+      [&](int panel, const kiln::Fragment<T>&) {
+        sums.solve_weights(factor.diagonals[panel], target, factor.weights[panel]);
+      },
       [&](int panel, const kiln::Fragment<T>& l) { sums.add(l, factor.weights[panel]); });
   kiln::keep_first_pivot(info + entry, bad_pivot, first_column);
 

@@ -64,9 +64,8 @@ struct Strip {
   template <class Visit>
   __device__ __forceinline__ void for_each(Visit visit) {
     for_first(Fragments, [&](Fragment<T>& fragment, int f) {
-      fragment.for_each_own([&](T& element, int i, int j) {
-        visit(element, own_row(i), f * fragment_side + Fragment<T>::column(j));
-      });
+      fragment.for_each_own(
+          [&](T& element, int i, int j) { visit(element, own_row(i), f * fragment_side + Fragment<T>::column(j)); });
     });
   }
 };
@@ -108,7 +107,8 @@ struct Multiplicand<float> {
   }
 
   /// c - this right^T. Tensor cores truncate their sums, so these start from zero, with the small terms first.
-  [[nodiscard]] __device__ __forceinline__ Fragment<float> subtracted_from(Fragment<float> c, const Shared& right) const {
+  [[nodiscard]] __device__ __forceinline__ Fragment<float> subtracted_from(Fragment<float> c,
+                                                                           const Shared& right) const {
     const Parts right_high = right.high[threadIdx.x % warp_size], right_low = right.low[threadIdx.x % warp_size];
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
@@ -140,14 +140,17 @@ struct Multiplicand<double> {
     }
   }
 
-  [[nodiscard]] __device__ __forceinline__ double2 pair(int k) const { return {x.elements[2 * k], x.elements[2 * k + 1]}; }
+  [[nodiscard]] __device__ __forceinline__ double2 pair(int k) const {
+    return {x.elements[2 * k], x.elements[2 * k + 1]};
+  }
 
   __device__ __forceinline__ void share(Shared& to) const {
 #pragma unroll
     for (int k = 0; k < 4; ++k) to.pairs[k][threadIdx.x % warp_size] = {-pair(k).x, -pair(k).y};
   }
 
-  [[nodiscard]] __device__ __forceinline__ Fragment<double> subtracted_from(Fragment<double> c, const Shared& right) const {
+  [[nodiscard]] __device__ __forceinline__ Fragment<double> subtracted_from(Fragment<double> c,
+                                                                            const Shared& right) const {
 #pragma unroll
     for (int k = 0; k < 4; ++k)
       mma(&c.elements[k % 2 * 4], pair(k / 2 * 2), pair(k / 2 * 2 + 1), right.pairs[k][threadIdx.x % warp_size]);

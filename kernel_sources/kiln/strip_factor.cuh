@@ -1,9 +1,9 @@
 // A Cholesky factorisation in registers, with a warp for each strip of 16 rows and the updates on tensor cores.
 //
 // For each panel of 16 columns, one warp factors the fragment on the diagonal. The warps below it solve their own
-// fragments against that, share them, and subtract the products from the rest of their strips. The next diagonal has only
-// one product to subtract, so it is factored while the others are still at theirs. Strips below the square come out
-// solved, and can follow later with no barriers.
+// fragments against that, share them, and subtract the products from the rest of their strips. The next diagonal has
+// only one product to subtract, so it is factored while the others are still at theirs. Strips below the square come
+// out solved, and can follow later with no barriers.
 #pragma once
 
 #include <kiln/barrier.cuh>
@@ -12,8 +12,8 @@
 
 namespace kiln {
 
-/// The power of two that a row and its column must be multiplied by, so that the row of L fits a Multiplicand. `diagonal`
-/// is A_ii or a bound on it, and its root bounds that row.
+/// The power of two that a row and its column must be multiplied by, so that the row of L fits a Multiplicand.
+/// `diagonal` is A_ii or a bound on it, and its root bounds that row.
 __device__ __forceinline__ float row_scale(float diagonal) {
   const int exponent = static_cast<int>(__float_as_uint(diagonal) >> 23 & 0xff) - 127;
   return __int_as_float((127 + 14 - (exponent >> 1)) << 23);
@@ -29,7 +29,8 @@ __device__ __forceinline__ double quick_reciprocal(double x) {
   return error == error ? fma(rough, fma(error, error, error), rough) : rough;
 }
 
-/// Leaves the least of the bad pivots in `info`, which starts at 0. `pivot` counts from 1 after `first`, and is 0 for none.
+/// Leaves the least of the bad pivots in `info`, which starts at 0. `pivot` counts from 1 after `first`, and is 0 for
+/// none.
 __device__ __forceinline__ void keep_first_pivot(int* info, int pivot, int first) {
   if (pivot != 0 && atomicCAS(info, 0, first + pivot) != 0) atomicMin(info, first + pivot);
 }
@@ -116,13 +117,14 @@ class FragmentFactor {
 template <class T, int Fragments>
 struct StripFactor {
   FragmentFactor<T> diagonals[Fragments];
-  typename Multiplicand<T>::Shared below[Fragments > 1 ? Fragments * (Fragments - 1) / 2 : 1];  ///< by columns
+  typename Multiplicand<T>::Shared below[Fragments > 1 ? Fragments*(Fragments - 1) / 2 : 1];  ///< by columns
 
-  /// Turns the first `order` columns of strip number `own` into those of L. With `is_factoring`, all of the Group's warps
-  /// call it together, and the first of them have the square. Without, the factor is finished and the strip lies below it.
+  /// Turns the first `order` columns of strip number `own` into those of L. With `is_factoring`, all of the Group's
+  /// warps call it together, and the first of them have the square. Without, the factor is finished and the strip lies
+  /// below it.
   ///
-  /// Each fragment of L goes to `on_diagonal(panel, l)` or `on_below(panel, l, multiplicand)`. What the first writes, all
-  /// warps see in the second. It gives this strip's first bad pivot, counting from 1, or else 0.
+  /// Each fragment of L goes to `on_diagonal(panel, l)` or `on_below(panel, l, multiplicand)`. What the first writes,
+  /// all warps see in the second. It gives this strip's first bad pivot, counting from 1, or else 0.
   template <class Group, class OnDiagonal, class OnBelow>
   __device__ __forceinline__ int eliminate(Strip<T, Fragments>& strip, int own, int order, bool is_factoring,
                                            OnDiagonal on_diagonal, OnBelow on_below) {

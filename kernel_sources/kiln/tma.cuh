@@ -22,10 +22,13 @@ struct CachePolicy {
 };
 
 /// Spares the first load the wait for its map. Here and below, `map` must be a __grid_constant__ parameter.
-__device__ __forceinline__ void prefetch(const CUtensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
+__device__ __forceinline__ void prefetch(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
+}
 
 /// Loads the box of a matrix that starts at this element.
-__device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, int row, int column, CachePolicy policy, Barrier& barrier) {
+__device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, int row, int column, CachePolicy policy,
+                                         Barrier& barrier) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
       " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
@@ -34,8 +37,8 @@ __device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, int r
 }
 
 /// The same into the first `blocks` blocks of the cluster, each of whose own barrier counts the bytes.
-__device__ __forceinline__ void multicast_box(void* to, const CUtensorMap& map, int row, int column, CachePolicy policy, Barrier& barrier,
-                                              int blocks) {
+__device__ __forceinline__ void multicast_box(void* to, const CUtensorMap& map, int row, int column, CachePolicy policy,
+                                              Barrier& barrier, int blocks) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster.L2::cache_hint"
       " [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(shared_address(to)),

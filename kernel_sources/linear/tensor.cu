@@ -46,8 +46,8 @@ struct Tiling {
     }
   }
 
-  __device__ __forceinline__ static void load_all(Memory& memory, const CUtensorMap& x, const CUtensorMap& w, int m, int n, int k,
-                                                  int step_depth) {
+  __device__ __forceinline__ static void load_all(Memory& memory, const CUtensorMap& x, const CUtensorMap& w, int m,
+                                                  int n, int k, int step_depth) {
     const kiln::CachePolicy x_policy(n <= Columns * Across), w_policy(m <= Rows * Down);
     int step = 0;
     for_each_tile(m, n, [&](int first_row, int first_column) {
@@ -172,8 +172,8 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
       auto* corner = reinterpret_cast<unsigned short*>(y) + static_cast<long long>(first_row) * n + first_column;
 #pragma unroll
       for (int j = 0; j < Tiles::columns; j += stretch) {
-        store_stretch<input_of<T>, Aligned, stretch>(sums.fragments + j / kiln::fragment_side, memory.results, corner + j, n,
-                                                     m - first_row, n - first_column - j);
+        store_stretch<input_of<T>, Aligned, stretch>(sums.fragments + j / kiln::fragment_side, memory.results,
+                                                     corner + j, n, m - first_row, n - first_column - j);
       }
     });
     if constexpr (Aligned) kiln::wait_for_stores_to_read();

@@ -94,7 +94,7 @@ TensorSpec Reader::tensor(const Node::Entry& entry, Role role) const {
   if (shape->is_map()) {
     std::vector<std::string> keys{"shape", "strides", "dtype"};
     if (role != Role::temp) keys.emplace_back("init");
-    if (role == Role::output) keys.insert(keys.end(), {"atol", "rtol", "mismatches", "equal_nan"});
+    if (role == Role::output) keys.insert(keys.end(), {"atol", "rtol", "mismatches", "equal_nan", "floor"});
     const Fields fields(*entry.value, kiln::format("the tensor '{}'", entry.name), keys);
     shape = &fields.at("shape");
     if (const Node* node = fields.find("strides")) {
@@ -107,6 +107,7 @@ TensorSpec Reader::tensor(const Node::Entry& entry, Role role) const {
     tensor.rtol = tolerance(fields.find("rtol"), "'rtol'");
     tensor.mismatches = optional(fields, "mismatches");
     tensor.equal_nan = fields.flag("equal_nan");
+    tensor.floor = optional(fields, "floor");
   }
   tensor.shape = expressions(*shape, kiln::format("the shape of '{}'", entry.name), 0, SIZE_MAX);
   if (std::ssize(tensor.shape) > limits_.rank) {

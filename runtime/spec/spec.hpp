@@ -79,6 +79,7 @@ struct TensorSpec {
   ToleranceSpec rtol;
   Expression mismatches;  ///< the elements that may be out of tolerance: a count, or below 1 a share
   bool equal_nan = false;
+  Expression floor;  ///< a value that the problem raises smaller results to
 };
 
 struct TensorMapSpec {

@@ -21,6 +21,15 @@ bool are_all_numbers(const WrongOutput& output) {
   return true;
 }
 
+void note_floor(const TensorSpec& spec, const Array& got, const Scope& scope, Answer& answer) {
+  const double floor = tabulate(got.dtype, {}, [&](int64_t) { return spec.floor.number(scope); }).at(0);
+  int64_t raised = 0;
+  for (int64_t at = 0; at < got.count(); ++at) raised += got.at(at) == floor ? 1 : 0;
+  if (raised == 0) return;
+  answer.note(kiln::format("'{}' lies at its floor, {} = {:.3g}, in {} of {}", spec.name, spec.floor.text(), floor,
+                           raised, count_of(got.count(), "element")));
+}
+
 }  // namespace
 
 void check_written(const TensorSpec& spec, const Array& got) {
@@ -91,6 +100,7 @@ void OutputChecker::check_output(const TensorSpec& spec, const Array& got, const
                            .integer_poison = setup.integer_poison,
                            .is_ill_conditioned = is_ill_conditioned};
   const bool passes = comparison.wrong == 0 || (comparison.wrong <= bound.mismatches && are_all_numbers(output));
+  if (spec.floor && !report.comparison) note_floor(spec, got, reference.workload().instance.scope, result);
   if (!passes || !report.comparison || comparison.tolerance_used > report.comparison->tolerance_used) {
     report.comparison = comparison;
     report.tolerance = {bound.atol, bound.rtol};

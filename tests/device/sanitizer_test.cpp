@@ -38,6 +38,19 @@ SANITIZER_TEST_CASE("compute-sanitizer finds nothing in gp_posterior library") {
   check_sanitized("gp_posterior --variant library", {"-DB=9 -DN=147 -DM=29"});
 }
 
+SANITIZER_TEST_CASE("compute-sanitizer finds nothing in gp_posterior tiny and strips") {
+  check_sanitized("gp_posterior", {"--variant tiny -DB=11 -DN=29 -DM=7",
+                                   "--variant strips -DB=2 -DN=75 -DM=70 -DSPLITS=2 -DTEST_WARPS=1"});
+}
+
+TEST_CASE("compute-sanitizer finds nothing in the variants for sm_90 (GPU)" * doctest::test_suite("gpu") *
+          doctest::skip(!has_sanitizer() || !has_hopper())) {
+  check_sanitized("--variant tensor",
+                  {"gp_posterior -DB=1 -DN=300 -DM=70", "cholesky -DB=2 -DN=150 --dtype f64",
+                   "matmul -DM=130 -DN=200 -DK=300", "linear -DM=250 -DN=520 -DK=136 -DROWS=128 -DCOLUMNS=256"});
+  check_sanitized("softmax --variant cluster", {"-DM=3 -DN=20001"});
+}
+
 SANITIZER_TEST_CASE("compute-sanitizer finds nothing in pose_transform") {
   check_sanitized("pose_transform",
                   {"", "-DB=9 -DN=147 --dtype bf16", "-DB=9 -DN=17 --dtype f64", "--variant library -DB=9 -DN=17"});

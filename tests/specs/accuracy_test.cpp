@@ -96,8 +96,8 @@ HOPPER_TEST_CASE("gp_posterior on tensor cores is as accurate as the libraries, 
   }
 }
 
-HOPPER_TEST_CASE("matmul's split parts keep infinities and NaNs where they belong") {
-  const Sandbox box("cuda:0");
+HOPPER_DEVICE_TEST_CASE("matmul's split parts keep infinities and NaNs where they belong") {
+  const Sandbox box(device);
   box.save("a.npy", DType::f32, {3, 2}, {HUGE_VAL, 1, NAN, 1, 3e38, 1});
   box.save("b.npy", DType::f32, {2, 3}, {1.0001, -2, 0, 1, 1, 1});
   const Numbers c = output_of(box, "matmul --input a=a.npy --input b=b.npy --variant tensor", "c");

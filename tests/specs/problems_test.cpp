@@ -39,6 +39,10 @@ DEVICE_TEST_CASE("gp_posterior blocked in f32") { check_gp(device, "--variant bl
 DEVICE_TEST_CASE("gp_posterior blocked in f64") { check_gp(device, "--variant blocked --dtype f64"); }
 DEVICE_TEST_CASE("gp_posterior library in f32") { check_gp(device, "--variant library"); }
 DEVICE_TEST_CASE("gp_posterior library in f64") { check_gp(device, "--variant library --dtype f64"); }
+DEVICE_TEST_CASE("gp_posterior tiny") {
+  check_shapes(device, "gp_posterior --variant tiny",
+               {"-DB=11 -DN=29 -DM=7", "-DB=1 -DN=1 -DM=1", "-DB=9 -DN=13 -DM=17 -DD=3 --dtype f64"});
+}
 DEVICE_TEST_CASE("pose_transform fused") { check_pose(device, "fused"); }
 DEVICE_TEST_CASE("pose_transform library") { check_pose(device, "library"); }
 
@@ -101,7 +105,11 @@ DEVICE_TEST_CASE("a matrix that is not positive definite names its batch entry")
     for (size_t i = 0; i < points.size(); ++i) points[i] = 9.0 * static_cast<double>(i % n);
     points[2 * n + pivot - 1] = points[2 * n + 1];
     box.save("x.npy", DType::f32, {3, n, 1}, points);
-    for (const char* variant : {"fused", "blocked", "library"}) {
+    for (const char* variant : {"tiny", "fused", "strips", "tensor", "blocked", "library"}) {
+      if (variant == std::string_view("tiny")
+              ? n > 3
+              : device != "host" && !has_hopper() && variant == std::string_view("tensor"))
+        continue;
       const Outcome outcome =
           box.run(kiln::format("gp_posterior --no-check --input x_train=x.npy -Dnoise=-0.1 --variant {}", variant));
       CHECK(outcome.code == 4);
@@ -114,6 +122,15 @@ DEVICE_TEST_CASE("a matrix that is not positive definite names its batch entry")
     CHECK_HAS(box.run(kiln::format("cholesky --no-check --input a=a.npy --variant {}", variant)).verdict(),
               "not positive definite in batch entry 1 (pivot 2)");
   }
+}
+
+TEST_CASE("a run says when gp_posterior's floor binds, and the floor can be lowered") {
+  const Sandbox box;
+  const std::string command = "gp_posterior -DB=1 -DN=8 -DM=3 -Dvariance=1e-8 -Dnoise=1e-10";
+  CHECK_HAS(box.run(command).output, "'var' lies at its floor, min_variance = 1e-06, in 3 of 3 elements");
+  const Outcome lowered = box.run(command + " -Dmin_variance=1e-14");
+  CHECK(lowered.verdict() == "ok");
+  CHECK_FALSE(contains(lowered.output, "its floor"));
 }
 
 DEVICE_TEST_CASE("softmax takes masked and huge elements") {

@@ -23,8 +23,15 @@ HOPPER_DEVICE_TEST_CASE("cholesky on tensor cores, with tiles that wait for each
 }
 
 HOPPER_DEVICE_TEST_CASE("gp_posterior on tensor cores") {
-  check_variant(device, "gp_posterior --variant strips -DB=2", {"", "-DN=100 --dtype f64"});
+  check_variant(device, "gp_posterior --variant strips -DB=2",
+                {"", "-DN=100 --dtype f64", "-DN=1 -DM=1", "-DN=37 -DM=70 -DD=7 -DSPLITS=2 -DTEST_WARPS=1"});
   check_variant(device, "gp_posterior --variant tensor -DB=1", {"-DN=400 -DM=70", "-DN=100 --dtype f64"});
+}
+
+HOPPER_DEVICE_TEST_CASE("linear, with ragged tiles, clusters, and rows that a tensor map cannot take") {
+  check_variant(device, "linear --variant tensor",
+                {"-DM=250 -DN=520 -DK=136 -DROWS=128 -DCOLUMNS=256 -DCLUSTERS=2", "-DM=33 -DN=77 -DK=101 --dtype f16",
+                 "-DM=64 -DN=128 -DK=272 --dtype f8_e4m3", "-DM=1 -DN=1 -DK=1"});
 }
 
 HOPPER_DEVICE_TEST_CASE("softmax over a cluster") {
