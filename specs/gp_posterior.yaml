@@ -8,7 +8,7 @@ constants:
   ELEMENT_REGISTERS: 100 # what a thread should give to the matrix
   TILE_TESTS: 16 # test points in a tile
   REGISTERS_PER_SM: 65536
-  STRIP: 16 # rows that a warp holds in kiln/strip_factor.cuh
+  STRIP: 32 # rows that a warp holds in kiln/square.cuh
   # Of kiln/tile_factor.cuh.
   TILE: 512 / sizeof(T)
   TILE_THREADS: 2 * TILE + 32 # two for each row, and a warp that loads
@@ -67,14 +67,14 @@ variants:
   tiny:
     description: one launch, with several problems in each warp
     params:
-      LANES: "T == f32 && M <= 16 || N <= 16 && M <= 16 ? 8 : 16"
+      LANES: "M <= 16 && (T == f32 || N <= 16) ? 8 : 16"
       ORDER: round_up(N, LANES)
       TEST_ROUNDS: ceil_div(M, LANES)
       THREADS: 64
       ROW_REGISTERS: sizeof(T) / 4 * ORDER * (TEST_ROUNDS + (ORDER / LANES + 1) / 2.0)
     tune: {LANES: [4, 8, 16, 32]}
-    when: N <= 48 && D <= 8 && ROW_REGISTERS <= 180
-    prefer: "!on_host && B >= 4 * sm_count"
+    when: N <= 32 && D <= 8 && ROW_REGISTERS <= 180
+    prefer: "!on_host && B >= 12 * sm_count && M <= 16"
     temps:
       info: {shape: [B], dtype: i32}
     errors:
@@ -90,31 +90,31 @@ variants:
   strips:
     description: one launch, with the factor in shared memory and its updates on tensor cores
     params:
-      FRAGMENTS: ceil_div(N, STRIP) # in a strip, and strips in K
+      PANELS: ceil_div(N, STRIP) # squares in a strip, and strips in K
       TEST_STRIPS: ceil_div(M, STRIP)
       # While SMs would stand idle, several blocks share a problem's test points.
       SPLITS: clamp(sm_count / B, 1, TEST_STRIPS)
-      FRAGMENT_BYTES: STRIP * STRIP * sizeof(T)
+      SQUARE_BYTES: STRIP * STRIP * sizeof(T)
       # The factor, and for each column a scale, a weight and its point.
-      FACTOR_BYTES: FRAGMENTS * ((FRAGMENTS + 1) * FRAGMENT_BYTES / 2 + (2 + D) * STRIP * sizeof(T))
-      TEST_BYTES: max(1, FRAGMENTS - 1) * FRAGMENT_BYTES
-      STRIP_REGISTERS: "(T == f32 ? 56 : 88) + 2 * D * sizeof(T) / 4"
+      FACTOR_BYTES: PANELS * ((PANELS + 1) * SQUARE_BYTES / 2 + (2 + D) * STRIP * sizeof(T))
+      TEST_BYTES: max(1, PANELS - 1) * SQUARE_BYTES
+      STRIP_REGISTERS: "min(248, (T == f32 ? 112 : 136) + D * sizeof(T))"
       MOST_WARPS: min(32, REGISTERS_PER_SM / 4 / 32 / round_up(STRIP_REGISTERS, 8) * 4)
-      ROOM: min(MOST_WARPS - FRAGMENTS, (max_shared - FACTOR_BYTES) / TEST_BYTES) # for warps of test points
+      ROOM: min(MOST_WARPS - PANELS, (max_shared - FACTOR_BYTES) / TEST_BYTES) # for warps of test points
       PASSES: ceil_div(TEST_STRIPS, SPLITS * max(ROOM, 1))
       TEST_WARPS: ceil_div(TEST_STRIPS, SPLITS * PASSES)
-      STRIP_THREADS: 32 * (FRAGMENTS + TEST_WARPS)
+      STRIP_THREADS: 32 * (PANELS + TEST_WARPS)
       STRIP_BYTES: FACTOR_BYTES + TEST_WARPS * TEST_BYTES
       RESIDENT: >-
         B * SPLITS <= sm_count ? 1 : clamp(max_shared / STRIP_BYTES, 1, blocks_per_sm(STRIP_THREADS, STRIP_REGISTERS))
     when: "arch >= (T == f32 ? 80 : 90) && D <= 16 && ROOM >= 1"
-    prefer: "!on_host"
+    prefer: "!on_host && (N > 64 || N > 32 && B * M >= 128 * sm_count) && (PASSES == 1 || ROOM >= 4)"
     temps:
       info: {shape: [B], dtype: i32}
     errors:
       info: *not_positive_definite
     steps:
-      - kernel: posterior_strips<T, D, FRAGMENTS, TEST_WARPS, RESIDENT>
+      - kernel: posterior_strips<T, D, PANELS, TEST_WARPS, RESIDENT>
         source: gp_posterior/strips.cu
         grid: [B * SPLITS]
         block: [STRIP_THREADS]
@@ -173,7 +173,7 @@ variants:
       TILES: ceil_div(N, TILE)
       TEST_TILES: ceil_div(M, TILE)
     when: arch == 90
-    prefer: "!on_host && N > 256"
+    prefer: "!on_host && N > 128"
     temps:
       info: {shape: [B], dtype: i32}
       counters: {shape: [1 + B * (TILES + TEST_TILES)], dtype: i32}

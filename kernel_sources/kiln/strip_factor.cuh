@@ -20,15 +20,6 @@ __device__ __forceinline__ float row_scale(float diagonal) {
 }
 __device__ __forceinline__ double row_scale(double) { return 1; }
 
-/// 1 / x to about a unit in the last place, with no branch for subnormal numbers.
-__device__ __forceinline__ float quick_reciprocal(float x) { return reciprocal(x); }
-__device__ __forceinline__ double quick_reciprocal(double x) {
-  double rough;
-  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(x));
-  const double error = fma(-x, rough, 1.0);
-  return error == error ? fma(rough, fma(error, error, error), rough) : rough;
-}
-
 /// Leaves the least of the bad pivots in `info`, which starts at 0. `pivot` counts from 1 after `first`, and is 0 for
 /// none.
 __device__ __forceinline__ void keep_first_pivot(int* info, int pivot, int first) {

@@ -84,7 +84,7 @@ DEVICE_TEST_CASE("every variant of every bundled problem passes at its defaults"
 
 TEST_CASE("gp_posterior's automatic choice follows the shape") {
   for (const auto& [shape, variant] : {std::pair{"--case many --arch sm_75", "fused"},
-                                       {"--case wide", "strips"},
+                                       {"--case wide", "strips"}, {"--case many_tiny", "tiny"},
                                        {"--case wide -DEXTRA_TILES=2", "fused"},
                                        {"--case wide --variant fused", "fused"},
                                        {"--case huge", "tensor"},
