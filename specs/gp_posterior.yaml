@@ -70,7 +70,7 @@ variants:
       LANES: "M <= 16 && (T == f32 || N <= 16) ? 8 : 16"
       ORDER: round_up(N, LANES)
       TEST_ROUNDS: ceil_div(M, LANES)
-      THREADS: 64
+      TINY_THREADS: 64
       ROW_REGISTERS: sizeof(T) / 4 * ORDER * (TEST_ROUNDS + (ORDER / LANES + 1) / 2.0)
     tune: {LANES: [4, 8, 16, 32]}
     when: N <= 32 && D <= 8 && ROW_REGISTERS <= 180
@@ -81,10 +81,10 @@ variants:
       info: &not_positive_definite >-
         'K' is not positive definite in batch entry {index} (pivot {value}); add more noise, or use f64
     steps:
-      - kernel: posterior_tiny<T, D, ORDER, TEST_ROUNDS, LANES, THREADS>
+      - kernel: posterior_tiny<T, D, ORDER, TEST_ROUNDS, LANES, TINY_THREADS>
         source: gp_posterior/tiny.cu
-        grid: ["ceil_div(B * LANES, THREADS)"]
-        block: [THREADS]
+        grid: ["ceil_div(B * LANES, TINY_THREADS)"]
+        block: [TINY_THREADS]
         args: [x_train, y_train, x_test, mean, var, info, B, N, M, noise, lengthscale, variance, min_variance]
 
   strips:

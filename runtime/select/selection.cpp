@@ -70,15 +70,19 @@ std::optional<Configuration> first_choice(const Variants& variants, const Instan
     if (find_named(skipped, variant.name) != nullptr) return;
     skipped.push_back({variant.name, kiln::format("its '{}' does not hold: {}", key, condition.text())});
   };
-  for (const VariantSpec* variant : variants) {
+  // To set a variant's param is to ask for that variant.
+  const auto is_set = [&](const VariantSpec* variant) {
+    return std::ranges::any_of(settings, [&](auto& set) { return find_named(variant->params, set.name); });
+  };
+  Variants ordered = variants;
+  std::ranges::stable_partition(ordered, is_set);
+  for (const VariantSpec* variant : ordered) {
     Configuration found{variant, resolve_params(*variant, instance, settings)};
     if (!applies(*variant, instance, found.params)) {
       skip(*variant, "when", variant->when);
       continue;
     }
-    // To set a variant's param is to ask for that variant.
-    const bool is_set = std::ranges::any_of(settings, [&](auto& set) { return find_named(found.params, set.name); });
-    if (is_set || is_preferred(*variant, instance, found.params)) return found;
+    if (is_set(variant) || is_preferred(*variant, instance, found.params)) return found;
     skip(*variant, "prefer", variant->prefer);
     if (!fallback) fallback = found;
   }
