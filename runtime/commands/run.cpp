@@ -26,6 +26,8 @@ class Run {
         result_(result),
         verifier_(workload, request, builder, device, result) {
     if (!mode.diagnoses) verifier_.skip_diagnosis();
+    if (mode.is_varied)
+      verifier_.before_diagnosis = [this](auto& guarded, auto& input_set) { excuse(guarded, input_set, false); };
     check_output_paths();
     build(builder);
     check_memory();
@@ -114,20 +116,26 @@ class Run {
     }
   }
 
-  /// Runs `work`. If it fails on values that no kernel could be held to, that becomes `unsupported`.
+  /// Throws `unsupported` if a failure was on values that no kernel could be held to.
+  void excuse(GuardedProgram& guarded, Verifier::InputSet& input_set, bool raised_error) {
+    const auto ordinary_inputs = [&] { return verifier_.ordinary_inputs(input_set); };
+    const auto reason =
+        why_unusable({input_set.checker, raised_error, mode_.is_large, guarded.plan(), ordinary_inputs}, result_);
+    if (reason && !device_.is_lost()) throw Error(Status::unsupported, *reason);
+  }
+
+  /// Runs `work`, and excuses the failures that `before_diagnosis` has not seen.
   void excusing_bad_inputs(GuardedProgram& guarded, Verifier::InputSet& input_set, const std::function<void()>& work) {
     try {
       work();
     } catch (const Error& error) {
-      if (!mode_.is_varied || device_.is_lost() || error.status == Status::timeout) throw;
+      if (!mode_.is_varied || device_.is_lost() || error.status == Status::timeout ||
+          !input_set.checker.failures().empty())
+        throw;
       const bool raised = attempt([&] { guarded.bound().check_errors(Status::runtime_error); }).has_value();
-      if (error.status == Status::runtime_error && !raised && !input_set.checker.reference.has_failed()) throw;
-      const std::optional<std::string> why_unusable =
-          kiln::why_unusable({input_set.checker, raised, mode_.is_large, guarded.plan(),
-                              [&] { return verifier_.ordinary_inputs(input_set); }},
-                             result_);
-      if (!why_unusable || device_.is_lost()) throw;
-      throw Error(Status::unsupported, *why_unusable);
+      if (error.status != Status::runtime_error || raised || input_set.checker.reference.has_failed())
+        excuse(guarded, input_set, raised);
+      throw;
     }
   }
 

@@ -18,17 +18,21 @@ void run_watched(GuardedProgram& guarded, RaceCheck& check) {
   guarded.run({.order = ThreadOrder::shuffled, .races = &check});
 }
 
-std::optional<Finding> find_located_race(const WrongLaunch& launch) {
+}  // namespace
+
+std::optional<Finding> find_located_race(const Experiment& experiment) {
+  if (!experiment.guarded.device().info().target.on_host) return std::nullopt;
   RaceCheck check{.most_accesses = diagnosis_accesses};
-  launch.guarded.load(Arrays(launch.guarded.loaded()));
-  const std::optional<Error> failure = attempt([&] { run_watched(launch.guarded, check); });
+  experiment.guarded.load(experiment.inputs());
+  const std::optional<Error> failure = attempt([&] { run_watched(experiment.guarded, check); });
   if (!failure || !check.has_found_race) return std::nullopt;
   return Finding{"race", kiln::format("at {} there is a {}", to_string(failure->where), failure->what())};
 }
 
-std::optional<Finding> find_unset_read(const WrongLaunch& launch) {
-  GuardedProgram& guarded = launch.guarded;
-  LaunchSetup setup = launch.setup;
+std::optional<Finding> find_unset_read(const Experiment& experiment, const std::string& output_name) {
+  GuardedProgram& guarded = experiment.guarded;
+  if (!guarded.device().info().target.on_host) return std::nullopt;
+  LaunchSetup setup = experiment.setup;
   UnsetReadCheck check;
   setup.unset_reads = &check;
   for (const Tensor& tensor : guarded.plan().tensors) {
@@ -38,9 +42,9 @@ std::optional<Finding> find_unset_read(const WrongLaunch& launch) {
         {tensor.name, size_of(tensor.dtype), is_floating(tensor.dtype) ? setup.float_poison : setup.integer_poison});
   }
   const auto output = [&]() -> std::optional<Array> {
-    guarded.load(Arrays(guarded.loaded()));
+    guarded.load(experiment.inputs());
     if (attempt([&] { guarded.run(setup); })) return std::nullopt;
-    return guarded.read(Role::output).at(launch.checker.failures()[0].output);
+    return guarded.read(Role::output).at(output_name);
   };
   const std::optional<Array> with_zeros = output();
   for (size_t line = 0; with_zeros && line < std::min(check.reads.size(), most_unset_lines); ++line) {
@@ -52,8 +56,6 @@ std::optional<Finding> find_unset_read(const WrongLaunch& launch) {
   return std::nullopt;
 }
 
-}  // namespace
-
 void check_for_races(GuardedProgram& guarded, bool is_thorough, Answer& answer) {
   RaceCheck check{.most_accesses = is_thorough ? INT64_MAX : quick_accesses};
   if (const std::optional<Error> failure = attempt([&] { run_watched(guarded, check); })) {
@@ -62,12 +64,6 @@ void check_for_races(GuardedProgram& guarded, bool is_thorough, Answer& answer) 
   }
   for (const std::string& name : check.too_large) answer.warn("there is no room to look for races in " + name);
   if (check.has_stopped_early) answer.note("races were looked for in the first blocks only; 'check' looks in all");
-}
-
-std::optional<Finding> find_hazard(const WrongLaunch& launch) {
-  if (!launch.guarded.device().info().target.on_host) return std::nullopt;
-  const std::optional<Finding> race = find_located_race(launch);
-  return race ? race : find_unset_read(launch);
 }
 
 }  // namespace kiln

@@ -1,7 +1,7 @@
 // Launches in which the host device watches every access.
 #pragma once
 
-#include "verify/explain.hpp"
+#include "verify/diagnosis/experiment.hpp"
 
 namespace kiln {
 
@@ -9,7 +9,8 @@ namespace kiln {
 /// launch are watched.
 void check_for_races(GuardedProgram& guarded, bool is_thorough, Answer& answer);
 
-/// A race, or else a read of unset memory that changes the wrong output. There are none on a GPU.
-std::optional<Finding> find_hazard(const WrongLaunch& launch);
+/// The two accesses of a race, and a read of unset memory that changes this output. There are none on a GPU.
+std::optional<Finding> find_located_race(const Experiment& experiment);
+std::optional<Finding> find_unset_read(const Experiment& experiment, const std::string& output_name);
 
 }  // namespace kiln

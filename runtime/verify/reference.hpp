@@ -24,6 +24,7 @@ class Reference {
 
   [[nodiscard]] const Workload& workload() const { return workload_; }
   [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] const Plan& plan() const { return program_->plan; }
   [[nodiscard]] const Arrays& inputs() const { return inputs_; }
   [[nodiscard]] bool computes(const std::string& output) const {
     return program_ != nullptr && !workload_.expected.contains(output);

@@ -181,12 +181,16 @@ Arrays Verifier::outputs_to_check(GuardedProgram& guarded, const InputSet& input
 void Verifier::verify(GuardedProgram& guarded, InputSet& input_set, const LaunchSetup& setup, VerifyResult& result) {
   if (!request_.check) return;
   OutputChecker& checker = input_set.checker;
+  Arrays outputs;
   try {
-    if (!result.checked_against.empty()) checker.check(outputs_to_check(guarded, input_set), setup, result);
+    if (!result.checked_against.empty()) checker.check(outputs = outputs_to_check(guarded, input_set), setup, result);
   } catch (const Error& error) {
-    if (error.status != Status::wrong_result || !diagnoses_ || checker.failures().empty()) throw;
-    const auto earlier = [&] { return input_set.is_later ? first_inputs().checker.reference.expected() : Arrays{}; };
-    throw error.with_message(explain({guarded, setup, checker, earlier}, result));
+    if (error.status != Status::wrong_result || checker.failures().empty()) throw;
+    if (before_diagnosis) before_diagnosis(guarded, input_set);
+    if (!diagnoses_) throw;
+    Arrays earlier;
+    if (input_set.is_later && !checker.sample) attempt([&] { earlier = first_inputs().checker.reference.expected(); });
+    throw error.with_message(explain({guarded, setup, checker, outputs, *source_, result}, earlier));
   }
   if (!input_set.stays_on_device) guarded.check_inputs_unchanged();
 }

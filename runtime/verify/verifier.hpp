@@ -67,6 +67,9 @@ class Verifier {
   /// What the checker's inputs would be with no scale and no pattern.
   [[nodiscard]] Arrays ordinary_inputs(const InputSet& input_set) const;
 
+  /// Called for outputs that are out of tolerance. It may throw another error, and so spare their diagnosis.
+  std::function<void(GuardedProgram&, InputSet&)> before_diagnosis;
+
  private:
   void describe_work(VerifyResult& result) const;
   [[nodiscard]] InputSet input_set(const Arrays& inputs, bool is_later);

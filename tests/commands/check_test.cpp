@@ -118,7 +118,8 @@ dtypes: [f16]
 inputs: {{x: [R, C]}}
 outputs: {{y: [R, C]}}
 reference: {{steps: [{{map: "y(r, c)", code: "return -x(r, c);"}}]}}
-variants: {{v: {{steps: [{{map: "y(r, c)", code: "return -x({}(r * C) / C, c);"}}]}}}})yaml", type);
+variants: {{v: {{steps: [{{map: "y(r, c)", code: "return -x({}(r * C) / C, c);"}}]}}}})yaml",
+                        type);
   };
   const Sandbox box("cuda:0");
   CHECK(*values_in_runs(check_spec(box, spec("(long long)"), "--trials 96"), "dims/R").rbegin() > 1 << 23);
@@ -126,11 +127,13 @@ variants: {{v: {{steps: [{{map: "y(r, c)", code: "return -x({}(r * C) / C, c);"}
 }
 
 GPU_TEST_CASE("a missing barrier that a GPU gets away with is found on the host device") {
-  const char* body = "__shared__ float staged[32]; staged[threadIdx.x] = i < n ? x[i] : 0; {}\n"
-                     "if (i < n) out[i] = 2 * staged[threadIdx.x] + 0 * ((volatile float*)staged)[31 - threadIdx.x];";
+  const char* body =
+      "__shared__ float staged[32]; staged[threadIdx.x] = i < n ? x[i] : 0; {}\n"
+      "if (i < n) out[i] = 2 * staged[threadIdx.x] + 0 * ((volatile float*)staged)[31 - threadIdx.x];";
   const Sandbox box("cuda:0");
   const char* grid = "grid: [(N + 31) / 32], block: [32]";
-  CHECK(check_spec(box, doubling_spec(replace_all(body, "{}", "__syncwarp();"), grid))["checks/0/emulated_trials"] == "2");
+  CHECK(check_spec(box, doubling_spec(replace_all(body, "{}", "__syncwarp();"), grid))["checks/0/emulated_trials"] ==
+        "2");
   CHECK_HAS(check_spec(box, doubling_spec(replace_all(body, "{}", ""), grid))["checks/0/replay"], "--device host");
 }
 

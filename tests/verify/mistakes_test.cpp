@@ -15,7 +15,7 @@ constexpr auto mistakes = std::to_array<Mistake>({
     {"if (at >= count / 1000 * 1000) return;", "never_written", "tail", "the last 216 elements"},
     {"if (j >= 32) return;", "never_written", "tail", "last 16 of axis 2 (N), from index 32"},
     {"if (at == 0) return;", "never_written", "head", "the first element"},
-    {"value += fabsf(out[at]);", "nan", "everywhere", "read before it was written"},
+    {"value += fabsf(out[at]);", "unset_memory", "everywhere", "reads 'out' before writing there"},
     {"if (b == 2) value = sqrtf(-1 - value * value);", "nan", "batch_entry", "entry 2 of axis 0 (B)"},
     {"if (x[at] > 1) value /= 0.0f;", "infinite", "", "overflow"},
     {"if (j % 16 == 15) value = 0;", "zero", "tile_edge", "last index of tiles of 16 along axis 2"},
@@ -39,7 +39,7 @@ constexpr auto mistakes = std::to_array<Mistake>({
     {"value += (w[j % 3] - w[b * 3 + j % 3]) * y[at];", "input_repeated", "batch_entry", "w read from its first entry"},
     {"value = a * x[at] + y[at];", "input_ignored", "", "w ignored, as if it were 1"},
     {"value = a * y[at] + w[b * 3 + j % 3] * x[at];", "inputs_swapped", "", "x and y swapped"},
-    {"value = a * tf32(x[at]) + tf32(w[b * 3 + j % 3]) * tf32(y[at]);", "", "small", "at most 0.0"},
+    {"value = a * tf32(x[at]) + tf32(w[b * 3 + j % 3]) * tf32(y[at]);", "rounding", "small", "TF32"},
     {"value = sinf(50 * value);", "", "gross", "more precision will not help"},
     {"if (kept[at] == 0) kept[at] = value; value = kept[at];", "stale", "", "__device__"},
     {"if (blockIdx.x % 2 == threadIdx.x / 128) for (const auto t = clock64(); clock64() - t < 20000;) {}"

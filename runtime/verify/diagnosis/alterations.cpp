@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "base/text.hpp"
-#include "tensor/element.hpp"
 
 namespace kiln {
 namespace {
@@ -31,6 +30,9 @@ class AlterationList {
     add("scalar_altered", value * value, "squared");
     add("scalar_altered", std::sqrt(value), "replaced by its square root");
     add("scalar_altered", 1 / value, "replaced by its reciprocal");
+    if (value != 0)
+      all.push_back(
+          {"scalar_altered", kiln::format("{} as {}", name, unknown_number), {}, Named<double>{name, value}, value});
   }
 
   void add_whole(const std::string& name, const Shape& shape) {
@@ -43,6 +45,15 @@ class AlterationList {
       };
       add("input_transposed", name, rows == columns ? " transposed" : " read in column-major order", transposed);
     }
+    // The last axis, the last two and so on, as a filter's are; then each of the others alone.
+    for (size_t first = shape.size(); first-- > 0;) add_flip(name, shape, first, shape.size());
+    for (size_t axis = 0; axis + 1 < shape.size(); ++axis) add_flip(name, shape, axis, axis + 1);
+    const auto scale = [=](Arrays& inputs, double factor) {
+      const Array original = inputs.at(name);
+      inputs.at(name) = tabulate(DType::f64, shape, [&](int64_t at) { return factor * original.at(at); });
+    };
+    all.push_back(
+        {"input_scaled", kiln::format("{} times {}, as if a scale were wrong", name, unknown_number), scale, {}, 1});
     add("input_negated", name, " negated", [](const Array& array, int64_t at) { return -array.at(at); });
     add("input_ignored", name, " ignored, as if it were 0", [](const Array&, int64_t) { return 0.0; });
     add("input_ignored", name, " ignored, as if it were 1", [](const Array&, int64_t) { return 1.0; });
@@ -68,23 +79,28 @@ class AlterationList {
 
   void add_swap(const std::string& one, const std::string& other) {
     all.push_back({"inputs_swapped", kiln::format("{} and {} swapped", one, other),
-                   [=](Arrays& inputs) { std::swap(inputs.at(one), inputs.at(other)); }});
+                   [=](Arrays& inputs, double) { std::swap(inputs.at(one), inputs.at(other)); }});
   }
 
   std::vector<Alteration> all;
 
  private:
+  void add_flip(const std::string& name, const Shape& shape, size_t first, size_t end) {
+    if (shape[first] == 1) return;
+    const int64_t stride = dense_strides(shape)[end - 1];
+    const int64_t length = dense_strides(shape)[first] * shape[first] / stride;
+    const std::string axes =
+        end - first == 1 ? kiln::format("axis {}", first) : kiln::format("its last {} axes", end - first);
+    add("input_flipped", name, " flipped along " + axes, [=](const Array& array, int64_t at) {
+      return array.at(at + (length - 1 - 2 * (at / stride % length)) * stride);
+    });
+  }
+
   void add(const char* kind, const std::string& name, const std::string& how,
            const std::function<double(const Array&, int64_t)>& element) {
-    const auto change = [=](Arrays& inputs) {
+    const auto change = [=](Arrays& inputs, double) {
       const Array original = inputs.at(name);
-      const Array altered(original.dtype, original.shape);
-      for_each_chunk(original.count(), [&](int64_t first, int64_t length) {
-        std::vector<double> values(length);
-        for (int64_t i = 0; i < length; ++i) values[i] = element(original, first + i);
-        encode(altered.dtype, values.data(), length, altered.data(first));
-      });
-      inputs.at(name) = altered;
+      inputs.at(name) = tabulate(original.dtype, original.shape, [&](int64_t at) { return element(original, at); });
     };
     all.push_back({kind, name + how, change});
   }

@@ -7,12 +7,16 @@
 
 namespace kiln {
 
+/// In a description, it stands for a number that is yet to be fitted.
+inline constexpr std::string_view unknown_number = "kiln_unknown";
+
 struct Alteration {
   std::string kind;  ///< of the finding
   std::string text;  ///< completes "the reference with ..."
   /// Changes the tensors, or else gives one scalar another value.
-  std::function<void(Arrays&)> change;
+  std::function<void(Arrays&, double unknown)> change;
   std::optional<Named<double>> scalar;
+  std::optional<double> guess;  ///< at the unknown number, if it has one
 };
 
 struct ScalarValues {

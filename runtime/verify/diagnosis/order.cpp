@@ -94,10 +94,10 @@ std::optional<int64_t> find_shift(const Mismatch& mismatch, int64_t extent, int6
       const bool fits = 2 * size <= extent && mismatch.all_wrong([&](int64_t at) {
         const int64_t from = at / stride % extent + shift;
         if (from < 0 || from >= extent) return true;
-        ++explained;
+        explained += int64_t{mismatch.got.at(at) != 0};
         return mismatch.passes(mismatch.got.at(at), at + shift * stride);
       });
-      if (fits && explained >= 8 && 2 * explained >= mismatch.wrong) return shift;
+      if (fits && explained >= 8 && 2 * explained > mismatch.wrong) return shift;
     }
   }
   return std::nullopt;

@@ -91,10 +91,10 @@ std::vector<Finding> find_missing_values(const Mismatch& mismatch) {
   // A wrong integer is the poison or its old value now and then by chance.
   if (is_floating(mismatch.got.dtype) || 2 * unwritten > mismatch.wrong) {
     add("never_written", unwritten, "was never written", "were never written",
-        mismatch.initial ? ", or written back unchanged" : ", or only updated from what was there");
+        mismatch.initial ? ", or written back unchanged" : "");
   }
   add("nan", nans, "is NaN", "are NaN",
-      ", from an invalid operation or from memory that was read before it was written");
+      ", as from 0 / 0, infinity minus infinity, or a root or logarithm of a negative number");
   add("infinite", infinite, "is infinite", "are infinite", ", from an overflow or a division by zero");
   add("finite", finite, "is finite", "are finite", " where the reference is not");
   if (zeros == mismatch.wrong && zeros > 1) add("zero", zeros, "", "are all exactly zero", "");
@@ -136,7 +136,8 @@ std::optional<Finding> find_changed_values(const Mismatch& mismatch) {
   const double factor = sums.product / sums.square;
   if (factor == 0 || !fits(factor, 0)) return std::nullopt;
   const std::string inverse = std::abs(factor) < 0.9 ? kiln::format(", which is 1 / {:.5g}", 1 / factor) : "";
-  return Finding{"scaled", kiln::format("they are the right values times {:.5g}{}", factor, inverse)};
+  return Finding{"scaled", kiln::format("they are the right values times {:.{}g}{}", factor,
+                                        std::abs(factor - 1) < 1e-3 ? 8 : 5, inverse)};
 }
 
 std::optional<Finding> find_size(const Mismatch& mismatch) {

@@ -1,0 +1,456 @@
+#include "verify/diagnosis/probes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <set>
+
+#include "base/text.hpp"
+#include "tensor/element.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr double probing_seconds = 4;
+
+/// One axis of one floating-point input.
+struct InputAxis {
+  std::string input;
+  std::string name;  ///< "axis 1 (K)"
+  int64_t extent;
+  int64_t stride;
+  double size;  ///< the input's root mean square
+  std::string dim;
+};
+
+/// Those that the wrong output lacks come first, since they are summed over.
+std::vector<InputAxis> input_axes(const Experiment& experiment) {
+  std::array<std::vector<InputAxis>, 2> axes;
+  for (const TensorSpec& spec : experiment.workload().spec.problem.inputs) {
+    const Array& values = experiment.inputs().at(spec.name);
+    for (size_t axis = values.shape.size(); axis-- > 0 && is_floating(values.dtype);) {
+      const std::string& dim = spec.shape[axis].text();
+      if (values.shape[axis] < 2) continue;
+      axes.at(size_t{std::ranges::count(experiment.failure().axes, dim) > 0})
+          .push_back({spec.name, kiln::format("axis {} ({})", axis, dim), values.shape[axis],
+                      dense_strides(values.shape)[axis], summarise(values).root_mean_square, dim});
+    }
+  }
+  std::ranges::move(axes[1], std::back_inserter(axes[0]));
+  return axes[0];
+}
+
+/// The inputs with `change(array, position)` for each element of the one that is named, if that is of floats.
+Arrays with_change(Arrays inputs, std::string_view name, const std::function<double(const Array&, int64_t)>& change) {
+  const Array before = inputs.find(name)->second;
+  if (is_floating(before.dtype))
+    inputs.find(name)->second = tabulate(before.dtype, before.shape, [&](int64_t at) { return change(before, at); });
+  return inputs;
+}
+
+struct Spread {
+  double mean = 0;
+  double deviation = 0;
+};
+
+Spread spread_of(const Array& values) {
+  Spread spread;
+  const auto count = static_cast<double>(values.count());
+  for (int64_t at = 0; at < values.count(); ++at) spread.mean += values.at(at) / count;
+  for (int64_t at = 0; at < values.count(); ++at) spread.deviation += std::pow(values.at(at) - spread.mean, 2) / count;
+  return {spread.mean, std::sqrt(spread.deviation)};
+}
+
+bool has_exponential(const Spec& spec) {
+  return std::ranges::any_of(split("exp( expf( exp2 softmax attention cross_entropy", ' '),
+                             [&](std::string_view word) { return contains(spec.files.at(0).value, word); });
+}
+
+class Prober {
+ public:
+  explicit Prober(const Experiment& experiment)
+      : experiment_(experiment), failure_(experiment.failure()), output_(experiment.first().outputs[0]) {}
+
+  std::optional<Finding> run() {
+    const bool is_finite =
+        failure_.comparison.max_abs_error < largest_value(output_.got.dtype) / 2 || !is_floating(output_.got.dtype);
+    const double likeness = is_finite ? likeness_of_errors() : NAN;
+    const bool is_noise = std::abs(likeness) < 0.6;
+    if (auto found = find_large_values(is_noise, is_finite)) return found;
+    if (is_noise) return rounding();
+    if (auto found = find_special_values()) return found;
+    if (!is_finite || summarise(output_.got).largest == 0) return std::nullopt;
+    const std::vector<InputAxis> axes = input_axes(experiment_);
+    for (const InputAxis& axis : axes) {
+      if (auto found = find_ignored_entries(axis)) return found;
+    }
+    for (const InputAxis& axis : axes) {
+      if (auto found = find_wrong_reach(axis)) return found;
+    }
+    for (const InputAxis& axis : has_exponential(experiment_.workload().spec) ? axes : std::vector<InputAxis>{}) {
+      if (auto found = find_missing_rescale(axis)) return found;
+    }
+    if (!(likeness > 0.9)) return std::nullopt;
+    return Finding{"systematic",
+                   "the errors are not rounding, since they stay when the inputs move slightly: the formula differs",
+                   false};
+  }
+
+ private:
+  [[nodiscard]] std::optional<Observation> observe(const Arrays& inputs) const {
+    return deadline_.passed() ? std::nullopt : experiment_.observe(inputs);
+  }
+  [[nodiscard]] bool passes_on(const Arrays& inputs) const {
+    const std::optional<Observation> seen = observe(inputs);
+    return seen && seen->passes();
+  }
+
+  /// A mistake in a formula changes little when the inputs do. Rounding errors change altogether. This is
+  /// the correlation of the errors before and after, or NaN if they are too large for rounding or do not keep their
+  /// size.
+  [[nodiscard]] double likeness_of_errors() const {
+    constexpr int64_t enough_elements = 32;
+    constexpr int64_t most_launches = 8;
+    const int64_t count = output_.got.count();
+    const bool is_rare = 100 * failure_.comparison.wrong <= count;
+    if (!is_floating(output_.got.dtype) && !is_rare) return NAN;
+    double before = 0, after = 0, product = 0, values = 0;  // NOLINT(readability-isolate-declaration)
+    for (int64_t launch = 0; launch < most_launches && launch * count < enough_elements; ++launch) {
+      Arrays inputs = experiment_.inputs();
+      for (const auto& [name, input] : experiment_.inputs()) {
+        const double step = spread_of(input).deviation / 32;
+        inputs = with_change(inputs, name, [&](const Array& array, int64_t at) {
+          return array.at(at) +
+                 std::min(step, std::abs(array.at(at)) / 16) * (2 * mix_to_unit(stream_of(name, launch) + at) - 1);
+        });
+      }
+      const std::optional<Observation> seen = observe(inputs);
+      if (!seen) return NAN;
+      for (int64_t at = 0; at < count; ++at) {
+        const double old_error = output_.got.at(at) - output_.expected.at(at);
+        const double new_error = seen->outputs[0].got.at(at) - seen->outputs[0].expected.at(at);
+        if (!std::isfinite(output_.expected.at(at))) continue;
+        before += old_error * old_error, after += new_error * new_error, product += old_error * new_error;
+        values += std::pow(output_.expected.at(at), 2);
+      }
+    }
+    return after > before / 16 && after < 16 * before && before < values / 16 ? product / std::sqrt(before * after)
+                                                                              : NAN;
+  }
+
+  [[nodiscard]] Finding rounding() const {
+    if (100 * failure_.comparison.wrong <= output_.got.count() && failure_.comparison.tolerance_used > 16) {
+      return {"rounding",
+              "a few elements are far out, and different ones when the inputs move slightly, as at a rounding edge or "
+              "a near "
+              "tie; a problem can allow those with 'mismatches'"};
+    }
+    const double share = failure_.comparison.mean_abs_error / summarise(output_.expected).root_mean_square;
+    return {
+        "rounding",
+        kiln::format("the errors are rounding noise, since they change altogether when the inputs move slightly; about "
+                     "{:.0f} bits "
+                     "are right (bf16 keeps 8, TF32 and f16 11, f32 24): look for a narrow type in a sum or a product",
+                     -std::log2(share))};
+  }
+
+  /// Whether the same inputs pass once they are centred, or once they are scaled down.
+  [[nodiscard]] std::optional<Finding> find_large_values(bool is_noise, bool is_finite) const {
+    Arrays centred = experiment_.inputs();
+    Arrays shrunk = centred;
+    bool has_offset = false;
+    double widest = 0;
+    for (const auto& [name, input] : experiment_.inputs()) {
+      if (!is_floating(input.dtype)) continue;
+      const Spread spread = spread_of(input);
+      widest = std::max(widest, spread.deviation);
+      if (spread.deviation > 2)
+        shrunk =
+            with_change(shrunk, name, [&](const Array& array, int64_t at) { return array.at(at) / spread.deviation; });
+      if (spread.deviation == 0 || std::abs(spread.mean) < 8 * spread.deviation) continue;
+      has_offset = true;
+      centred = with_change(centred, name, [&](const Array& array, int64_t at) { return array.at(at) - spread.mean; });
+    }
+    const bool exponentiates = has_exponential(experiment_.workload().spec);
+    const char* hint = exponentiates ? "look for an exponential whose argument is not shifted by the true maximum"
+                                     : "look for an intermediate value in a 16-bit type";
+    if (has_offset && passes_on(centred)) {
+      if (is_noise || (!is_finite && !exponentiates)) {
+        return Finding{
+            "cancellation",
+            "it loses its precision on inputs that are far from zero, and is right once they are centred: look for a "
+            "difference of nearly equal numbers, such as the mean of squares minus the squared mean"};
+      }
+      const Arrays mirrored =
+          change_floats(experiment_.inputs(), [](double value, int64_t) { return std::abs(value); });
+      if (!is_finite && passes_on(mirrored)) {
+        return Finding{"overflow",
+                       "it underflows on inputs that are far below zero, and is right on those as far above: look for "
+                       "a maximum that starts at 0"};
+      }
+      if (!is_finite)
+        return Finding{
+            "overflow",
+            kiln::format(
+                "it overflows or underflows on inputs that are far from zero, and is right once they are centred: {}",
+                hint)};
+    }
+    if (is_finite || widest <= 2 || !passes_on(shrunk)) return std::nullopt;
+    return Finding{
+        "overflow",
+        kiln::format("it overflows or underflows on large inputs, and is right once they are scaled down: {}", hint)};
+  }
+
+  [[nodiscard]] std::optional<Finding> find_special_values() const {
+    const VerifyResult& result = experiment_.result;
+    const std::map<std::string_view, std::string_view> hints{
+        {"ties", "equal values: look at which of them it takes, and at what a repeated index does"},
+        {"edges",
+         "zeros, round numbers and the ends of a range: look for a missing or misplaced epsilon, or a comparison that "
+         "is off at equality"},
+        {"negative", "only negative values: look for a maximum or a padding that is 0"},
+        {"negative_offset", "a large negative offset: look for a maximum that starts too high, or for cancellation"},
+        {"offset", "a large offset: look for a minimum that starts too low, or for cancellation"},
+        {"constant", "constant rows: look for a missing or misplaced epsilon, and at equal values"},
+        {"small",
+         "small values: look for an epsilon that is missing, misplaced or of the wrong size, or for underflow"},
+        {"large",
+         "large values: look for an overflow in a 16-bit type, a limit that is too low, or an approximation that holds "
+         "only near 0"}};
+    const auto hint = hints.find(!result.pattern.empty()  ? result.pattern
+                                 : result.input_scale < 1 ? "small"
+                                 : result.input_scale > 1 ? "large"
+                                                          : "");
+    if (hint == hints.end()) return std::nullopt;
+    for (const uint64_t number : {1, 2}) {
+      const std::optional<Observation> seen = experiment_.observe_new(number, {});
+      if (!seen || !seen->passes()) return std::nullopt;
+    }
+    return Finding{
+        "special_values",
+        kiln::format("it is right on ordinary inputs of this shape, and wrong on these, which have {}", hint->second)};
+  }
+
+  [[nodiscard]] Arrays raised(const InputAxis& axis, int64_t first, int64_t end) const {
+    return with_change(experiment_.inputs(), axis.input, [&](const Array& array, int64_t at) {
+      const int64_t entry = at / axis.stride % axis.extent;
+      return array.at(at) + (entry >= first && entry < end ? axis.size * (2 + 4 * mix_to_unit(at)) : 0);
+    });
+  }
+
+  /// How many elements are not what they were, among those that are not simply these entries' own.
+  [[nodiscard]] int64_t count_moved(const Array& before, const Array& after, const InputAxis& axis, int64_t first,
+                                    int64_t end) const {
+    const bool is_aligned = experiment_.inputs().at(axis.input).shape == before.shape;
+    int64_t moved = 0;
+    for (int64_t at = 0; at < before.count(); ++at) {
+      const int64_t entry = at / axis.stride % axis.extent;
+      if (is_aligned && entry >= first && entry < end) continue;
+      moved += int64_t{!(std::abs(after.at(at) - before.at(at)) <= output_.allowed(at) / 16)};
+    }
+    return moved;
+  }
+
+  [[nodiscard]] bool ignores(const InputAxis& axis, int64_t first, int64_t end) const {
+    const std::optional<Arrays> got =
+        deadline_.passed() ? std::nullopt : experiment_.launch(raised(axis, first, end), experiment_.setup);
+    return got && count_moved(output_.got, got->at(output_.name), axis, first, end) == 0;
+  }
+
+  /// Whether they move the reference clearly, in much of what is wrong.
+  [[nodiscard]] bool matter(const InputAxis& axis, int64_t first, int64_t end) const {
+    const std::optional<Observation> seen = observe(raised(axis, first, end));
+    if (!seen) return false;
+    const Array& expected = seen->outputs[0].expected;
+    const Array far = tabulate(DType::f64, expected.shape, [&](int64_t at) {
+      return output_.is_wrong(at) && std::abs(expected.at(at) - output_.expected.at(at)) > output_.allowed(at)
+                 ? expected.at(at)
+                 : output_.expected.at(at);
+    });
+    return count_moved(output_.expected, far, axis, first, end) > 0;
+  }
+
+  [[nodiscard]] std::optional<Finding> find_ignored_entries(const InputAxis& axis) const {
+    constexpr int64_t tried = 8;
+    const auto finding = [&](const std::string& which) {
+      return Finding{
+          "dropped_entries",
+          kiln::format("it drops {} of '{}' along {}: a change there moves the reference, and not the result", which,
+                       axis.input, axis.name)};
+    };
+    std::vector<std::string> dropped;
+    const std::vector<int64_t> scattered = draw_entries(axis.extent, std::min(tried, axis.extent), 0);
+    std::set<int64_t> entries(scattered.begin(), scattered.end());
+    for (int64_t tile = 16; tile < std::min<int64_t>(axis.extent, 2048); tile *= 4) entries.insert({tile - 1, tile});
+    for (const int64_t entry : entries) {
+      if (ignores(axis, entry, entry + 1) && matter(axis, entry, entry + 1)) dropped.push_back(std::to_string(entry));
+    }
+    if (dropped.empty()) return std::nullopt;
+    if (experiment_.inputs().at(axis.input).shape != output_.got.shape && ignores(axis, 0, axis.extent))
+      return finding("all");
+    for (const bool is_tail : {true, false}) {
+      if (std::ranges::count(dropped, std::to_string(is_tail ? axis.extent - 1 : 0)) == 0) continue;
+      int64_t length = 1;
+      for (int64_t too_long = axis.extent; too_long - length > 1;) {
+        const int64_t middle = (length + too_long) / 2;
+        (ignores(axis, is_tail ? axis.extent - middle : 0, is_tail ? axis.extent : middle) ? length : too_long) =
+            middle;
+      }
+      const auto is_within = [&](const std::string& entry) {
+        return (is_tail ? axis.extent - 1 - std::stoll(entry) : std::stoll(entry)) < length;
+      };
+      if (deadline_.passed() || !std::ranges::all_of(dropped, is_within)) continue;
+      const std::string run = length == 1 ? "entry" : count_of(length, "entry", "entries");
+      return finding(is_tail ? kiln::format("the last {}, from {},", run, axis.extent - length) : "the first " + run);
+    }
+    return finding(kiln::format("some entries, {} among them,", join(dropped)));
+  }
+
+  /// Compares the indices, along the output's axis of the same dim, that one entry of the input has an effect on.
+  [[nodiscard]] std::optional<Finding> find_wrong_reach(const InputAxis& axis) const {
+    const size_t along = std::ranges::find(failure_.axes, axis.dim) - failure_.axes.begin();
+    if (along == failure_.axes.size()) return std::nullopt;
+    const int64_t stride = dense_strides(output_.got.shape)[along];
+    for (const int64_t entry : {axis.extent / 2, int64_t{0}}) {
+      const std::optional<Observation> seen = observe(raised(axis, entry, entry + 1));
+      if (!seen) continue;
+      // The most that the result and the reference move at each index, as a share of what is allowed.
+      std::vector<std::array<double, 2>> moves(axis.extent);
+      for (int64_t at = 0; at < output_.got.count(); ++at) {
+        auto& [got, expected] = moves[at / stride % axis.extent];
+        got = std::fmax(got, std::abs(seen->outputs[0].got.at(at) - output_.got.at(at)) / output_.allowed(at));
+        expected = std::fmax(
+            expected, std::abs(seen->outputs[0].expected.at(at) - output_.expected.at(at)) / output_.allowed(at));
+      }
+      if (std::ranges::count_if(moves, [](auto& move) { return move[0] > 1 && move[1] > 1; }) < 2) continue;
+      for (const size_t mover : {0, 1}) {
+        std::vector<int64_t> indices;
+        for (int64_t i = 0; i < axis.extent; ++i) {
+          if (moves[i].at(mover) > 4 && moves[i].at(1 - mover) < 1e-6) indices.push_back(i);
+        }
+        if (indices.empty()) continue;
+        const std::string where =
+            indices.size() == 1 ? kiln::format("index {}", indices[0])
+                                : kiln::format("{} indices from {} to {}", indices.size(), indices[0], indices.back());
+        return Finding{"wrong_reach",
+                       kiln::format("entry {} of '{}' along {} {} the result at {}, where it {} the reference: look at "
+                                    "the ends of a mask or "
+                                    "a window, or at what is carried between tiles",
+                                    entry, axis.input, axis.name, mover == 0 ? "affects" : "does not affect", where,
+                                    mover == 0 ? "does not affect" : "affects")};
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// With equal entries but one, a running maximum rises for either a higher or a lower value of that one, never both.
+  [[nodiscard]] std::optional<Finding> find_missing_rescale(const InputAxis& axis) const {
+    const auto equal_but_for = [&](int64_t entry, double change) {
+      return observe(with_change(experiment_.inputs(), axis.input, [&](const Array& array, int64_t at) {
+        const int64_t own = at / axis.stride % axis.extent;
+        return array.at(at - own * axis.stride) + (own == entry ? change * axis.size : 0);
+      }));
+    };
+    const auto equal = equal_but_for(0, 0);
+    if (!equal || !equal->passes()) return std::nullopt;
+    const std::array last{equal_but_for(axis.extent - 1, 3), equal_but_for(axis.extent - 1, -3)};
+    const std::array first{equal_but_for(0, 3), equal_but_for(0, -3)};
+    if (!last[0] || !last[1] || !first[0] || !first[1]) return std::nullopt;
+    // In a narrow type, a wrong scale too may show on one side only. But it does so wherever the entry stands.
+    const bool is_precise = output_.bound.rtol < 1e-3;
+    int64_t wrong = 0;
+    for (int64_t at = 0; at < output_.got.count(); ++at) {
+      for (size_t side = 0; side < 2; ++side) {
+        if (!last.at(side)->outputs[0].is_wrong(at)) continue;
+        if (last.at(1 - side)->outputs[0].is_wrong(at) || (!is_precise && first.at(side)->outputs[0].is_wrong(at)))
+          return std::nullopt;
+        ++wrong;
+      }
+    }
+    if (wrong == 0) return std::nullopt;
+    return Finding{
+        "missing_rescale",
+        kiln::format("it is right until a later entry of '{}' along {} raises the maximum: look for a partial sum that "
+                     "is not rescaled when the running maximum changes",
+                     axis.input, axis.name)};
+  }
+
+  const Experiment& experiment_;
+  const WrongOutput& failure_;
+  Observation::Output output_;
+  Deadline deadline_{probing_seconds};
+};
+
+}  // namespace
+
+std::optional<Finding> find_nondeterminism(const Experiment& experiment, const WrongOutput& failure) {
+  for (const ThreadOrder order : {ThreadOrder::ascending, ThreadOrder::descending, ThreadOrder::shuffled}) {
+    const std::optional<Arrays> again =
+        experiment.launch(experiment.inputs(), {order, experiment.setup.integer_poison});
+    if (!again) continue;
+    const Array& now = again->at(failure.output);
+    int64_t changed = 0;
+    for (int64_t at = 0; at < now.count(); ++at) {
+      const double before = failure.got.at(at);
+      // A sum of atomics differs in its last bits, however wrong it is.
+      const double bound = std::max(failure.bound.at(at, before), std::abs(before - failure.expected.at(at)) / 64);
+      changed += int64_t{std::isnan(before) != std::isnan(now.at(at)) || std::abs(now.at(at) - before) > bound};
+    }
+    if (changed == 0) continue;
+    return Finding{
+        "nondeterministic",
+        kiln::format("it differs from run to run on the same inputs, in {}: look for a race, a missing barrier "
+                     "or state that outlives a launch",
+                     count_of(changed, "element"))};
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> find_unset_memory(const Experiment& experiment, WrongOutput& failure) {
+  constexpr uint8_t other_poison = 0x3c;
+  const auto other = experiment.launch(experiment.inputs(), {experiment.setup.order, other_poison, other_poison});
+  const auto zeroed = experiment.launch(experiment.inputs(), {experiment.setup.order, 0, 0});
+  if (!other || !zeroed) return std::nullopt;
+  const Array& now = other->at(failure.output);
+  const Array& from_zero = zeroed->at(failure.output);
+  const Array got(now.dtype, now.shape);
+  std::memcpy(got.data(), failure.got.data(), got.bytes());
+  int64_t dependent = 0;
+  int64_t from_elsewhere = 0;
+  for (int64_t at = 0; at < got.count(); ++at) {
+    const bool is_unwritten = !failure.initial && std::all_of(now.data(at), now.data(at + 1), [](std::byte byte) {
+      return byte == std::byte{other_poison};
+    });
+    if (is_unwritten ||
+        error_at(got, failure.expected, at, failure.bound) <= failure.bound.at(at, failure.expected.at(at)))
+      continue;
+    const bool is_poison = is_floating(got.dtype) && size_of(got.dtype) > 1 && holds_poison(got, at, 0);
+    const bool depends =
+        std::isnan(got.at(at)) ? !std::isnan(now.at(at)) : !is_floating(got.dtype) && got.at(at) != now.at(at);
+    dependent += int64_t{depends};
+    from_elsewhere += int64_t{is_poison && !depends};
+    // Any other NaN.
+    if (is_poison) *got.data(at) = std::byte{0xfe};
+  }
+  failure.got = got;
+  const bool has_temps = std::ranges::count(experiment.guarded.plan().tensors, Role::temp, &Tensor::role) > 0;
+  const std::string memory = has_temps ? "its outputs or temps" : kiln::format("'{}'", failure.output);
+  const bool is_right_from_zero = compare(from_zero, failure.expected, failure.bound).wrong == 0;
+  if (dependent > 0) {
+    return Finding{"unset_memory",
+                   kiln::format("it reads {} before writing there{}", memory,
+                                is_right_from_zero ? ", and is right if that memory starts as zeros" : "")};
+  }
+  if (is_right_from_zero && !failure.initial)
+    return Finding{"unset_memory",
+                   kiln::format("it leaves part of {} unwritten, and is right if that memory starts as zeros", memory)};
+  if (from_elsewhere == 0) return std::nullopt;
+  return Finding{"unset_memory",
+                 "it passes on a value from memory that nothing has set: shared memory before it is written, or beyond "
+                 "the end of a tensor"};
+}
+
+std::optional<Finding> probe_inputs(const Experiment& experiment) { return Prober(experiment).run(); }
+
+}  // namespace kiln

@@ -1,0 +1,86 @@
+// Ordinary problems with ordinary mistakes. Each must be caught by `check`, and named.
+#include "support/sandbox.hpp"
+
+namespace kiln::test {
+namespace {
+
+struct Cause {
+  const char* problem;  ///< in tests/fixtures/mistakes
+  int mistake;
+  const char* kind;  ///< of the leading cause; empty if none should be claimed
+  const char* words;
+};
+
+constexpr auto causes = std::to_array<Cause>({
+    {"adamw", 1, "wrong_name", "'1 - b2' changed to '1 - b1'"},
+    {"adamw", 4, "missing_term", "pow(b2, t)"},
+    {"adamw", 6, "misplaced_term", "'sqrt(second + eps)'"},
+    {"adamw", 7, "scalar_altered", "lr negated"},
+    {"adamw", 8, "scalar_ignored", "decay ignored"},
+    {"attention", 2, "missing_term", "'dot / real(D)'"},
+    {"attention", 3, "wrong_loop", "'j <= i' making one pass too many"},
+    {"attention", 8, "missing_rescale", "'k' along axis 1 (S)"},
+    {"convolution", 3, "wrong_condition", "the nearest element"},
+    {"convolution", 7, "input_flipped", "w flipped along its last 2 axes"},
+    {"gelu", 1, "wrong_constant", "0.04715"},
+    {"gelu", 3, "", "the formula differs"},
+    {"gelu", 4, "overflow", "once they are scaled down"},
+    {"layer_norm", 1, "wrong_loop", "dropping its last pass"},
+    {"layer_norm", 2, "race", "block.cuh"},
+    {"layer_norm", 3, "cancellation", "centred"},
+    {"layer_norm", 4, "off_by_one", "'sum / (C - 1)'"},
+    {"layer_norm", 5, "misplaced_term", "sqrt(variance(r)) + eps"},
+    {"layer_norm", 7, "wrong_constant", "variance(r) + 1e-06"},
+    {"matmul", 1, "unset_memory", "starts as zeros"},
+    {"matmul", 5, "dropped_entries", "along axis 1 (K)"},
+    {"matmul", 6, "wrong_index", "N apart"},
+    {"matmul", 8, "rounding", "narrow type"},
+    {"max_pool", 3, "off_by_one", ">="},
+    {"mean_squared_error", 4, "off_by_one", "'sum / (N - 1)'"},
+    {"scan", 4, "wrong_loop", "last tile of 64"},
+    {"scan", 5, "wrong_reach", "carried between tiles"},
+    {"scatter_add", 2, "wrong_operator", "'y(row(i), d) = x(i, d)'"},
+    {"softmax", 1, "overflow", "a maximum that starts at 0"},
+    {"softmax", 2, "wrong_loop", "whole tiles of 64"},
+    {"softmax", 4, "missing_rescale", "running maximum"},
+    {"rotary", 2, "wrong_constant", "real(1000)"},
+    {"cross_entropy", 3, "wrong_function", "log2"},
+});
+
+DEVICE_TEST_CASE("ordinary mistakes are caught and named") {
+  const Sandbox box(device);
+  for (const auto& [problem, mistake, kind, words] : causes) {
+    // A GPU may lose a race in any way, or not at all.
+    if (device != "host" && std::string_view(kind) == "race") continue;
+    const Outcome outcome =
+        box.ask("check", kiln::format("@tests/fixtures/mistakes/{}.yaml -DMISTAKE={} --seed 1", problem, mistake));
+    const std::string leading = "checks/0/failure/diagnosis/0/findings/0/";
+    INFO(std::string(problem), " ", mistake, ": ", outcome[leading + "text"]);
+    CHECK(outcome["status"] == "wrong_result");
+    CHECK((outcome[leading + "is_cause"] == "true" ? outcome[leading + "kind"] : "") == kind);
+    CHECK(contains(outcome.output, words));
+  }
+}
+
+DEVICE_TEST_CASE("the same kernels pass when they make no mistake") {
+  const Sandbox box(device);
+  for (size_t i = 0; i < causes.size(); ++i) {
+    const std::string problem = causes.at(i).problem;
+    if (i > 0 && problem == causes.at(i - 1).problem) continue;
+    const char* dtype = problem == "adamw" ? "f32" : std::array{"f32", "f16", "bf16"}.at(i % 3);
+    const Outcome outcome =
+        box.ask("check", kiln::format("@tests/fixtures/mistakes/{}.yaml --dtype {} --seed 1", problem, dtype));
+    INFO(problem);
+    CHECK(outcome.verdict() == "ok");
+    CHECK(outcome.number("checks/0/passed") >= 22);
+  }
+}
+
+TEST_CASE("shared memory that is read before it is written is named for each output") {
+  const Outcome outcome = Sandbox().run("@tests/fixtures/verdicts/unset_shared_misnamed.yaml");
+  CHECK(outcome.findings() == " unset_read everywhere unset_read everywhere ");
+  CHECK_FALSE(contains(outcome.output, "never written"));
+}
+
+}  // namespace
+}  // namespace kiln::test
