@@ -17,7 +17,7 @@
 namespace kiln {
 
 /// In the cache, but no entry: g++ must find a precompiled header as a plain file.
-inline constexpr const char* launcher_headers_folder = "headers";
+inline constexpr const char* launcher_headers_folder = "kiln-launcher-headers";
 
 struct StoredEntry {
   Digest key;

@@ -29,7 +29,10 @@ void act(CacheResult& report) {
   const CacheFolder folder(report.settings.folder);
   const CacheAction action = report.action;
   if (action == CacheAction::prune) report.removed = folder.prune(report.settings.max_bytes);
-  if (action == CacheAction::clear) report.removed = folder.prune(0);
+  if (action == CacheAction::clear) {
+    report.removed = folder.prune(0);
+    std::filesystem::remove_all(path_in(report.settings.folder, launcher_headers_folder));
+  }
 
   for (const StoredEntry& entry : folder.entries()) {
     if (entry.is_draft) continue;

@@ -1,6 +1,6 @@
 // A signature gives names and types, and no shapes or meanings, so the draft says which of its lines are guesses.
 #include "base/text.hpp"
-#include "commands/new.hpp"
+#include "commands/new_from_launcher.hpp"
 #include "compile/options.hpp"
 #include "compile/predefined.hpp"
 #include "os/files.hpp"
@@ -56,6 +56,14 @@ std::string declared_name(Tokens parameter) {
   if (end - parameter.begin() < 2 || !is_identifier(end[-1]) || has_token(keywords, end[-1]) || end[-2] == "::")
     return "";
   return std::string(end[-1]);
+}
+
+std::string compile_lines(const NewRequest& request) {
+  std::vector<std::string> entries;
+  for (const std::string& define : request.defines)
+    entries.push_back(macro_of(define).name + ": " + yaml_text(macro_of(define).value));
+  return list_line("include_dirs", request.include_dirs) + list_line("options", request.options) +
+         (entries.empty() ? "" : kiln::format("        defines: {{{}}}\n", join(entries)));
 }
 
 class SpecDrafter {
@@ -123,7 +131,7 @@ class SpecDrafter {
     if (!params_.empty()) text += kiln::format("    params: {{{}}}\n", join(params_));
     text += kiln::format("    steps:\n      - kernel: {}\n        source: {}\n",
                          contains(name_, ": ") ? yaml_text(name_) : name_, yaml_text(order_.source));
-    text += list_line("include_dirs", order_.include_dirs) + list_line("options", order_.options) + define_line();
+    text += compile_lines(order_);
     text += "        # Guessed: the launch.\n" + launch_lines();
     for (const std::string& line : to_fill_in_) text += kiln::format("        # To fill in: {}.\n", line);
     return text + kiln::format("        args: [{}]\n", join(arguments_));
@@ -230,13 +238,6 @@ class SpecDrafter {
     return lines.empty() ? "" : (outputs ? "outputs:\n" : "inputs:\n") + lines;
   }
 
-  [[nodiscard]] std::string define_line() const {
-    std::vector<std::string> entries;
-    for (const std::string& define : order_.defines)
-      entries.push_back(macro_of(define).name + ": " + yaml_text(macro_of(define).value));
-    return entries.empty() ? "" : kiln::format("        defines: {{{}}}\n", join(entries));
-  }
-
   [[nodiscard]] std::string launch_lines() const {
     constexpr std::array<std::string_view, 3> second_axis{"blockIdx", ".", "y"};
     const Tokens body = kernel_.body.value_or(Tokens{});
@@ -279,16 +280,8 @@ class SpecDrafter {
   Resources resources_;
 };
 
-}  // namespace
-
-NewResult draft_from_source(const NewRequest& request, Builder& builder, const Limits& limits) {
-  const std::string path = path_in(folder_of(request.name), request.source);
-  KernelSource source{
-      .where = {path}, .fragments = {{Fragment::Kind::file, base_name(path), {path}}}, .options = request.options};
-  for (const std::string& folder : request.include_dirs)
-    source.include_dirs.push_back(path_in(folder_of(request.name), folder));
-  std::ranges::transform(request.defines, std::back_inserter(source.defines), macro_of);
-
+NewResult draft_from_kernel(const NewRequest& request, KernelSource source, Builder& builder, const Limits& limits) {
+  const std::string path = source.where.file;
   const Target target = nominal_target(default_arch);
   const Unit unit = gather_unit(source, limits);
   const std::string macros = predefined_macros(target.arch_name + "a", nvrtc_options(source), newest_nvrtc);
@@ -309,6 +302,32 @@ NewResult draft_from_source(const NewRequest& request, Builder& builder, const L
     if (!built.note.empty()) draft.note(built.note);
     return draft;
   });
+}
+
+}  // namespace
+
+NewResult draft_from_source(const NewRequest& request, Builder& builder, const Limits& limits) {
+  const std::string path = path_in(folder_of(request.name), request.source);
+  KernelSource source{
+      .where = {path}, .fragments = {{Fragment::Kind::file, base_name(path), {path}}}, .options = request.options};
+  for (const std::string& folder : request.include_dirs)
+    source.include_dirs.push_back(path_in(folder_of(request.name), folder));
+  std::ranges::transform(request.defines, std::back_inserter(source.defines), macro_of);
+
+  const auto launches = [](const SourceFile& file) {
+    return contains(file.text, "<<<") || contains(file.text, "cudaLaunch");
+  };
+  if (!request.kernel.empty() || std::ranges::none_of(gather_unit(source, limits).files, launches)) {
+    return draft_from_kernel(request, source, builder, limits);
+  }
+  NewResult draft;
+  const std::optional<Error> failure =
+      attempt([&] { draft = draft_from_launcher(request, source, compile_lines(request), builder, limits); });
+  if (!failure) return draft;
+  with_error_suffix(kiln::format(" (its launcher could not be used: {})", failure->what()),
+                    [&] { draft = draft_from_kernel(request, source, builder, limits); });
+  draft.note(kiln::format("the launcher could not be used: {}", failure->what()));
+  return draft;
 }
 
 }  // namespace kiln

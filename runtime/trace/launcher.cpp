@@ -81,8 +81,8 @@ BuiltLauncher build_launcher(const KernelSource& source, Cache& cache, const Bui
     main += kiln::format("KILN_OFFER({})\n", function.name);
   }
   const LauncherCompiler compiler(cache, options.limits);
-  LauncherBinary binary = compiler.compile(part, unit.system_headers);
-  return {compiler.runner(),        std::move(binary.library), read_line_table(binary.line_table, part),
+  Binary binary = compiler.compile(part, unit.system_headers);
+  return {compiler.runner(),        std::move(binary.image),   read_line_table(binary.log, part),
           std::move(part.launches), std::move(part.functions), std::move(part.shared_variables)};
 }
 

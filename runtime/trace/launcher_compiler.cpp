@@ -47,8 +47,10 @@ void keep_newest_headers(const std::string& folder) {
   namespace fs = std::filesystem;
   constexpr size_t kept = 4;
   std::multimap<fs::file_time_type, fs::path, std::greater<>> newest_first;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder))
-    newest_first.emplace(entry.last_write_time(), entry);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().filename().string().size() == 2 * sizeof(Digest))
+      newest_first.emplace(entry.last_write_time(), entry);
+  }
   size_t seen = 0;
   for (const auto& [time, path] : newest_first) {
     if (++seen > kept && time < fs::file_time_type::clock::now() - std::chrono::minutes(10)) fs::remove_all(path);
@@ -119,13 +121,19 @@ LauncherCompiler::LauncherCompiler(Cache& cache, const Limits& limits)
   identity_ = sha256(pack(own, build_id(program_), build_id(toolkit_.library("nvrtc"))));
 }
 
-std::string LauncherCompiler::cached(const Digest& key, const std::function<std::string()>& make) const {
-  if (const auto hit = cache_.find(key)) return *hit->bytes;
+Binary LauncherCompiler::cached(const Digest& key, const std::function<Binary()>& make) const {
+  Binary binary;
+  const auto is_found = [&] {
+    const auto hit = cache_.find(key);
+    return hit && !attempt([&] { binary = unpack<Binary>(*hit->bytes); });
+  };
+  if (is_found()) return binary;
   const Cache::Claim claim = cache_.claim(key, Deadline(limits_.compile_seconds));
-  if (const auto hit = cache_.find(key)) return *hit->bytes;
-  std::string bytes = make();
-  cache_.store(key, bytes);
-  return bytes;
+  if (is_found()) return binary;
+  binary = make();
+  binary.entry = "(for a launcher)";
+  cache_.store(key, pack(binary));
+  return binary;
 }
 
 std::vector<std::string> LauncherCompiler::compiler_words(const std::string& headers, std::string_view more) const {
@@ -189,18 +197,21 @@ std::string LauncherCompiler::prepare_headers(const std::string& scratch) const 
 }
 
 std::string LauncherCompiler::runner() const {
-  return cached(sha256(pack(identity_, "runner")), [&] {
-    const ScratchFolder scratch;
-    const std::string headers = prepare_headers(scratch.path());
-    write_file(scratch / "runner.cc", {"#include <kiln_launcher.h>\n#include <kiln_runner.cc>\n"});
-    require_built(run(compiler_words(headers, "runner.cc -o runner -s -rdynamic -Wl,--no-as-needed,-z,now"),
-                      scratch.path(), headers));
-    return read_file(scratch / "runner");
-  });
+  return cached(
+             sha256(pack(identity_, "runner")),
+             [&] {
+               const ScratchFolder scratch;
+               const std::string headers = prepare_headers(scratch.path());
+               write_file(scratch / "runner.cc", {"#include <kiln_launcher.h>\n#include <kiln_runner.cc>\n"});
+               require_built(run(compiler_words(headers, "runner.cc -o runner -s -rdynamic -Wl,--no-as-needed,-z,now"),
+                                 scratch.path(), headers));
+               return Binary{.image = read_file(scratch / "runner")};
+             })
+      .image;
 }
 
-LauncherBinary LauncherCompiler::compile(const HostPart& part, const std::vector<std::string>& system_headers) const {
-  return unpack<LauncherBinary>(cached(sha256(pack(identity_, part.files)), [&] {
+Binary LauncherCompiler::compile(const HostPart& part, const std::vector<std::string>& system_headers) const {
+  return cached(sha256(pack(identity_, part.files)), [&] {
     const ScratchFolder scratch;
     const std::string headers = prepare_headers(scratch.path());
     write_sources_to(scratch.path(), part.files);
@@ -215,8 +226,8 @@ LauncherBinary LauncherCompiler::compile(const HostPart& part, const std::vector
     if (built.code != 0) throw host_compile_failure(built.errors, part);
     const Finished lines =
         run({"readelf", "--wide", "--debug-dump=decodedline", "launcher.so"}, scratch.path(), headers);
-    return pack(LauncherBinary{read_file(scratch / "launcher.so"), lines.output});
-  }));
+    return Binary{.image = read_file(scratch / "launcher.so"), .log = lines.output};
+  });
 }
 
 }  // namespace kiln

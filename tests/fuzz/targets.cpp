@@ -29,9 +29,12 @@
 #include "source/declarations.hpp"
 #include "source/device_source.hpp"
 #include "source/includes.hpp"
+#include "source/python.hpp"
 #include "source/shims.hpp"
 #include "source/signature.hpp"
 #include "tensor/tensor_file.hpp"
+#include "trace/datum.hpp"
+#include "trace/launcher_compiler.hpp"
 
 namespace kiln::test {
 namespace {
@@ -123,6 +126,19 @@ void parse_source(std::string_view bytes) {
   for (int pass = 0; pass < 3 && source.revise(errors); ++pass) std::ignore = source.text(true);
 }
 
+void parse_host_part(std::string_view bytes) {
+  Unit unit;
+  unit.files.push_back({"kiln.unit/k1.cu", std::string(bytes)});
+  unit.map.starts.push_back({"kiln.unit/k1.cu", {"input.cu", 1}});
+  host_compile_failure(bytes, host_part_of(unit));
+}
+
+void parse_python(std::string_view bytes) { read_python_extension(bytes, "input.py"); }
+
+void parse_datum(std::string_view bytes) {
+  decode_datum(bytes, [](int64_t) { return View{}; });
+}
+
 void parse_log(std::string_view bytes) {
   const SourceMap map{{"spec.yaml", 3}, {{"kiln.unit/k1.code", {"spec.yaml", 9}}}};
   compile_failure(bytes, map);
@@ -192,7 +208,7 @@ void tolerant(std::string_view bytes) {
   tolerate([&] { parse(bytes); });
 }
 
-constexpr std::array<FuzzTarget, 14> targets{{
+constexpr std::array<FuzzTarget, 17> targets{{
     {"expression", tolerant<parse_expression>,
      [](const std::string&) -> Seeds {
        return {"T == f32 && N > 1_000 ? ceil_div(N, 0x10) << 2 : -round_up(N, 8) % 3", "K[:, 1:N:2, -1]",
@@ -220,6 +236,14 @@ constexpr std::array<FuzzTarget, 14> targets{{
     {"source", tolerant<parse_source>,
      [](const std::string& root) {
        return files_in(root, {"tests/fixtures/kernels/foreign", "kernel_sources/softmax"}, "");
+     }},
+    {"host_part", tolerant<parse_host_part>,
+     [](const std::string& root) { return files_in(root, {"examples/launchers"}, ".cu"); }},
+    {"python", tolerant<parse_python>,
+     [](const std::string& root) { return files_in(root, {"examples/launchers"}, ".py"); }},
+    {"datum", tolerant<parse_datum>,
+     [](const std::string&) -> Seeds {
+       return {encode_datum(Datum::list({1, 2.5, Datum::text("a"), Datum::list({})}), {})};
      }},
     {"log", tolerant<parse_log>,
      [](const std::string& root) { return files_in(root, {"tests/fixtures/logs"}, ".txt"); }},
