@@ -107,6 +107,10 @@ class SpecDrafter {
       tensors_.push_back({claim("out", ""), parse_signature("float*")[0], true, false});
     }
     if (dims_.empty()) dims_.push_back(claim("N", "size"));
+    // Later integers are seldom extents, and a product of them all would be too large for a grid.
+    constexpr size_t most_dims = 5;
+    for (size_t i = most_dims; i < dims_.size(); ++i) params_.push_back(dims_[i] + ": 1");
+    dims_.resize(std::min(dims_.size(), most_dims));
   }
 
   [[nodiscard]] std::string text() const {

@@ -137,6 +137,11 @@ std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& 
     if (diagnostic.where.file.starts_with("__nv_name_map")) diagnostic.context.clear();
     translate(diagnostic, map);
   }
+  // They are compiled as the user's files, and the user can do nothing about their warnings.
+  std::erase_if(found, [](const Diagnostic& diagnostic) {
+    return !diagnostic.is_error &&
+           (contains(diagnostic.where.file, "include/cute/") || contains(diagnostic.where.file, "include/cutlass/"));
+  });
   std::vector<Diagnostic> ordered;
   std::ranges::copy_if(found, std::back_inserter(ordered), &Diagnostic::is_error);
   std::ranges::remove_copy_if(found, std::back_inserter(ordered), &Diagnostic::is_error);

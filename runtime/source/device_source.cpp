@@ -34,11 +34,10 @@ std::string function_name_in(std::string_view function) {
 bool looks_supplied(std::string_view name) {
   const auto starts = [&](std::string_view start) { return name.starts_with(start); };
   return name.ends_with("_t") ||
-         std::ranges::any_of(
-             split(
-                 "__builtin __attribute __typeof __int128 _Float _Complex cuda CU cublas curand cufft nccl thrust FILE",
-                 ' '),
-             starts);
+         std::ranges::any_of(split("FLT_ DBL_ M_ INT UINT PRI FP_ __builtin __attribute __typeof __int128 _Float "
+                                   "_Complex cuda CU cublas curand cufft nccl thrust FILE",
+                                   ' '),
+                             starts);
 }
 
 }  // namespace
@@ -80,7 +79,7 @@ std::string DeviceSource::preamble(Tokens tokens) const {
   SourceWords words{.used = tokenise(rules_.roots), .kernel = rules_.roots};
   std::ranges::copy_if(tokens, std::back_inserter(words.used), [](std::string_view token) { return !token.empty(); });
   if (filter_) {
-    words.declared = filter_->names_that_stay();
+    words.declared = filter_->names_that_stay(false);
     words.declared.insert(source_->defined().begin(), source_->defined().end());
     for (const auto& header : source_->inclusions()) words.included.insert(header.name);
   }
@@ -104,7 +103,8 @@ std::optional<size_t> DeviceSource::end_of_slow_headers() const {
 DeviceSource::Text DeviceSource::text(bool wants_headers) const {
   const std::optional<size_t> end = filter_ && wants_headers ? end_of_slow_headers() : std::nullopt;
   if (end) return {preamble(edited_) + source_->text(edited_, 0, *end), source_->text(edited_, *end)};
-  if (filter_ && has_host_code_) return {"", preamble(edited_) + source_->text(edited_)};
+  if (filter_ && (has_host_code_ || source_->depends_on_nvcc()))
+    return {"", preamble(edited_) + source_->text(edited_)};
   // The compiler has not confirmed which branches are taken, so the words of all of them count.
   std::vector<std::string_view> tokens;
   for (const SourceFile& file : input_.files) std::ranges::copy(words_of(file.text), std::back_inserter(tokens));
@@ -164,10 +164,9 @@ bool DeviceSource::may_be_blameless(const CompilerMessage& error) const {
   if (std::ranges::any_of(signs, says) || where.file.starts_with('/')) return true;
   if (needs_what_went(error) || (says("is undefined") && looks_supplied(quoted_in(text, '"')))) return true;
   // A mistake is seldom in a library that the file includes.
-  return has_host_code_ && std::ranges::any_of(source_->inclusions(), [&](const Preprocessed::Inclusion& header) {
-           const size_t kernel = std::ranges::find(edited_, "__global__") - edited_.begin();
-           return header.name == error.where.file && (kernel < header.first_token || kernel >= header.end_token);
-         });
+  const size_t kernel = std::ranges::find(edited_, "__global__") - edited_.begin();
+  return has_host_code_ && kernel < edited_.size() && source_->place_of(kernel).file != where.file &&
+         where.file.starts_with("kiln.unit/") && where.file != input_.main;
 }
 
 }  // namespace kiln

@@ -50,6 +50,12 @@ bool names_host_type(Tokens tokens) {
   return false;
 }
 
+bool extends_library(const Declaration& found) {
+  constexpr std::array<std::string_view, 4> spaces{"std", "cuda", "cub", "thrust"};
+  const std::string_view outermost = std::string_view(found.space).substr(0, found.space.find(':'));
+  return has_token(spaces, outermost.empty() && !found.qualifiers.empty() ? found.qualifiers[0] : outermost);
+}
+
 /// The end of the operand of the `decltype`, or its like, at `at`.
 size_t end_of_operand(Tokens tokens, size_t at) {
   size_t end = at + 1;
@@ -147,6 +153,8 @@ void HostCodeFilter::index_parts() {
                (found.kind == Declaration::Kind::instantiation && !(rules_.is_linked && is_marked(found)))) {
       continue;
     } else if (is_outside_class) {
+      // What looks like its class may be a namespace of the same name.
+      if (found.is_specialisation) reached_by_.emplace(found.name(), i);
       reached_by_.emplace(*owner, i);
       found.names = {*owner};
     } else {
@@ -165,7 +173,8 @@ bool HostCodeFilter::is_root(const Part& part) const {
     return first == "_Pragma" || first == "asm" || (first == "using" && !names_host_type(found.tokens));
   if (rules_.is_linked && is_marked(found)) return true;
   if (found.kind == Declaration::Kind::instantiation || found.has("__global__")) return false;
-  if (found.is_specialisation && !primaries_.contains(found.name())) return found.name() != "hash";
+  if (found.is_specialisation && (extends_library(found) || !primaries_.contains(found.name())))
+    return found.name() != "hash";
   // A library's templates find functions by their arguments' namespaces.
   const bool may_be_found = has_template_library_ && is_function(found) && found.qualifiers.empty() &&
                             (is_marked(found) || is_constexpr(found));
@@ -242,7 +251,7 @@ bool HostCodeFilter::is_self_sufficient(Tokens tokens, const std::set<std::strin
 
 /// Assertions about what stays, and the host functions that might win a call, so that such a call is an error.
 void HostCodeFilter::keep_what_may_matter() {
-  std::set<std::string_view> staying = names_that_stay();
+  std::set<std::string_view> staying = names_that_stay(true);
   for (Part& part : parts_) {
     const bool asserts = !part.owner && part.declaration.tokens[0] == "static_assert";
     if (asserts && is_self_sufficient(part.declaration.tokens, staying)) part.fate = Fate::stays;
@@ -285,6 +294,9 @@ bool HostCodeFilter::dispense_with(const Location& in_unit) {
   bool is_found = false;
   for (Part& part : parts_) {
     if (!part.is_dispensable || part.fate == Fate::goes) continue;
+    // Another constant of the same name might take its place unnoticed.
+    if (part.declaration.kind == Declaration::Kind::variable && reached_by_.count(part.declaration.name()) > 1)
+      continue;
     const Tokens head = head_of(part.declaration);
     const Location first = source_.place_of(position_of(head.front()));
     if (first.file != in_unit.file || first.line > in_unit.line ||
@@ -297,10 +309,11 @@ bool HostCodeFilter::dispense_with(const Location& in_unit) {
   return is_found;
 }
 
-std::set<std::string_view> HostCodeFilter::names_that_stay() const {
+std::set<std::string_view> HostCodeFilter::names_that_stay(bool with_incomplete_types) const {
   std::set<std::string_view> names;
   for (const Part& part : parts_) {
     if (part.owner || (has_host_code_ && part.fate == Fate::goes)) continue;
+    if (part.declaration.kind == Declaration::Kind::type && !part.declaration.body && !with_incomplete_types) continue;
     names.insert(part.declaration.names.begin(), part.declaration.names.end());
   }
   return names;

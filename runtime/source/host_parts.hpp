@@ -32,8 +32,8 @@ class HostCodeFilter {
   /// lets go of those at a place where the compiler found an error, and gives whether there were any.
   bool dispense_with(const Location& in_unit);
 
-  /// The names that are declared outside classes and functions, by what stays.
-  [[nodiscard]] std::set<std::string_view> names_that_stay() const;
+  /// The names that are declared outside classes and functions, by what stays. `struct X;` counts only if it is wanted.
+  [[nodiscard]] std::set<std::string_view> names_that_stay(bool with_incomplete_types) const;
   /// Whether a declaration of this name went although device code mentions it.
   [[nodiscard]] bool has_dispensed_with(std::string_view name) const { return dispensed_.contains(name); }
   [[nodiscard]] std::optional<Location> find_host_function(std::string_view name) const;

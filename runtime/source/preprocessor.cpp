@@ -1,6 +1,7 @@
 #include "source/preprocessor.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 #include "os/files.hpp"
@@ -8,6 +9,27 @@
 #include "source/shims.hpp"
 
 namespace kiln {
+
+namespace {
+
+/// Macros that nvcc or its host compiler defines and NVRTC does not. The toolkit's headers must not see them.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> nvcc_macros{
+    {{"__NVCC__", "1"}, {"__GNUC__", "12"}, {"__linux__", "1"}, {"__unix__", "1"}}};
+
+/// Gives a condition the values of those, and says whether it has any.
+bool assume_nvcc(MacroTokens& condition) {
+  bool has_any = false;
+  for (size_t at = 0; at < condition.size(); ++at) {
+    const auto* macro = std::ranges::find(nvcc_macros, condition[at].text, [](auto& entry) { return entry.first; });
+    if (macro == nvcc_macros.end()) continue;
+    const size_t back = at > 0 && condition[at - 1].text == "(" ? 2 : 1;
+    condition[at].text = at >= back && condition[at - back].text == "defined" ? "__CUDACC__" : macro->second;
+    has_any = true;
+  }
+  return has_any;
+}
+
+}  // namespace
 
 class Preprocessed::Reader {
  public:
@@ -26,6 +48,10 @@ class Preprocessed::Reader {
       const size_t piece = result_.pieces_.size() - 1;
       const int counter = macros_.counter;
       if (macros_.is_defined(token->text) || token->text == "__COUNTER__") {
+        // For GCC's preprocessor, a macro straight after a string is no suffix of that.
+        const bool touches_string =
+            !token->follows_space && piece > 0 && result_.pieces_[piece - 1].text.ends_with('"');
+        result_.depends_on_nvcc_ |= result_.pieces_[piece].needs_space = touches_string;
         macros_.line = result_.pieces_[piece].line;
         for (const MacroToken& given : macros_.expand({*token}, rest)) add_token(given);
       } else {
@@ -44,6 +70,7 @@ class Preprocessed::Reader {
     std::vector<std::string_view> tokens;
     std::vector<int> lines;
     bool is_once = false;
+    bool knows_nvrtc = false;
   };
 
   struct Condition {
@@ -66,7 +93,7 @@ class Preprocessed::Reader {
             std::optional<size_t> inclusion = {}) {
     const auto [entry, fresh] = contents_.try_emplace(name);
     FileTokens& content = entry->second;
-    if (fresh) content.tokens = tokenise(text);
+    if (fresh) content = {.tokens = tokenise(text), .knows_nvrtc = contains(text, "__CUDACC_RTC__")};
     for (size_t i = 0; fresh && i < content.tokens.size(); ++i) {
       const auto* from = i > 0 ? content.tokens[i - 1].data() : text.data();
       content.lines.push_back((i > 0 ? content.lines.back() : 1) +
@@ -149,6 +176,7 @@ class Preprocessed::Reader {
     if (name.ends_with("def")) condition = {{"defined"}, {rest.empty() ? "" : rest[0].text, true}};
     if (name.ends_with("ndef")) condition.insert(condition.begin(), {"!"});
     if (open_.back().file == nullptr) return condition_holds(condition, macros_);
+    if (!open_.back().content->knows_nvrtc) result_.depends_on_nvcc_ |= assume_nvcc(condition);
     const bool holds = condition_holds(condition, macros_) != result_.input_.misjudged.contains(decisions_);
     add_piece(result_.texts_.emplace_back(kiln::format("#if {}\n{}#error {}{}\n#endif", spelling_of(condition),
                                                        holds ? "#else\n" : "", failed_check, decisions_++)),
@@ -272,6 +300,7 @@ std::string Preprocessed::text(Tokens edited, size_t first_piece, size_t end_pie
     if (piece.kind == Piece::Kind::argument && !is_unchanged) continue;
     if (piece.kind == Piece::Kind::pragma && piece.first_token < edited.size() && edited[piece.first_token].empty())
       continue;
+    if (piece.needs_space) writer.out += ' ';
     if (!text.empty()) writer.write(text, piece.text, *piece.file, piece.line);
   }
   return std::move(writer.out) + "\n";

@@ -48,6 +48,9 @@ class Preprocessed {
   [[nodiscard]] const std::set<std::string_view>& defined() const { return defined_; }
   [[nodiscard]] Tokens pragma_words() const { return pragma_words_; }
 
+  /// Whether NVRTC would read the files otherwise than nvcc does, and `text` puts that right.
+  [[nodiscard]] bool depends_on_nvcc() const { return depends_on_nvcc_; }
+
   void leave_out(const Inclusion& system_header) { pieces_[system_header.end_piece - 1].text = {}; }
 
   /// Some pieces as one file, in which each keeps its place. `edited` has an entry for each token: itself, another
@@ -68,6 +71,7 @@ class Preprocessed {
     bool counts = false;  ///< it expands __COUNTER__, whose values must not change when others go
     size_t first_token;   ///< of those that it gives. A macro's name gives them all, and its arguments none.
     size_t token_count = 0;
+    bool needs_space = false;
   };
 
   [[nodiscard]] std::string expansion(const Piece& piece, Tokens edited) const;
@@ -81,6 +85,7 @@ class Preprocessed {
   std::vector<Inclusion> inclusions_;
   std::set<std::string_view> defined_;
   std::vector<std::string_view> pragma_words_;
+  bool depends_on_nvcc_ = false;
 };
 
 }  // namespace kiln

@@ -34,7 +34,7 @@ constexpr std::string_view host_header_prefixes =
     "nccl "
     "cupti npp nvtx3/ nvToolsExt cuda_profiler_api cuda_gl_interop helper_cuda helper_functions helper_timer "
     "helper_string "
-    "thrust/host_vector thrust/device_vector thrust/universal_vector cub/device/ cub/util_allocator";
+    "thrust/host_vector thrust/device_vector thrust/universal_vector cub/util_allocator";
 
 /// The names in `std` that each header gives. One that ends in '*' is a prefix.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 11> standard_names{{
@@ -119,6 +119,7 @@ std::optional<std::string> shim_text(const std::string& name) {
       embedded_under(name.starts_with("kiln_torch") ? "runtime/source/shims/torch" : shim_folder);
   if (const EmbeddedFile* file = find_named(files, name)) return std::string(file->text);
   if (name == "cfloat" || name == "climits") return kiln::format("#include <{}.h>\n", name.substr(1));
+  if (name.starts_with("cub/device/")) return "#include <cub/cub.cuh>\n";
   if (name == "cudaTypedefs.h") return "#include <cuda.h>\n";
   if (name == "inttypes.h" || name == "cinttypes") return "#include <cstdint>\n";
   if (matches_item(name, "cstdio cstdlib cstring cstddef")) return "#include <kiln_libc.h>\n";

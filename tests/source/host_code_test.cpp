@@ -126,6 +126,12 @@ constexpr auto declaration_mixes = std::to_array<std::pair<std::string_view, std
      "int C@<T>::get() { return 1; }\n"
      "template <> __device__ int C@<char>::get() { return $; }\n__device__ int f@() { return C@<char>::get(); }",
      "template <class T> int C@<T>::cached = rand();"},
+    {"#if defined(__NVCC__) && __GNUC__ >= 4\n#define HD@ __host__ __device__\n#else\n#define HD@\n#endif\nextern "
+     "\"C\"HD@ int f@() { return $; }",
+     "std::string name@(\"a\");"},
+    {"namespace o@ { struct m@ {}; } namespace m@ { template <class T> constexpr int v@ = 1; }\n"
+     "template <> constexpr int m@::v@<int> = $; using namespace m@;\n__device__ int f@() { return v@<int>; }",
+     "auto later@ = [] { return std::string(); };"},
     {"__host__ constexpr int square@(int x) { return x * x; } const int side@($), area@(square@(side@));\n__device__ "
      "int f@() { int cols@ = area@; return cols@; }",
      "const int cols@ = std::atoi(getenv(\"N\"));"},
@@ -162,6 +168,11 @@ TEST_CASE("generated mixes of host and device declarations compute the same unde
     REQUIRE(box.run("spec.yaml --compiler nvcc --output-dir nvcc").verdict() == "ok");
     CHECK(box.run("spec.yaml --compiler nvrtc --expect out=nvcc/out.npy").verdict() == "ok");
   }
+}
+
+TEST_CASE("a file with no host code takes the branch that nvcc would") {
+  const char* body = "\n#ifdef __NVCC__\nout[i] = 2 * x[i];\n#endif\n";
+  CHECK(Sandbox().run_spec(doubling_spec(body), "--compiler nvrtc").verdict() == "ok");
 }
 
 TEST_CASE("a mistake in a file with host code is NVRTC's to report, at its place") {

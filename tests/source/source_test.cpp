@@ -68,6 +68,7 @@ TEST_CASE("a kernel is given only the names that it uses and does not declare") 
   CHECK(preamble("__device__ uint32_t x;") == "#ifndef uint32_t\ntypedef unsigned int uint32_t;\n#endif\n");
   CHECK(preamble("typedef unsigned long long uint64_t; __device__ uint64_t x;").empty());
   CHECK(preamble("#define M_PI 3\nconst float x = M_PI;").empty());
+  CHECK(preamble("struct __half; using T = __half;") == "#include <cuda_fp16.h>\n");
   CHECK(preamble("using T = __half;") == "#include <cuda_fp16.h>\n");
   CHECK(preamble("static_assert(std::is_same_v<int, int> && cuda::std::tuple_size_v<T>);") ==
         "#include <type_traits>\n");

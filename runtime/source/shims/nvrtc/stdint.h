@@ -25,6 +25,9 @@ typedef unsigned long long uintptr_t;
 #define INT64_MAX 9223372036854775807LL
 #define UINT64_MAX 18446744073709551615ULL
 #define SIZE_MAX 18446744073709551615ULL
+#define INT32_C(value) value
+#define UINT8_C(value) value
+#define UINT16_C(value) value
 #define INT64_C(value) value##LL
 #define UINT32_C(value) value##U
 #define UINT64_C(value) value##ULL
