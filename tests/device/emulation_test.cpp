@@ -103,6 +103,20 @@ TEST_CASE("Kiln survives whatever a kernel does") {
       "stack overflow");
 }
 
+TEST_CASE("a debug build runs, with its virtual calls and its printf") {
+  const Sandbox box;
+  box.write(
+      "spec.yaml",
+      doubling_spec("Twice twice; Scale* scale = &twice; out[i] = scale->of(x[i]);\n"
+                    R"(if (i == 1) printf("%5d|%-6.2f|%s|%llx|%c|%%|%*d\n", 3, 1.5, "hi", 1ULL << 40, 65, 4, 7);)",
+                    "grid: 2, block: 128, options: [-G]",
+                    "struct Scale { __device__ virtual float of(float) = 0; }; "
+                    "struct Twice : Scale { __device__ float of(float v) override { return 2 * v; } };"));
+  const Outcome outcome = box.kiln("run spec.yaml --device host");
+  CHECK(outcome.code == 0);
+  CHECK_HAS(outcome.errors, "    3|1.50  |hi|10000000000|A|%|   7\n");
+}
+
 DEVICE_TEST_CASE("a thread may spin until another writes") {
   const std::string body =
       "__shared__ volatile int flag; if (threadIdx.x == 0) flag = 0; __syncthreads();\n"

@@ -97,6 +97,10 @@ std::span<const Statement> Decoder::following(size_t most) const {
   return rest.first(std::min(most, rest.size()));
 }
 
+std::span<const Statement> Decoder::preceding(size_t most) const {
+  return std::span(body_->statements).first(position_).last(std::min(most, position_));
+}
+
 bool Decoder::is_used(const Operand& result) const {
   bool used = false;
   for_registers(result, [&](uint32_t index) { used = used || registers_[index].mentions > 1; });

@@ -69,9 +69,10 @@ KILN_INLINED inline void apply_lanewise(const Function& function, Warp& warp, co
                                         std::index_sequence<I...>) {
   Row<Word<Result>>& result = warp.row<Result>(slots[0]);
   const std::tuple rows{warp.row<Arguments>(slots[I + 1]).data()...};
-  if ((lanes & (lanes - 1)) == 0) {
-    const uint32_t lane = first_lane(lanes);
-    result[lane] = to_word<Result>(function(from_word<Arguments>(std::get<I>(rows)[lane])...));
+  if (are_few(lanes)) {
+    for (const uint32_t lane : each(lanes)) {
+      result[lane] = to_word<Result>(function(from_word<Arguments>(std::get<I>(rows)[lane])...));
+    }
     return;
   }
   Row<Word<Result>> spare;
@@ -110,8 +111,9 @@ class Decoder {
   void decode_function(size_t index, const Body& body, const InstructionTable& table);
 
   [[nodiscard]] const Statement& statement() const { return body_->statements[position_]; }
-  /// The statements that come next in the function, up to `most` of them.
+  /// The statements that come next in the function, or just before, up to `most` of them.
   [[nodiscard]] std::span<const Statement> following(size_t most) const;
+  [[nodiscard]] std::span<const Statement> preceding(size_t most) const;
   [[nodiscard]] bool is_in_kernel() const { return function_ == 0; }
   /// Whether any other statement names a register of this operand.
   [[nodiscard]] bool is_used(const Operand& result) const;

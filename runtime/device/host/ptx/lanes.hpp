@@ -33,6 +33,12 @@ constexpr Lanes lane_bit(uint32_t lane) { return Lanes{1} << lane; }
 constexpr bool has_lane(Lanes lanes, uint32_t lane) { return (lanes >> lane & 1) != 0; }
 constexpr uint32_t first_lane(Lanes lanes) { return std::countr_zero(lanes); }
 
+/// Whether there are at most four, which are quicker to take one by one than all at once.
+constexpr bool are_few(Lanes lanes) {
+  const auto but_first = [](Lanes some) { return some & (some - 1); };
+  return lanes != all_lanes && but_first(but_first(but_first(but_first(lanes)))) == 0;
+}
+
 /// `for (const uint32_t lane : each(lanes))`
 struct EachLane {
   Lanes rest;

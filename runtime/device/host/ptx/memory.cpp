@@ -77,6 +77,29 @@ KILN_VECTORISED bool resolve_in(const Area& area, const Warp& warp, const Refere
   return signs >> 63 == 0 && (low_bits & (bytes - 1)) == 0;
 }
 
+bool resolve_few_in(const Area& area, const Warp& warp, const Reference& reference, Lanes lanes, uint32_t bytes,
+                    Row<Address>& pointers) {
+  for (const uint32_t lane : each(lanes)) {
+    const Address address = warp.address(reference, lane);
+    if (!area.covers(address, bytes) || (address & (bytes - 1)) != 0) return false;
+    pointers[lane] = reinterpret_cast<Address>(area.data) + (address - area.address);
+  }
+  return true;
+}
+
+bool resolve_local(const Warp& warp, const Reference& reference, Lanes lanes, uint32_t bytes, Row<Address>& pointers) {
+  if (!reference.is_wide) return false;
+  const Row<uint64_t>& bases = warp.wide[reference.base];
+  const Address start = reference.window + reference.offset - local_window;
+  for (const uint32_t lane : each(lanes)) {
+    const std::span stack = warp.stacks[lane];
+    const uint64_t offset = start + bases[lane];
+    if (offset >= stack.size() || offset + bytes > stack.size() || (offset & (bytes - 1)) != 0) return false;
+    pointers[lane] = reinterpret_cast<Address>(stack.data()) + offset;
+  }
+  return true;
+}
+
 template <class IsDue>
 void land_if(Warp& warp, AsyncGroups& groups, Lanes lanes, const IsDue& is_due) {
   const auto lands = [&](const AsyncWork& work) { return has_lane(lanes, work.lane) && is_due(work); };
@@ -94,18 +117,16 @@ void land_if(Warp& warp, AsyncGroups& groups, Lanes lanes, const IsDue& is_due) 
 }  // namespace
 
 Area* Warp::resolve(const Reference& reference, Lanes lanes, uint32_t bytes, bool writes, Row<Address>& pointers) {
-  Area* area = find_area(address(reference, first_lane(lanes)), bytes);
-  if (area != nullptr && !(writes && area->is_read_only) &&
-      resolve_in(*area, *this, reference, lanes, bytes, pointers)) {
-    return area;
+  const Address first = address(reference, first_lane(lanes));
+  Area* const area = find_area(first, bytes);
+  if (area != nullptr && !(writes && area->is_read_only)) {
+    const bool fits = are_few(lanes) ? resolve_few_in(*area, *this, reference, lanes, bytes, pointers)
+                                     : resolve_in(*area, *this, reference, lanes, bytes, pointers);
+    if (fits) return area;
   }
+  if (window_of(first) == local_window && resolve_local(*this, reference, lanes, bytes, pointers)) return nullptr;
   for (const uint32_t lane : each(lanes)) {
-    const Address at = address(reference, lane);
-    const uint64_t offset = at - local_window;
-    const bool is_local =
-        offset < stacks[lane].size() && offset + bytes <= stacks[lane].size() && (offset & (bytes - 1)) == 0;
-    pointers[lane] =
-        reinterpret_cast<Address>(is_local ? &stacks[lane][offset] : place(lane, at, bytes, bytes, writes).data);
+    pointers[lane] = reinterpret_cast<Address>(place(lane, address(reference, lane), bytes, bytes, writes).data);
   }
   return nullptr;
 }

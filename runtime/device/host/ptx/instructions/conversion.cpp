@@ -122,6 +122,9 @@ void convert_to_format(Decoder& d, const Type& to, const Type& from, const Opera
       parts.push_back(d.derive([](float a) { return narrow_to_half(a); }, {value}));
     } else if (is_plain && to.name.starts_with("bf16")) {
       parts.push_back(d.derive([](float a) { return narrow_to_bfloat(a); }, {value}));
+    } else if (rounding == Rounding::away && !stays_finite && to.name == "tf32") {
+      parts.push_back(d.derive(
+          [](float a) { return (std::bit_cast<uint32_t>(a) + (std::isfinite(a) ? 0x1000 : 0)) & ~0x1fffU; }, {value}));
     } else {
       with_float(d, from, [&]<class T>(T) {
         parts.push_back(d.derive(
@@ -140,6 +143,10 @@ void convert_to_format(Decoder& d, const Type& to, const Type& from, const Opera
 void convert_from_float(Decoder& d, const Type& to, Type from) {
   Operands values = d.arguments();
   if (values.empty()) d.refuse();
+  // This one keeps a NaN's bits.
+  if (from.name == "bf16" && to.name == "f32" && d.statement().modifiers.size() == 2) {
+    return d.move(d.operand(0), widened(d, from, values[0]), 4);
+  }
   if (from.count == 2) {
     values = {d.derive([](uint32_t a, uint32_t bits) { return a >> bits % 32; }, {values[0], number(from.bits)}),
               values[0]};

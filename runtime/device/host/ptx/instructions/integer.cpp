@@ -150,20 +150,22 @@ void decode_dot_product(Decoder& d) {
   });
 }
 
-/// The one video instruction that compilers still emit, for __vabsdiffu4, __vsadu4 and their signed forms.
-void decode_byte_differences(Decoder& d) {
+/// The only video instructions that compilers still emit, for intrinsics such as __vsadu4.
+template <uint32_t Bits>
+void decode_differences(Decoder& d) {
+  constexpr uint32_t mask = (1 << Bits) - 1;
   const bool is_signed = d.type().is_signed();
   Type left = d.type();
   Type right = d.type();
-  left.bits = right.bits = 8;
+  left.bits = right.bits = Bits;
   const bool sums = d.take("add");
-  const double most = d.take("sat") ? (is_signed ? 127 : 255) : 511;
+  const double most = d.take("sat") ? mask >> int{is_signed} : HUGE_VAL;
   d.compute([=](uint32_t a, uint32_t b, uint32_t c) {
     uint32_t result = sums ? c : 0;
-    for (int shift = 0; shift < 32; shift += 8) {
+    for (uint32_t shift = 0; shift < 32; shift += Bits) {
       const auto gap =
           static_cast<uint32_t>(std::min(std::abs(left.widen(a >> shift) - right.widen(b >> shift)), most));
-      result += sums ? gap : (gap & 0xff) << shift;
+      result += sums ? gap : (gap & mask) << shift;
     }
     return result;
   });
@@ -181,7 +183,8 @@ void add_integer_instructions(InstructionTable& table) {
   table["min"] = decode_integer_extreme<false>;
   table["max"] = decode_integer_extreme<true>;
   table["dp4a"] = table["dp2a"] = decode_dot_product;
-  table["vabsdiff4"] = decode_byte_differences;
+  table["vabsdiff4"] = decode_differences<8>;
+  table["vabsdiff2"] = decode_differences<16>;
   table["neg"] = [](Decoder& d) { d.with_word(d.type(), [&]<class T>(T) { d.compute([](T a) { return 0 - a; }); }); };
   table["abs"] = [](Decoder& d) {
     d.with_integer(d.type(), [&]<class T>(T) {

@@ -86,10 +86,24 @@ bool precedes_atomic(const Decoder& d) {
   return has_atomic && feeds(d, "atom", "cas");
 }
 
+/// Whether it is the first access after a fence, as the store is that sets a flag or opens a lock.
+bool follows_fence(const Decoder& d) {
+  const std::span<const Statement> before = d.preceding(purpose_reach);
+  for (auto earlier = before.rbegin(); earlier != before.rend(); ++earlier) {
+    if (earlier->opcode == "membar" || earlier->opcode == "fence")
+      return std::ranges::count(earlier->modifiers, "proxy") == 0;
+    const bool is_parameter = std::ranges::count(earlier->modifiers, "param") > 0;
+    if (!is_parameter && std::ranges::any_of(earlier->operands, &Operand::is_address)) break;
+  }
+  return false;
+}
+
 uint8_t take_flags(Decoder& d, bool writes, Address window) {
   const bool is_strong = take_ordering(d);
   const bool is_volatile = d.take("volatile") || (!writes && d.take("cv"));
-  if (is_strong || (!writes && precedes_atomic(d))) return Access::is_strong;
+  if (is_strong) return Access::is_strong;
+  if (!writes && (precedes_atomic(d) || (d.take("cg") && feeds(d, "setp")))) return Access::is_strong;
+  if (writes && !is_volatile && follows_fence(d)) return Access::is_strong;
   if (!is_volatile) return 0;
   const bool is_signal = writes || feeds(d, "setp") || (d.statement().is_inline && window != shared_window);
   return Access::is_volatile | (is_signal ? Access::is_strong : 0);
