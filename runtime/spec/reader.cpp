@@ -119,14 +119,20 @@ TensorSpec Reader::tensor(const Node::Entry& entry, Role role) const {
 }
 
 InitSpec Reader::init(const Node& node) const {
+  using enum InitSpec::Kind;
   InitSpec init{.where = node.where};
-  const std::vector<std::string> kinds{"normal", "uniform", "integers", "constant", "file"};
+  // In the order of InitSpec::Kind.
+  const std::vector<std::string> kinds{"normal", "uniform",     "integers",    "constant",    "file",
+                                       "fan_in", "permutation", "csr_offsets", "csr_indices", "values"};
   if (node.is_scalar()) {
-    if (node.scalar == "normal") return init;
-    reject(node.where, "'init' is normal, or a map with one of {}; for example {{uniform: [0, 1]}}", join(kinds));
+    init.kind = static_cast<InitSpec::Kind>(std::ranges::find(kinds, node.scalar) - kinds.begin());
+    if (init.kind == normal || init.kind == fan_in || init.kind == permutation) return init;
+    reject(node.where,
+           "'init' is normal, fan_in or permutation, or a map with one of {}; for example {{uniform: [0, 1]}}",
+           join(kinds));
   }
   std::vector<std::string> keys = kinds;
-  keys.emplace_back("sorted");
+  keys.insert(keys.end(), {"sorted", "offsets"});
   const Fields fields(node, "'init'", keys);
   const auto given = [&](const std::string& kind) { return fields.find(kind) != nullptr; };
   if (std::ranges::count_if(kinds, given) != 1) reject(node.where, "'init' takes exactly one of {}", join(kinds));
@@ -134,14 +140,35 @@ InitSpec Reader::init(const Node& node) const {
   const auto kind = std::ranges::find_if(kinds, given);
   init.kind = static_cast<InitSpec::Kind>(kind - kinds.begin());
   init.sorted = fields.flag("sorted");
-  if (init.kind == InitSpec::Kind::file) {
-    if (init.sorted) reject(node.where, "'sorted' is for generated values, not a file's");
+  if (init.sorted && (init.kind == file || init.kind == values)) {
+    reject(node.where, "'sorted' is for generated values, not {}", init.kind == file ? "a file's" : "a table's");
+  }
+  if (given("offsets") != (init.kind == csr_indices)) reject(node.where, "'csr_indices' and 'offsets' go together");
+  if (init.kind == csr_indices) {
+    init.offsets = fields.at("offsets").text("'offsets'");
+    with_error_suffix("; declare the offsets before the indices", [&] { require_tensor(init.offsets, node.where); });
+  }
+  if (init.kind == file) {
     init.path = read_path(fields.at("file"), "'file'");
+  } else if (init.kind == values) {
+    for (const Node* level = &fields.at(*kind); level != nullptr && level->is_list();) {
+      init.table_shape.push_back(std::ssize(level->children));
+      level = level->children.empty() ? nullptr : level->children[0].value.get();
+    }
+    read_table(fields.at(*kind), 0, init);
   } else {
-    const size_t count = init.kind == InitSpec::Kind::constant ? 1 : 2;
+    const size_t count = init.kind < constant ? 2 : 1;
     init.numbers = expressions(fields.at(*kind), kiln::format("'{}'", *kind), count, count);
   }
   return init;
+}
+
+void Reader::read_table(const Node& node, size_t axis, InitSpec& init) const {
+  if (axis == init.table_shape.size()) return init.numbers.push_back(expression(node, "an entry of 'values'"));
+  if (!node.is_list() || std::ssize(node.children) != init.table_shape[axis]) {
+    reject(node.where, "this must be a list of {}, like the first at its depth in 'values'", init.table_shape[axis]);
+  }
+  for (const Node::Entry& item : node.children) read_table(*item.value, axis + 1, init);
 }
 
 ToleranceSpec Reader::tolerance(const Node* node, std::string_view what) const {

@@ -31,6 +31,7 @@ class Reader {
 
  private:
   [[nodiscard]] InitSpec init(const Node& node) const;
+  void read_table(const Node& node, size_t axis, InitSpec& init) const;
   [[nodiscard]] ToleranceSpec tolerance(const Node* node, std::string_view what) const;
 
   Limits limits_;

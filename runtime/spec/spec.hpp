@@ -56,13 +56,18 @@ struct ScalarSpec {
 };
 
 struct InitSpec {
-  enum class Kind { normal, uniform, integers, constant, file };
+  enum class Kind { normal, uniform, integers, constant, file, fan_in, permutation, csr_offsets, csr_indices, values };
 
   Kind kind = Kind::normal;
   std::vector<Expression> numbers;
   bool sorted = false;
   std::string path;
+  std::string offsets;  ///< the tensor that says where the rows of CSR indices start
+  Shape table_shape;    ///< of literal values
   Location where;
+
+  /// Whether its elements depend on one another, or are given.
+  [[nodiscard]] bool is_structured() const { return kind >= Kind::permutation; }
 };
 
 /// One expression for every dtype, or one for each.

@@ -101,7 +101,14 @@ uint64_t stream_of(const std::string& tensor, uint64_t seed) {
 
 Distribution distribution_of(const Tensor& tensor, const InitSpec& init, const Scope& scope, double scale) {
   Distribution made{init.kind, 0, 1, largest_value(tensor.dtype)};
-  if (!init.numbers.empty()) {
+  if (init.kind == InitSpec::Kind::fan_in) {
+    const int64_t row = element_count({tensor.shape.begin() + (tensor.shape.size() > 1 ? 1 : 0), tensor.shape.end()});
+    const int64_t fan_in = init.numbers.empty() ? row : init.numbers[0].integer(scope);
+    if (fan_in < 0 || !is_floating(tensor.dtype))
+      reject(init.where, "'fan_in' needs floats in '{}', and a count", tensor.name);
+    const double bound = 1 / std::sqrt(std::max<int64_t>(fan_in, 1));
+    made = {InitSpec::Kind::uniform, -bound, bound, made.limit};
+  } else if (!init.numbers.empty()) {
     const auto number = [&](const Expression& bound) {
       return init.kind == InitSpec::Kind::integers ? static_cast<double>(bound.integer(scope)) : bound.number(scope);
     };

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "verify/structured.hpp"
+
 namespace kiln {
 
 InputSource::InputSource(const Workload& workload, const VerifyRequest& request, const Program* prepare,
@@ -23,7 +25,9 @@ Arrays InputSource::make(uint64_t seed, Variation variation) const {
   Arrays values = workload_.supplied;
   for (const auto& [name, tensor, init] : generated_) {
     variation.is_main = tensor->count() > largest / 4;
-    values.emplace(name, generate(*tensor, *init, workload_.instance.scope, seed, variation));
+    const Scope& scope = workload_.instance.scope;
+    values.emplace(name, init->is_structured() ? generate_structured(*tensor, *init, scope, seed, variation, values)
+                                               : generate(*tensor, *init, scope, seed, variation));
   }
   if (prepare_ == nullptr) return values;
 
@@ -43,7 +47,8 @@ bool InputSource::suits_device() const {
     const auto is_finite = [&](const Expression& number) {
       return std::isfinite(number.number(workload_.instance.scope));
     };
-    return !each.init->sorted && each.tensor->strides.empty() && std::ranges::all_of(each.init->numbers, is_finite);
+    return !each.init->sorted && !each.init->is_structured() && each.tensor->strides.empty() &&
+           std::ranges::all_of(each.init->numbers, is_finite);
   };
   // A bundle runs where there may be no compiler.
   return !workload_.target.on_host && !workload_.bundle && request_.pattern.empty() &&

@@ -25,6 +25,7 @@ bool keeps_indices_valid(const Workload& whole, const Instance& part) {
   const Problem& problem = whole.spec.problem;
   return std::ranges::all_of(whole.instance.scope.tensors, [&](const Tensor& tensor) {
     const std::optional<InitSpec>& init = tensor_spec(problem, tensor.name).init;
+    if (init && init->is_structured() && init->kind != InitSpec::Kind::values) return false;
     if (!init || is_floating(tensor.dtype) || size_of(tensor.dtype) == 1) return true;
     const auto is_same = [&](const Expression& end) {
       return end.number(whole.instance.scope) == end.number(part.scope);
