@@ -1,113 +1,174 @@
-// What the kernels that are generated for a launcher's tensor operations are made of.
+// How the kernels that are generated for tensor operations go over their operands. Blocks have 256 threads.
 #pragma once
 
-#include <kiln/map.cuh>
+#include <kiln/real.cuh>
 
 namespace kiln {
 
-/// An index space, with the fastest axis first, and the strides of N operands in it.
-template <int N>
+constexpr int walk_threads = 256;
+
+/// An index space, with the fastest axis first, and the strides of N operands in it. Operand 0 is the result.
+template <class Index, int N, int Rank>
 struct Walk {
-  static constexpr int most_axes = 8;
+  struct Axis {
+    Index extent;
+    Index multiplier, shift;  ///< which divide a 32-bit index by the extent
+    Index strides[N];
+  };
 
-  long long count;
-  long long rank;
-  long long extents[most_axes];
-  long long strides[most_axes][N];
+  Index count;
+  Index start[N];
+  Axis axes[Rank];
 
-  /// Adds each operand's offset at a point.
-  __device__ __forceinline__ void advance(long long point, long long (&at)[N]) const {
+  /// Each operand's offset at a point, counted from `from`.
+  __device__ __forceinline__ void locate(Index point, const Index* from, Index* at) const {
 #pragma unroll
-    for (int axis = 0; axis < most_axes; ++axis) {
-      if (axis == rank) break;
-      const long long index = axis + 1 == rank ? point : take_index(point, extents[axis]);
-      for (int i = 0; i < N; ++i) at[i] += index * strides[axis][i];
+    for (int i = 0; i < N; ++i) at[i] = from[i];
+#pragma unroll
+    for (int a = 0; a < Rank; ++a) {
+      const Axis& axis = axes[a];
+      Index outer = 0;
+      if (a + 1 < Rank) {
+        if constexpr (sizeof(Index) == 4) {
+          outer = (__umulhi(point, axis.multiplier) + point) >> axis.shift;
+        } else {
+          outer = point / axis.extent;
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < N; ++i) at[i] += (point - outer * axis.extent) * axis.strides[i];
+      point = outer;
     }
   }
+
+  /// Stores the values at up to Unroll points. All are computed first, so that their loads are in flight together.
+  template <int Unroll, class T, class Value>
+  __device__ __forceinline__ void store_points(Index first, Index step, const Index* from, T* out, Value value) const {
+    Real<T> values[Unroll];
+    Index places[Unroll];
+#pragma unroll
+    for (int k = 0; k < Unroll; ++k) {
+      Index at[N];
+      locate(first + k * step < count ? first + k * step : first, from, at);
+      values[k] = static_cast<Real<T>>(value(at));
+      places[k] = at[0];
+    }
+#pragma unroll
+    for (int k = 0; k < Unroll; ++k) {
+      if (k == 0 || first + k * step < count) store(out[places[k]], values[k]);
+    }
+  }
+
+  template <int Unroll, class T, class Value>
+  __device__ __forceinline__ void map(T* out, Value value) const {
+    const Index first = Index(blockIdx.x) * (walk_threads * Unroll) + threadIdx.x;
+    if (first < count) store_points<Unroll>(first, walk_threads, start, out, value);
+  }
+
+  template <class Visit>
+  __device__ __forceinline__ void visit(Visit each) const {
+    const Index point = Index(blockIdx.x) * walk_threads + threadIdx.x;
+    if (point >= count) return;
+    Index at[N];
+    locate(point, start, at);
+    each(at);
+  }
 };
 
-template <int N, class Visit>
-__device__ void for_each_point(const Walk<N>& walk, Visit visit) {
-  for (long long point = first_point(); point < walk.count; point += grid_size()) {
-    long long at[N]{};
-    walk.advance(point, at);
-    visit(at);
-  }
-}
+/// A thread's share of one row, which is all the terms of one result. The threads that share a row are its lanes:
+/// those whose indices differ only in the `lane_bits` bits from `lane_shift`. Blocks that differ in y share rows too.
+template <class Index, int N, int RowRank, int TermRank>
+struct Row {
+  const Walk<Index, N, TermRank>& terms;
+  int spacing, lanes, lane;
+  bool exists;
+  Index at[N];  ///< of the first term
 
-/// A value, and its place along the reduced axes. The place is negative if there is no value yet.
-template <class T>
-struct Partial {
-  T value;
-  long long place;
-};
-
-/// `lanes` threads of a block of 256 share each result, and blocks that differ in y take different parts of it.
-template <class T, int N, class Element, class Combine, class Finish>
-__device__ void reduce(const Walk<N>& results, const Walk<N>& terms, int lanes, Element element, Combine combine,
-                       Finish finish) {
-  __shared__ Partial<T> partials[256];
-  const auto join = [&](Partial<T> x, Partial<T> y) { return x.place < 0 ? y : y.place < 0 ? x : combine(x, y); };
-  const int lane = threadIdx.x % lanes;
-  const long long result = first_point() / lanes;
-  long long start[N]{};
-  results.advance(result, start);
-  Partial<T> own{T(), -1};
-  for (long long term = blockIdx.y * lanes + lane; term < terms.count && result < results.count;
-       term += gridDim.y * lanes) {
-    long long at[N];
-    for (int i = 0; i < N; ++i) at[i] = start[i];
-    terms.advance(term, at);
-    own = join(own, {T(element(at)), term});
+  __device__ __forceinline__ Row(const Walk<Index, N, RowRank>& rows, const Walk<Index, N, TermRank>& all_terms,
+                                 int lane_shift, int lane_bits)
+      : terms(all_terms),
+        spacing(1 << lane_shift),
+        lanes(1 << lane_bits),
+        lane(threadIdx.x >> lane_shift & (lanes - 1)) {
+    const int in_block = lane_shift == 0 ? threadIdx.x >> lane_bits : threadIdx.x & (spacing - 1);
+    const Index row = Index(blockIdx.x) * (walk_threads >> lane_bits) + in_block;
+    exists = row < rows.count;
+    rows.locate(exists ? row : 0, rows.start, at);
   }
-  for (int half = lanes / 2; half > 0; half /= 2) {
-    if (lane >= half && lane < 2 * half) partials[threadIdx.x] = own;
+
+  template <class Element>
+  __device__ __forceinline__ auto term(Index index, Element element) const {
+    Index here[N];
+    terms.locate(index, at, here);
+    return element(here);
+  }
+
+  /// Every lane gets the result.
+  template <int Unroll, class T, class Element, class Combine>
+  __device__ __forceinline__ T reduce(T total, Element element, Combine combine) const {
+    const Index step = gridDim.y * lanes;
+#pragma unroll 1
+    for (Index first = blockIdx.y * lanes + lane; exists && first < terms.count; first += Unroll * step) {
+      T values[Unroll];
+#pragma unroll
+      for (int k = 0; k < Unroll; ++k)
+        values[k] = T(term(first + k * step < terms.count ? first + k * step : first, element));
+#pragma unroll
+      for (int k = 0; k < Unroll; ++k)
+        total = k == 0 || first + k * step < terms.count ? combine(total, values[k]) : total;
+    }
+    const int end = spacing * lanes;
+#pragma unroll 1
+    for (int bit = spacing; bit < end && bit < 32; bit *= 2)
+      total = combine(total, T(__shfl_xor_sync(~0U, +total, bit)));
+    const int apart = spacing > 32 ? spacing : 32;
+    if (end <= apart) return total;
+    const T* totals = share(total) + (threadIdx.x & ~(end - apart));
+    total = totals[0];
+#pragma unroll 1
+    for (int other = apart; other < end; other += apart) total = combine(total, totals[other]);
+    return total;
+  }
+
+  template <class T, class Value>
+  __device__ __forceinline__ void store_result(T* out, Value value) const {
+    if (exists && lane == 0) store(out[at[0] + blockIdx.y], value(at));
+  }
+
+  template <int Unroll, class T, class Value>
+  __device__ __forceinline__ void store_terms(T* out, Value value) const {
+#pragma unroll 1
+    for (Index first = lane; exists && first < terms.count; first += Unroll * lanes) {
+      terms.template store_points<Unroll>(first, lanes, at, out, value);
+    }
+  }
+
+  /// Each lane totals a stretch of the row, and goes over it again from the total of the stretches before.
+  template <class Out, class T, class Element, class Combine>
+  __device__ __forceinline__ void scan(Out* out, T identity, Element element, Combine combine) const {
+    const Index length = (terms.count + lanes - 1) / lanes;
+    const Index first = lane * length;
+    const Index end = !exists ? 0 : first + length < terms.count ? first + length : terms.count;
+    T total = identity;
+    for (Index i = first; i < end && lane + 1 < lanes; ++i) total = combine(total, T(term(i, element)));
+    const T* totals = share(total) + threadIdx.x - lane * spacing;
+    total = identity;
+    for (int before = 0; before < lane; ++before) total = combine(total, totals[before * spacing]);
+    for (Index i = first; i < end; ++i) {
+      total = combine(total, T(term(i, element)));
+      store(out[term(i, [](const Index* here) { return here[0]; })], total);
+    }
+  }
+
+  /// Every thread's value.
+  template <class T>
+  static __device__ __forceinline__ const T* share(T value) {
+    __shared__ T values[walk_threads];
     __syncthreads();
-    if (lane < half) own = join(own, partials[threadIdx.x + half]);
+    values[threadIdx.x] = value;
+    __syncthreads();
+    return values;
   }
-  if (lane == 0 && result < results.count) finish(start[0] + blockIdx.y, own);
-}
-
-/// The larger or the smaller of two, as PyTorch takes it: NaN wins, and so does the first of equals.
-template <class T>
-__device__ Partial<T> first_extreme(Partial<T> x, Partial<T> y, bool x_is_beyond) {
-  const bool x_is_nan = x.value != x.value;
-  const bool y_is_nan = y.value != y.value;
-  if (x.value == y.value || (x_is_nan && y_is_nan)) return x.place < y.place ? x : y;
-  return x_is_nan || x_is_beyond ? x : y;
-}
-
-/// With the sign of the divisor, as in Python.
-template <class T>
-__device__ T floor_remainder(T a, T b) {
-  T rest{};
-  if constexpr (T(0.5) == T(0)) {
-    rest = b == 0 ? 0 : a % b;
-  } else {
-    rest = fmod(a, b);
-  }
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-template <class T>
-__device__ T floor_divide(T a, T b) {
-  if constexpr (T(0.5) == T(0)) {
-    return b == 0 ? 0 : (a - floor_remainder(a, b)) / b;
-  } else {
-    return b == 0 ? a / b : rint((a - floor_remainder(a, b)) / b);
-  }
-}
-
-template <class T>
-__device__ T power(T base, T exponent) {
-  if constexpr (T(0.5) == T(0)) {
-    if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 != 0 ? base : 1) : 0;
-    T product = 1;
-    for (; exponent > 0; exponent /= 2, base *= base) product *= exponent % 2 != 0 ? base : 1;
-    return product;
-  } else {
-    return exponent == 2 ? base * base : pow(base, exponent);
-  }
-}
+};
 
 }  // namespace kiln

@@ -15,6 +15,10 @@ std::string field_of(const Spec& spec) {
   return bundled && bundled->path == spec.path ? bundled->field : "";
 }
 
+std::vector<std::string> variant_names(const Spec& spec) {
+  return names_of(spec.variants.empty() ? spec.inherited : spec.variants);
+}
+
 std::string tensors_text(const std::vector<TensorSpec>& tensors) {
   std::vector<std::string> texts;
   for (const TensorSpec& tensor : tensors) {
@@ -44,7 +48,7 @@ std::string problem_in_full(const Spec& spec) {
   add("dtypes", join(dtypes));
   add("inputs", tensors_text(spec.problem.inputs));
   add("outputs", tensors_text(spec.problem.outputs));
-  add("variants", join(names_of(spec.variants)));
+  add("variants", join(variant_names(spec)));
   add("cases", join(names_of(spec.cases)));
   return text;
 }
@@ -73,7 +77,7 @@ std::string to_json(const std::vector<Spec>& specs) {
                      {"scalars", names_of(spec.problem.scalars)},
                      {"inputs", names_of(spec.problem.inputs)},
                      {"outputs", names_of(spec.problem.outputs)},
-                     {"variants", names_of(spec.variants)},
+                     {"variants", variant_names(spec)},
                      {"cases", names_of(spec.cases)}};
     for (const DType dtype : spec.problem.dtypes) json["dtypes"].push_back(name_of(dtype));
     if (spec.baseline) json["baseline"] = spec.baseline->name;

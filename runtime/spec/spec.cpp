@@ -257,6 +257,19 @@ Spec inherit(const Fields& fields, const Limits& limits, Chain chain) {
   return spec;
 }
 
+/// A reference in tensor notation is also a variant, in the working precision.
+void add_eager_variant(Spec& spec) {
+  const auto is_torch = [](const StepSpec& step) {
+    const auto* launcher = std::get_if<LauncherSpec>(&step.action);
+    return launcher != nullptr && launcher->body;
+  };
+  const std::optional<PlanSpec>& reference = spec.problem.reference;
+  if (!reference || reference->steps.empty() || !std::ranges::all_of(reference->steps, is_torch)) return;
+  spec.baseline = {
+      .name = "eager", .description = "the reference's code, in the working precision", .plan = *reference};
+  spec.inherited.push_back(*spec.baseline);
+}
+
 void read_baseline(const Node& node, Spec& spec) {
   std::vector<VariantSpec> all = spec.variants;
   all.insert(all.end(), spec.inherited.begin(), spec.inherited.end());
@@ -284,6 +297,7 @@ Spec parse_chained(const std::string& text, const std::string& path, const Limit
     spec.name = base_name(path).substr(0, base_name(path).rfind('.'));
     spec.problem = read_problem(fields, reader);
     spec.problem.constants = reader.constants();
+    add_eager_variant(spec);
   }
   reader.declare(spec.problem);
   spec.path = path;

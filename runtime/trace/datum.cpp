@@ -47,7 +47,7 @@ struct DatumReader {
   static constexpr int64_t most_values = 1 << 18;
 
   Unpacker from;
-  const std::function<View(int64_t)>& tensor_of;
+  const std::function<Datum(int64_t)>& tensor_of;
   int64_t values = 0;
 
   Datum read(int depth) {
@@ -59,7 +59,7 @@ struct DatumReader {
     }
     if (++values > most_values) fail(Status::unsupported, {}, "a call may have up to {} values", most_values);
     if (datum.kind == Kind::text) datum.bytes = from.take(datum.bits);
-    if (datum.kind == Kind::tensor) datum.view = tensor_of(from.number());
+    if (datum.kind == Kind::tensor) datum = tensor_of(from.number());
     for (int64_t i = 0; datum.kind >= Kind::list && i < datum.bits; ++i) datum.items.push_back(read(depth + 1));
     return datum;
   }
@@ -85,6 +85,7 @@ Datum Datum::text(std::string bytes) {
 
 const View& Datum::tensor() const {
   if (!is_tensor()) reject_kind(*this, "a tensor");
+  if (is_complex) fail(Status::unsupported, {}, "a complex tensor cannot be used here; use view_as_real");
   return view;
 }
 
@@ -115,14 +116,14 @@ const Datum& Datum::operator[](size_t i) const {
   return i < items.size() ? items[i] : nothing;
 }
 
-Datum decode_datum(std::string_view message, const std::function<View(int64_t)>& tensor_of) {
+Datum decode_datum(std::string_view message, const std::function<Datum(int64_t)>& tensor_of) {
   return DatumReader{{message}, tensor_of}.read(0);
 }
 
-std::string encode_datum(const Datum& datum, const std::function<kiln_launcher::TensorInfo(const View&)>& describe) {
+std::string encode_datum(const Datum& datum, const std::function<kiln_launcher::TensorInfo(const Datum&)>& describe) {
   if (datum.kind == Kind::text) return pack(datum.kind, datum.bytes);
   if (datum.is_tensor()) {
-    const auto bytes = std::bit_cast<std::array<char, sizeof(kiln_launcher::TensorInfo)>>(describe(datum.view));
+    const auto bytes = std::bit_cast<std::array<char, sizeof(kiln_launcher::TensorInfo)>>(describe(datum));
     return pack(datum.kind, std::string_view(bytes.data(), bytes.size()));
   }
   std::string message = pack(datum.kind, datum.kind >= Kind::list ? std::ssize(datum.items) : datum.bits);

@@ -17,6 +17,7 @@ struct Datum {
   int64_t bits = 0;
   std::string bytes;
   View view;
+  bool is_complex = false;  ///< then `view` has the real parts, and each imaginary part lies just after its own
   std::vector<Datum> items;
 
   Datum() = default;
@@ -48,8 +49,8 @@ struct Datum {
 };
 
 /// `tensor_of` gives the tensor that a handle stands for.
-Datum decode_datum(std::string_view message, const std::function<View(int64_t)>& tensor_of);
-std::string encode_datum(const Datum& datum, const std::function<kiln_launcher::TensorInfo(const View&)>& describe);
+Datum decode_datum(std::string_view message, const std::function<Datum(int64_t)>& tensor_of);
+std::string encode_datum(const Datum& datum, const std::function<kiln_launcher::TensorInfo(const Datum&)>& describe);
 
 /// To and from the numbers of PyTorch's ScalarType.
 DType dtype_of_scalar_type(int64_t number);

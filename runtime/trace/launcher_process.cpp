@@ -58,7 +58,8 @@ std::string LauncherProcess::printed() const {
   return file.read(0, std::min(file.size(), most_printed_bytes));
 }
 
-kiln_launcher::TensorInfo LauncherProcess::describe(const View& view) {
+kiln_launcher::TensorInfo LauncherProcess::describe(const Datum& tensor) {
+  const View& view = tensor.view;
   require(view.shape.size() <= kiln_launcher::most_axes, "a tensor may have up to {} axes", kiln_launcher::most_axes);
   require(tensors_.size() < most_handles, "the launcher makes more than {} tensors and views", most_handles);
   kiln_launcher::TensorInfo info{.handle = std::ssize(tensors_),
@@ -70,14 +71,19 @@ kiln_launcher::TensorInfo LauncherProcess::describe(const View& view) {
                                  .rank = std::ssize(view.shape)};
   std::ranges::copy(view.shape, info.sizes);
   std::ranges::copy(view.strides, info.strides);
-  tensors_.push_back(view);
+  if (tensor.is_complex) {
+    info.scalar_type += 3;  // from Float and Double to ComplexFloat and ComplexDouble
+    info.offset /= 2;
+    for (int64_t& stride : info.strides) stride /= 2;
+  }
+  tensors_.push_back(tensor);
   return info;
 }
 
 void LauncherProcess::reply(const Datum& result) {
   // If it has gone, `receive` says why.
   std::ignore =
-      channel_.send(encode_datum(result, [&](const View& view) { return describe(view); }), Deadline(seconds_));
+      channel_.send(encode_datum(result, [&](const Datum& tensor) { return describe(tensor); }), Deadline(seconds_));
 }
 
 std::string LauncherProcess::next_message() {

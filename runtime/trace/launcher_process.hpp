@@ -28,7 +28,7 @@ class LauncherProcess {
   LauncherProcess(const BuiltLauncher& launcher, Recorder& recorder, const Limits& limits,
                   std::pair<Channel, Channel> ends);
 
-  kiln_launcher::TensorInfo describe(const View& view);
+  kiln_launcher::TensorInfo describe(const Datum& tensor);
   std::string next_message();
   void fail_if_last(const LauncherRequest& request) const;
 
@@ -40,7 +40,7 @@ class LauncherProcess {
   Descriptor printed_;
   Channel channel_;
   Child child_;
-  std::vector<View> tensors_;  ///< by handle
+  std::vector<Datum> tensors_;  ///< by handle
 };
 
 }  // namespace kiln

@@ -8,27 +8,26 @@
 
 namespace kiln {
 
-Recorder::Recorder(Plan plan, const Limits& limits, std::map<size_t, size_t> outputs, std::map<size_t, size_t> reused)
-    : plan_(std::move(plan)),
-      limits_(limits),
-      outputs_(std::move(outputs)),
-      storages_(plan_.tensors.size()),
-      reused_(std::move(reused)) {
+Recorder::Recorder(Plan plan, const Limits& limits, std::map<size_t, size_t> outputs)
+    : plan_(std::move(plan)), limits_(limits), outputs_(std::move(outputs)), storages_(plan_.tensors.size()) {
   for (const KernelSource& source : plan_.kernels)
     kernel_indices_.emplace(identity_of(source), &source - plan_.kernels.data());
+}
+
+DType Recorder::widened(DType dtype) const {
+  return least_float && is_floating(dtype) && size_of(dtype) < size_of(*least_float) ? *least_float : dtype;
 }
 
 View Recorder::allocate(DType dtype, const Shape& shape) {
   require(std::ranges::all_of(shape, [](int64_t extent) { return extent >= 0; }), "the shape {} has a negative extent",
           to_string(shape));
-  if (least_float && is_floating(dtype) && size_of(dtype) < size_of(*least_float)) dtype = *least_float;
+  dtype = widened(dtype);
   require(byte_count(dtype, shape) < int64_t{1} << 42, "a tensor of shape {} is too large", to_string(shape));
-  const size_t number = allocated_.size();
-  if (std::ssize(allocated_) >= limits_.steps)
+  const size_t number = allocations_++;
+  if (static_cast<int64_t>(number) >= limits_.steps)
     reject({}, "the launcher makes more than {} tensors (--max-steps)", limits_.steps);
   size_t tensor = plan_.tensors.size();
   if (outputs_.contains(number)) tensor = outputs_.at(number);
-  if (reused_.contains(number)) tensor = allocated_.at(reused_.at(number));
   if (tensor == plan_.tensors.size()) {
     plan_.tensors.push_back(
         {.name = kiln::format("{} at line {}", purpose, where.line), .dtype = dtype, .shape = shape});
@@ -36,7 +35,6 @@ View Recorder::allocate(DType dtype, const Shape& shape) {
   }
   require(bytes_in(tensor) == byte_count(dtype, shape),
           "the launcher does not do the same each time that it is called");
-  allocated_.push_back(tensor);
   // Not zeros: the launcher sends what it writes there only if that changes them.
   if (makes_on_cpu && bytes_in(tensor) <= most_host_bytes) set_contents(tensor, std::string(bytes_in(tensor), '\xa5'));
   return {tensor, dtype, 0, shape, dense_strides(shape)};
@@ -112,6 +110,11 @@ void Recorder::emit(decltype(Step::action) action) {
   plan_.steps.push_back({where, std::move(action)});
 }
 
+void Recorder::emit(decltype(Step::action) action, Loop loop) {
+  loops_.emplace(plan_.steps.size(), std::move(loop));
+  emit(std::move(action));
+}
+
 size_t Recorder::intern(KernelSource source) {
   const auto [entry, fresh] = kernel_indices_.emplace(identity_of(source), plan_.kernels.size());
   if (fresh) plan_.kernels.push_back(std::move(source));
@@ -126,11 +129,19 @@ View Recorder::add_error_flags(const Shape& shape, std::string message) {
   return flags;
 }
 
+View Recorder::error_flag(const std::string& message) {
+  const auto found = std::ranges::find_if(plan_.errors, [&](const ErrorFlags& error) {
+    return error.message == message && error.where.line == where.line;
+  });
+  return found != plan_.errors.end() ? found->flags : add_error_flags({}, message);
+}
+
 void Recorder::will_write(const View& view) {
   for (size_t axis = 0; axis < view.shape.size(); ++axis) {
     require(view.shape[axis] <= 1 || view.strides[axis] != 0, "it writes a tensor whose elements share memory");
   }
   storages_.at(view.tensor).contents.reset();
+  writes_.emplace(plan_.steps.size(), view);
 }
 
 }  // namespace kiln

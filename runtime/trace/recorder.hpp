@@ -4,7 +4,7 @@
 #include <map>
 
 #include "plan/plan.hpp"
-#include "trace/datum.hpp"
+#include "trace/operations/loop.hpp"
 
 namespace kiln {
 
@@ -16,16 +16,16 @@ void require(bool condition, fmt::format_string<const Args&...> pattern, const A
 
 class Recorder {
  public:
-  /// Allocations are numbered in order. `outputs` gives those that are to be one of the plan's own tensors, and
-  /// `reused` those that are to have the memory of an earlier one.
-  Recorder(Plan plan, const Limits& limits, std::map<size_t, size_t> outputs = {},
-           std::map<size_t, size_t> reused = {});
+  /// Allocations are numbered in order. `outputs` gives those that are to be one of the plan's own tensors.
+  Recorder(Plan plan, const Limits& limits, std::map<size_t, size_t> outputs = {});
 
   Location where;                    ///< of the call that is being recorded
   std::string purpose;               ///< its name, for the labels of what it makes
   bool makes_on_cpu = false;         ///< whether the launcher takes the tensors that it makes to be in main memory
   std::optional<DType> least_float;  ///< in a reference, what any narrower float becomes
 
+  /// The dtype, or `least_float` if it is a narrower float.
+  [[nodiscard]] DType widened(DType dtype) const;
   View allocate(DType dtype, const Shape& shape);
   /// The number of the allocation that a tensor came from, if it came from one.
   [[nodiscard]] std::optional<size_t> allocation_of(size_t tensor) const { return storages_.at(tensor).allocation; }
@@ -44,9 +44,13 @@ class Recorder {
   int64_t add_tensor_map(const AddressSlot& map);
 
   void emit(decltype(Step::action) action);
+  /// The same for a step that does what this loop does.
+  void emit(decltype(Step::action) action, Loop loop);
   /// The index of a kernel in the plan.
   size_t intern(KernelSource source);
   View add_error_flags(const Shape& shape, std::string message);
+  /// One flag, shared by all that raise this message at this line.
+  View error_flag(const std::string& message);
 
   void note(std::string text) { plan_.notes.push_back(std::move(text)); }
   void note_device_read() { plan_.reads_values = true; }
@@ -58,6 +62,10 @@ class Recorder {
     return storages_.at(tensor).contents;
   }
   void set_contents(size_t tensor, std::string bytes) { storages_.at(tensor).contents = std::move(bytes); }
+
+  /// These two are by step.
+  [[nodiscard]] const std::map<size_t, Loop>& loops() const { return loops_; }
+  [[nodiscard]] const std::multimap<size_t, View>& writes() const { return writes_; }
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   Plan take_plan() && { return std::move(plan_); }
@@ -77,8 +85,9 @@ class Recorder {
   const Limits& limits_;
   std::map<size_t, size_t> outputs_;
   std::vector<Storage> storages_;  ///< for each of the plan's tensors
-  std::map<size_t, size_t> reused_;
-  std::vector<size_t> allocated_;  ///< the tensor of each allocation
+  size_t allocations_ = 0;
+  std::map<size_t, Loop> loops_;
+  std::multimap<size_t, View> writes_;
   std::map<uint64_t, size_t> tensor_ending_at_;
   std::vector<AddressSlot> tensor_maps_;
   std::map<std::string, size_t> kernel_indices_;

@@ -1,5 +1,6 @@
 #include "trace/reuse.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/overloaded.hpp"
@@ -7,60 +8,71 @@
 namespace kiln {
 namespace {
 
-/// The first and the last step that uses a tensor.
-struct Lifetime {
-  size_t first = SIZE_MAX;
-  size_t last = 0;
-  bool is_private = false;  ///< its address is in some bytes, from where it may go anywhere
-};
+constexpr size_t for_ever = SIZE_MAX;
 
-std::vector<Lifetime> lifetimes_in(const Plan& plan) {
-  std::vector<Lifetime> lives(plan.tensors.size());
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    const auto use = [&](size_t tensor) {
-      lives[tensor] = {std::min(lives[tensor].first, step), step, lives[tensor].is_private};
-    };
-    const auto launch = [&](const Launch& launched) {
-      for (const View& constant : launched.constants) use(constant.tensor);
-      for (const Argument& argument : launched.arguments) {
-        if (const auto* view = std::get_if<View>(&argument.value)) use(view->tensor);
-        const auto* bytes = std::get_if<ArgumentBytes>(&argument.value);
-        for (size_t i = 0; bytes != nullptr && i < bytes->addresses.size(); ++i)
-          lives[bytes->addresses[i].tensor].is_private = true;
-      }
-    };
-    const auto copy = [&](const Copy& copied) {
-      use(copied.from.tensor);
-      use(copied.to.tensor);
-    };
-    std::visit(Overloaded{launch, copy, [&](const Clear& clear) { use(clear.view.tensor); },
-                          [&](const LibraryCall& call) { std::ranges::for_each(tensors_of(call), use); }},
-               plan.steps[step].action);
+/// For each tensor, the last of these steps that needs it.
+std::vector<size_t> last_uses(const Plan& plan, std::span<Step> steps) {
+  std::vector<size_t> last(plan.tensors.size());
+  for (size_t step = 0; step < steps.size(); ++step) {
+    for_each_tensor(steps[step], [&](size_t tensor) { last[tensor] = std::max(last[tensor], step); });
+    const auto* launch = std::get_if<Launch>(&steps[step].action);
+    if (launch == nullptr) continue;
+    // An address that is in some bytes may go anywhere from there.
+    for (const Argument& argument : launch->arguments) {
+      const auto* bytes = std::get_if<ArgumentBytes>(&argument.value);
+      if (bytes == nullptr) continue;
+      for (const AddressSlot& slot : bytes->addresses) last[slot.tensor] = for_ever;
+    }
   }
-  for (const ErrorFlags& error : plan.errors) lives[error.flags.tensor].is_private = true;
-  return lives;
+  for (const ErrorFlags& error : plan.errors) last[error.flags.tensor] = for_ever;
+  return last;
 }
 
 }  // namespace
 
-std::map<size_t, size_t> find_reusable(const Recorder& recorder, const std::map<size_t, size_t>& outputs) {
-  const Plan& plan = recorder.plan();
-  const std::vector<Lifetime> lives = lifetimes_in(plan);
-  std::map<size_t, size_t> reused;
-  // For each dtype and size, the allocations that hold memory, by the last step that needs it.
-  std::map<std::pair<DType, int64_t>, std::multimap<size_t, size_t>> pools;
-  for (size_t tensor = 0; tensor < lives.size(); ++tensor) {
-    const std::optional<size_t> allocation = recorder.allocation_of(tensor);
-    const Lifetime& life = lives[tensor];
-    if (!allocation || outputs.contains(*allocation) || life.is_private || life.first > life.last) continue;
-    if (recorder.is_on_cpu({.tensor = tensor})) continue;
-    std::multimap<size_t, size_t>& pool = pools[{plan.tensors[tensor].dtype, recorder.bytes_in(tensor)}];
-    size_t owner = *allocation;
-    if (!pool.empty() && pool.begin()->first < life.first)
-      owner = reused[*allocation] = pool.extract(pool.begin()).mapped();
-    pool.emplace(life.last, owner);
+void for_each_tensor(Step& step, const std::function<void(size_t&)>& visit) {
+  const auto all = [&](auto&... parts) { (visit(parts.tensor), ...); };
+  const auto in_launch = [&](Launch& launch) {
+    std::ranges::for_each(launch.constants, all);
+    for (Argument& argument : launch.arguments) {
+      if (auto* view = std::get_if<View>(&argument.value)) all(*view);
+      if (auto* bytes = std::get_if<ArgumentBytes>(&argument.value)) std::ranges::for_each(bytes->addresses, all);
+    }
+  };
+  const Overloaded in_call{
+      [&](Gemm& call) { all(call.a, call.b, call.c); }, [&](Linear& call) { all(call.x, call.w, call.y); },
+      [&](Cholesky& call) { all(call.a, call.info); }, [&](TriangularSolve& call) { all(call.l, call.b); },
+      [&](Fft& call) { all(call.from, call.to); }};
+  std::visit(Overloaded{in_launch, [&](LibraryCall& call) { std::visit(in_call, call); },
+                        [&](Copy& copy) { all(copy.from, copy.to); }, [&](Clear& clear) { all(clear.view); }},
+             step.action);
+}
+
+void share_temps(Plan& plan, const Plan& before) {
+  const std::span steps = std::span(plan.steps).subspan(before.steps.size());
+  const std::vector<size_t> last = last_uses(plan, steps);
+  const std::vector<Tensor> tensors = std::exchange(plan.tensors, before.tensors);
+  const auto size_of_temp = [&](size_t tensor) { return std::pair{tensors[tensor].dtype, tensors[tensor].count()}; };
+  std::map<size_t, size_t> places;
+  std::multimap<std::pair<DType, int64_t>, size_t> dead;
+  const auto place_of = [&](size_t tensor) {
+    if (tensor < before.tensors.size()) return tensor;
+    const auto [place, is_new] = places.emplace(tensor, plan.tensors.size());
+    if (!is_new) return place->second;
+    const auto spare = last[tensor] == for_ever ? dead.end() : dead.find(size_of_temp(tensor));
+    if (spare != dead.end()) return place->second = dead.extract(spare).mapped();
+    plan.tensors.push_back(tensors[tensor]);
+    return place->second;
+  };
+  for (size_t step = 0; step < steps.size(); ++step) {
+    std::set<size_t> dying;
+    for_each_tensor(steps[step], [&](size_t& tensor) {
+      if (tensor >= before.tensors.size() && last[tensor] == step) dying.insert(tensor);
+      tensor = place_of(tensor);
+    });
+    for (const size_t tensor : dying) dead.emplace(size_of_temp(tensor), places.at(tensor));
   }
-  return reused;
+  for (ErrorFlags& error : plan.errors) error.flags.tensor = place_of(error.flags.tensor);
 }
 
 }  // namespace kiln

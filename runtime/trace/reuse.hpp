@@ -1,12 +1,14 @@
 #pragma once
 
-#include "trace/recorder.hpp"
+#include "plan/plan.hpp"
 
 namespace kiln {
 
-/// For each allocation of a finished record that can have an earlier one's memory, that one, as with PyTorch's caching
-/// allocator. Only tensors that no kernel of the user's sees are shared, so those keep their poison and their own
-/// names.
-std::map<size_t, size_t> find_reusable(const Recorder& recorder, const std::map<size_t, size_t>& outputs);
+/// Calls `visit` with each field of a recorded step that holds a tensor's index.
+void for_each_tensor(Step& step, const std::function<void(size_t&)>& visit);
+
+/// Lets the temps that a record has added to `before` share memory once they are dead, as PyTorch's caching allocator
+/// does, and drops those that no step uses. One that a kernel of the user's sees keeps its poison and its own name.
+void share_temps(Plan& plan, const Plan& before);
 
 }  // namespace kiln

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "trace/binding.hpp"
 #include "trace/launcher_process.hpp"
+#include "trace/operations/fusion.hpp"
 #include "trace/operations/kernels.hpp"
 #include "trace/operations/layout.hpp"
 #include "trace/operations/table.hpp"
@@ -17,10 +18,9 @@ namespace {
 /// Where the tensors of a second run go, now that the first has shown what becomes of them.
 struct Placement {
   std::map<size_t, size_t> outputs;  ///< allocation: the tensor that it is returned as
-  std::map<size_t, size_t> reused;   ///< allocation: an earlier one, which is dead by then
   std::map<size_t, View> in_place;   ///< an input that is updated and returned: the output that takes its place
 
-  [[nodiscard]] bool empty() const { return outputs.empty() && reused.empty() && in_place.empty(); }
+  [[nodiscard]] bool empty() const { return outputs.empty() && in_place.empty(); }
 };
 
 void flatten_into(std::vector<Datum>& flat, const Datum& value) {
@@ -49,7 +49,7 @@ class Trace {
       : call_(call),
         launcher_(launcher),
         placement_(placement),
-        recorder_(call.so_far, context.options.limits, placement.outputs, placement.reused),
+        recorder_(call.so_far, context.options.limits, placement.outputs),
         cuda_(recorder_, launcher, call.kernels, context),
         process_(launcher, recorder_, context.options.limits) {
     recorder_.where = call.launcher.where;
@@ -64,7 +64,12 @@ class Trace {
   }
 
   [[nodiscard]] const Placement& better_placement() const { return better_; }
-  Plan take_plan() && { return std::move(recorder_).take_plan(); }
+  Plan take_plan() && {
+    // A launcher's own operations are timed as it wrote them.
+    Plan plan = call_.kernels.fragments.empty() ? fused_plan(std::move(recorder_)) : std::move(recorder_).take_plan();
+    share_temps(plan, call_.so_far);
+    return plan;
+  }
 
  private:
   void run(const TraceContext& context) {
@@ -159,7 +164,7 @@ class Trace {
       names.push_back(name_of_target(targets[i]));
       if (!values[i].is_tensor()) continue;
       View& value = values[i].view;
-      check_returned(value, targets[i]);
+      check_returned(values[i].tensor(), targets[i]);
       avoid_copy(value, targets[i]);
       // It may be written over by an earlier one of these copies.
       const auto holds_it = [&](const View& target) { return target.tensor == value.tensor; };
@@ -168,7 +173,6 @@ class Trace {
       value = squeezed(value);
     }
     for (size_t i = 0; i < targets.size(); ++i) assign(recorder_, squeezed(targets[i]), values[i]);
-    better_.reused = find_reusable(recorder_, better_.outputs);
 
     if (call_.is_body()) return;
     recorder_.note(names.empty() ? binding_.text : kiln::format("{} = {}", join(names), binding_.text));

@@ -54,7 +54,7 @@ reference: {steps: [{map: y(i), code: "return x(i) + 20;"}]}
 variants: {mine: {torch: "for (int i = 0; i < 20; ++i) x = x + 1; return x;"}}
 )");
   CHECK(outcome.verdict() == "ok");
-  CHECK(outcome.number("peak_memory_bytes") == 4 * 4096);
+  CHECK(outcome.number("peak_memory_bytes") <= 4 * 4096);
 }
 
 TEST_CASE("errors in torch code have the spec's line") {

@@ -140,6 +140,10 @@ Datum make_literal(const TensorCall& call) {
   return result;
 }
 
+Datum refuse_random(const TensorCall&) {
+  fail(Status::unsupported, {}, "random numbers could not be checked; make them an input of the problem");
+}
+
 }  // namespace
 
 TensorOperations factory_operations() {
@@ -170,6 +174,7 @@ TensorOperations factory_operations() {
       {"arange", 3, make_range},
       {"linspace", 3, make_spaced},
       {"eye", 2, make_identity},
+      {"rand randn randint randperm rand_like randn_like bernoulli multinomial", 4, refuse_random},
       {"tensor", 1, make_literal},
       {"clone", 1, [](Call call) { return made_like(call, call[0]); }},
       {"contiguous", 1, make_contiguous},

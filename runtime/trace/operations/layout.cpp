@@ -98,6 +98,85 @@ View narrowed(View view, size_t axis, int64_t start, int64_t length) {
   return view;
 }
 
+size_t axis_of(const View& view, const Datum& given, int64_t absent) {
+  require(!view.shape.empty(), "the tensor has no axes");
+  return wrap_axis(given.integer_or(absent), view.shape.size());
+}
+
+View sliced(const View& view, size_t axis, const Datum& start, const Datum& stop, const Datum& step) {
+  const int64_t extent = view.shape.at(axis);
+  const auto place = [&](int64_t given) { return std::clamp<int64_t>(given < 0 ? given + extent : given, 0, extent); };
+  const int64_t first = place(start.integer_or(0));
+  View result = narrowed(view, axis, first, std::max<int64_t>(place(stop.integer_or(extent)) - first, 0));
+  require(step.integer_or(1) > 0, "a slice's step must be positive");
+  const int64_t every = std::min(step.integer_or(1), extent + 1);
+  result.shape[axis] = (result.shape[axis] + every - 1) / every;
+  result.strides[axis] *= every;
+  return result;
+}
+
+View selected(const View& view, size_t axis, int64_t index) {
+  return without_axis(narrowed(view, axis, index < 0 ? index + view.shape.at(axis) : index, 1), axis);
+}
+
+Shape spliced(Shape shape, size_t first, size_t last, const Shape& extents) {
+  require(first <= last, "axis {} comes after axis {}", first, last);
+  const auto start = shape.begin() + static_cast<ptrdiff_t>(first);
+  shape.insert(shape.erase(start, shape.begin() + static_cast<ptrdiff_t>(last + 1)), extents.begin(), extents.end());
+  return shape;
+}
+
+View reversed(View view, size_t axis) {
+  view.offset += std::max<int64_t>(view.shape.at(axis) - 1, 0) * view.strides[axis];
+  view.strides[axis] *= -1;
+  return view;
+}
+
+bool is_same_view(const View& a, const View& b) {
+  return a.tensor == b.tensor && a.dtype == b.dtype && a.offset == b.offset && a.shape == b.shape &&
+         a.strides == b.strides;
+}
+
+bool may_overlap(const View& a, const View& b) {
+  if (a.tensor != b.tensor || a.dtype != b.dtype) return a.tensor == b.tensor;
+  // Two slices are apart if their offsets are, once the multiples of some period are taken out.
+  const auto are_apart = [&](int64_t period) {
+    if (period <= 0) return false;
+    const auto stretch_of = [&](const View& view) {
+      std::pair<int64_t, int64_t> stretch{view.offset, 0};
+      for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+        const int64_t reach = view.strides[axis] % period == 0 ? 0 : (view.shape[axis] - 1) * view.strides[axis];
+        stretch = {stretch.first + std::min<int64_t>(reach, 0), stretch.second + std::abs(reach)};
+      }
+      return stretch;
+    };
+    const auto [a_start, a_length] = stretch_of(a);
+    const auto [b_start, b_length] = stretch_of(b);
+    const int64_t gap = ((b_start - a_start) % period + period) % period;
+    return gap > a_length && gap + b_length < period;
+  };
+  return !are_apart(int64_t{1} << 60) && std::ranges::none_of(a.strides, are_apart);
+}
+
+std::vector<View> with_axes_merged(const std::vector<View>& views, const std::vector<size_t>& axes) {
+  std::vector<View> merged;
+  merged.reserve(views.size());
+  for (const View& view : views) merged.push_back({view.tensor, view.dtype, view.offset});
+  for (const size_t axis : axes) {
+    const int64_t extent = views[0].shape[axis];
+    if (extent == 1) continue;
+    bool continues = !merged[0].shape.empty();
+    for (size_t i = 0; i < views.size() && continues; ++i)
+      continues = merged[i].strides.back() == views[i].strides[axis] * extent;
+    for (size_t i = 0; i < views.size(); ++i) {
+      if (!continues) merged[i].shape.push_back(1), merged[i].strides.push_back(0);
+      merged[i].shape.back() *= extent;
+      merged[i].strides.back() = views[i].strides[axis];
+    }
+  }
+  return merged;
+}
+
 std::optional<View> view_with_shape(const View& view, Shape shape) {
   const int64_t count = element_count(view.shape);
   View result{view.tensor, view.dtype, view.offset, with_extent_inferred(std::move(shape), count)};

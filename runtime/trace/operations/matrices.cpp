@@ -1,8 +1,9 @@
-// Products, factorisations and solves, which become library steps; and convolutions.
+// Products, factorisations and solves, which become library steps.
 #include "trace/operations/matrices.hpp"
 
+#include <numeric>
+
 #include "base/text.hpp"
-#include "os/embedded.hpp"
 #include "trace/operations/kernels.hpp"
 #include "trace/operations/layout.hpp"
 #include "trace/operations/table.hpp"
@@ -65,6 +66,19 @@ std::pair<View, bool> for_library(Recorder& recorder, const View& view) {
   return {dense_as(recorder, view, view.dtype), false};
 }
 
+/// The operand, or a copy if its matrices are not evenly spaced over the result's batch, which would take a call for
+/// each run of them. Large products are worth their own calls.
+View evenly_spaced(Recorder& recorder, const View& operand, const View& result, int64_t depth) {
+  constexpr int64_t large_product = int64_t{1} << 26;
+  const View spread = broadcast_to(operand, with_matrix(batch_of(result), rows_of(operand), operand.shape.back()));
+  std::vector<size_t> batch_axes(result.shape.size() - 2);
+  std::iota(batch_axes.begin(), batch_axes.end(), 0);
+  const bool is_even = with_axes_merged({spread}, batch_axes)[0].shape.size() <= 1;
+  if (is_even || rows_of(result) * result.shape.back() >= large_product / std::max<int64_t>(depth, 1)) return operand;
+  return is_row_major(spread) ? dense_as(recorder, spread, spread.dtype)
+                              : transposed(dense_as(recorder, transposed(spread), spread.dtype));
+}
+
 View product_of_tensors(const TensorCall& call, const View& first, const View& second) {
   require(!first.shape.empty() && !second.shape.empty(), "both tensors need an axis");
   View a = first.shape.size() == 1 ? with_axis_inserted(first, 0) : first;
@@ -106,8 +120,7 @@ Datum add_product(const TensorCall& call) {
 
 Datum apply_linear(const TensorCall& call) {
   const View result = product_of_tensors({call.recorder}, call.self(), with_axes_swapped(call[1].tensor(), 0, -1));
-  if (call[2]) map_into(call.recorder, result, "a + b", {result, call[2]}, result.dtype);
-  return result;
+  return call[2] ? mapped(call.recorder, result.dtype, result.shape, "a + b", {result, call[2]}) : result;
 }
 
 /// A copy whose matrices are column-major, as PyTorch's factors and solutions are.
@@ -171,66 +184,6 @@ Datum invert_factor(const TensorCall& call) {
   return solve_with_factor(call.recorder, factor, identity, call[1].flag());
 }
 
-struct ConvolutionArguments {
-  Datum stride, padding, dilation, output_padding, groups;
-  bool is_transposed;
-};
-
-/// A value for each of three spatial axes, of which the tensors have the last `rank`.
-Shape for_three_axes(const Datum& given, size_t rank, int64_t least) {
-  Shape values = given.integers();
-  if (values.size() <= 1) values.resize(rank, values.empty() ? least : values[0]);
-  require(values.size() == rank && std::ranges::min(values) >= least && std::ranges::max(values) <= INT32_MAX,
-          "{} does not suit {} spatial axes", to_string(values), rank);
-  values.insert(values.begin(), 3 - rank, least);
-  return values;
-}
-
-Datum convolve(const TensorCall& call, const ConvolutionArguments& given) {
-  Recorder& recorder = call.recorder;
-  const DType dtype = call.self().dtype;
-  const View weight = dense_as(recorder, call[1].tensor(), dtype);
-  View x = dense_as(recorder, call.self(), dtype);
-  const bool has_batch = x.shape.size() == weight.shape.size();
-  if (!has_batch) x = with_axis_inserted(x, 0);
-  const int64_t groups = given.groups.integer_or(1);
-  require(x.shape.size() == weight.shape.size() && x.shape.size() >= 3 && x.shape.size() <= 5 && groups > 0 &&
-              weight.shape[0] % groups == 0 && x.shape[1] % groups == 0 &&
-              (given.is_transposed ? x.shape[1] == weight.shape[0] : x.shape[1] / groups == weight.shape[1]),
-          "a weight of shape {} in {} does not suit the input {}", to_string(weight.shape), count_of(groups, "group"),
-          to_string(call.self().shape));
-  const size_t rank = x.shape.size() - 2;
-  const auto spatial = [&](const View& view) {
-    return for_three_axes(Datum::list({view.shape.begin() + 2, view.shape.end()}), rank, 1);
-  };
-  const Shape in = spatial(x);
-  const Shape window = spatial(weight);
-  const Shape stride = for_three_axes(given.stride, rank, 1);
-  const Shape padding = for_three_axes(given.padding, rank, 0);
-  const Shape dilation = for_three_axes(given.dilation, rank, 1);
-  Shape out = for_three_axes(given.output_padding, rank, 0);
-  Shape shape{x.shape[0], given.is_transposed ? element_count({weight.shape[1], groups}) : weight.shape[0]};
-  for (size_t axis = 0; axis < 3; ++axis) {
-    const int64_t reach = dilation[axis] * (window[axis] - 1) + 1 - 2 * padding[axis];
-    out[axis] = given.is_transposed ? (in[axis] - 1) * stride[axis] + reach + out[axis]
-                                    : (in[axis] - reach + stride[axis]) / stride[axis];
-    require(out[axis] > 0, "the window does not fit the input {}", to_string(x.shape));
-    if (axis + rank >= 3) shape.push_back(out[axis]);
-  }
-  Argument bias{"bias"};
-  if (call[2]) bias.value = dense_as(recorder, broadcast_to(call[2].tensor(), {shape[1]}), dtype);
-  const View y = recorder.allocate(dtype, shape);
-  recorder.will_write(y);
-  Shape words{element_count(shape), given.is_transposed, groups, x.shape[1], shape[1]};
-  for (const Shape& part : {in, out, window, stride, padding, dilation})
-    words.insert(words.end(), part.begin(), part.end());
-  const std::string name = kiln::format("convolution<{}>", cuda_name(dtype));
-  const Location where{embedded_path("kernel_sources/tensor_operations/convolution.cu")};
-  launch_over(recorder, {name, name, where, {{Fragment::Kind::file, "convolution.cu", where}}}, words[0],
-              {argument_of_words(words), {"x", x}, {"weight", weight}, bias, {"y", y}});
-  return has_batch ? y : without_axis(y, 0);
-}
-
 }  // namespace
 
 void multiply_into(Recorder& recorder, const View& c, const View& a, const View& b, double alpha, double beta) {
@@ -239,8 +192,12 @@ void multiply_into(Recorder& recorder, const View& c, const View& a, const View&
   }
   require(is_row_major(c), "the rows of the result overlap");
   require(a.dtype == b.dtype, "it cannot multiply {} by {}", name_of(a.dtype), name_of(b.dtype));
-  const auto [left, transpose_a] = for_library(recorder, a.dtype == c.dtype ? a : dense_as(recorder, a, c.dtype));
-  const auto [right, transpose_b] = for_library(recorder, b.dtype == c.dtype ? b : dense_as(recorder, b, c.dtype));
+  const auto prepared = [&](const View& operand) {
+    const View typed = operand.dtype == c.dtype ? operand : dense_as(recorder, operand, c.dtype);
+    return for_library(recorder, evenly_spaced(recorder, typed, c, a.shape.back()));
+  };
+  const auto [left, transpose_a] = prepared(a);
+  const auto [right, transpose_b] = prepared(b);
   recorder.will_write(c);
   RecordedStep(recorder, "gemm",
                {{"a", left},
@@ -288,12 +245,6 @@ TensorOperations matrix_operations() {
          return solve_with_factor(call.recorder, as_matrices(call[1]), as_matrices(call[0]), call[2].flag());
        }},
       {"cholesky_inverse", 2, invert_factor},
-      {"conv1d conv2d conv3d", 7,
-       [](Call call) { return convolve(call, {call[3], call[4], call[5], {}, call[6], false}); }},
-      {"conv_transpose1d conv_transpose2d conv_transpose3d", 8,
-       [](Call call) { return convolve(call, {call[3], call[4], call[7], call[5], call[6], true}); }},
-      {"convolution", 9,
-       [](Call call) { return convolve(call, {call[3], call[4], call[5], call[7], call[8], call[6].flag()}); }},
   };
 }
 

@@ -1,4 +1,5 @@
 // Operations that compute each element from the same elements of their operands.
+#include "tensor/element.hpp"
 #include "trace/operations/kernels.hpp"
 #include "trace/operations/layout.hpp"
 #include "trace/operations/table.hpp"
@@ -48,12 +49,19 @@ std::vector<Pointwise> pointwise_rows() {
       {"true_divide", 2, floating, "a / b"},
       {"floor_divide", 2, same, "kiln::floor_divide(a, b)"},
       {"remainder", 2, same, "kiln::floor_remainder(a, b)"},
+      {"fmod", 2, same, "kiln::truncated_remainder(a, b)"},
       {"pow", 2, same, "kiln::power(a, b)"},
       {"addcmul", 3, same, "a + d * b * c", {1}},
       {"addcdiv", 3, floating, "a + d * b / c", {1}},
       {"lerp", 3, floating, "a + c * (b - a)"},
       {"maximum clamp_min", 2, same, at_least},
       {"minimum clamp_max", 2, same, at_most},
+      {"fmax", 2, same, "b != b || a > b ? a : b"},
+      {"fmin", 2, same, "b != b || a < b ? a : b"},
+      {"logaddexp", 2, floating, "kiln::log_add_exp(a, b)"},
+      {"hypot", 2, floating, "hypot(a, b)"},
+      {"copysign", 2, floating, "copysign(a, b)"},
+      {"xlogy", 2, floating, "a == 0 && b == b ? C(0) : a * log(b)"},
       {"neg negative", 1, same, "-a"},
       {"abs absolute", 1, same, "a < 0 ? C(-a) : C(a + 0)"},
       {"sign sgn", 1, same, "(a > 0) - (a < 0)"},
@@ -62,9 +70,10 @@ std::vector<Pointwise> pointwise_rows() {
       {"ceil", 1, same, "C(0.5) == 0 ? a : C(ceil(a + 0.f))"},
       {"round", 1, same, "C(0.5) == 0 ? a : C(rint(a + 0.f))"},
       {"trunc", 1, same, "C(0.5) == 0 ? a : C(trunc(a + 0.f))"},
+      {"frac", 1, floating, "a - trunc(a)"},
       {"reciprocal", 1, floating, "1 / a"},
       {"sqrt", 1, floating, "sqrt(a)"},
-      {"rsqrt", 1, floating, "1 / sqrt(a)"},
+      {"rsqrt", 1, floating, "rsqrt(a)"},
       {"exp", 1, floating, "exp(a)"},
       {"exp2", 1, floating, "exp2(a)"},
       {"expm1", 1, floating, "expm1(a)"},
@@ -82,11 +91,24 @@ std::vector<Pointwise> pointwise_rows() {
       {"sinh", 1, floating, "sinh(a)"},
       {"cosh", 1, floating, "cosh(a)"},
       {"tanh", 1, floating, "tanh(a)"},
+      {"asinh", 1, floating, "asinh(a)"},
+      {"acosh", 1, floating, "acosh(a)"},
+      {"atanh", 1, floating, "atanh(a)"},
+      {"sinc", 1, floating, "a == 0 ? C(1) : sinpi(a) / (C(3.141592653589793) * a)"},
+      {"erfinv", 1, floating, "erfinv(a)"},
       {"erf", 1, floating, "erf(a)"},
       {"erfc", 1, floating, "erfc(a)"},
       {"lgamma", 1, floating, "lgamma(a)"},
       {"sigmoid", 1, floating, "1 / (1 + exp(-a))"},
       {"relu", 1, same, "a < 0 ? C(0) : a"},
+      {"relu6", 1, same, "a < 0 ? C(0) : a > 6 ? C(6) : a"},
+      {"logit", 1, floating, "log(a / (1 - a))"},
+      {"log_sigmoid", 1, floating, "-kiln::log_add_exp(C(0), -a)"},
+      {"threshold", 3, same, "a <= b ? c : a"},
+      {"hardshrink", 1, floating, "fabs(a) <= b ? C(0) : a", {0.5}},
+      {"softshrink", 1, floating, "fabs(a) <= b ? C(0) : a - copysign(b, a)", {0.5}},
+      {"selu", 1, floating, "C(1.0507009873554805) * (a < 0 ? C(1.6732632423543772) * expm1(a) : a)"},
+      {"celu", 1, floating, "a < 0 ? b * expm1(a / b) : a", {1}},
       {"leaky_relu", 1, floating, "a < 0 ? a * b : a", {0.01}},
       {"elu", 1, floating, "a < 0 ? b * expm1(a) : a", {1}},
       {"silu", 1, floating, "a / (1 + exp(-a))"},
@@ -112,7 +134,8 @@ std::vector<Pointwise> pointwise_rows() {
       {"bitwise_and", 2, same, "a & b"},
       {"bitwise_or", 2, same, "a | b"},
       {"bitwise_xor", 2, same, "a ^ b"},
-      {"where", 3, same, "a != 0 ? b : c"},
+      {"bitwise_left_shift", 2, same, "b < 0 || b >= 8 * sizeof(C) ? C(0) : C((unsigned long long)a << b)"},
+      {"bitwise_right_shift", 2, same, "b < 0 || b >= 8 * sizeof(C) ? C(-(a < 0)) : C(a >> b)"},
   };
   // clang-format on
 }
@@ -153,6 +176,34 @@ Datum fill_where(const TensorCall& call) {
   return out;
 }
 
+/// As a method, it has the condition second.
+Datum choose_where(const TensorCall& call) {
+  const size_t condition = call.self().dtype == DType::boolean ? 0 : 1;
+  require(call[condition].tensor().dtype == DType::boolean, "the condition must be truth values");
+  return record_pointwise(with_arguments(call, {call[condition], call[1 - condition], call[2]}),
+                          {"", 3, Yields::same, "a != 0 ? b : c"});
+}
+
+Datum replace_non_finite(const TensorCall& call) {
+  const double largest = largest_value(floating_dtype(call.self().dtype));
+  return record_pointwise(call,
+                          {"", 1, Yields::same, "a != a ? b : a - a == 0 ? a : a > 0 ? c : d", {0, largest, -largest}});
+}
+
+Datum rectify_by_channel(const TensorCall& call) {
+  Shape channels(std::max<size_t>(call.self().shape.size(), 1) - 1, 1);
+  if (!channels.empty()) channels[0] = -1;
+  return mapped(call.recorder, "a > 0 ? a : a * b", {call[0], reshaped(call.recorder, call[1].tensor(), channels)});
+}
+
+Datum gate_halves(const TensorCall& call) {
+  const size_t axis = axis_of(call.self(), call[1], -1);
+  const int64_t half = call.self().shape[axis] / 2;
+  require(call.self().shape[axis] % 2 == 0, "axis {} has an odd extent", axis);
+  return mapped(call.recorder, "a / (1 + exp(-b))",
+                {narrowed(call.self(), axis, 0, half), narrowed(call.self(), axis, half, half)});
+}
+
 Datum drop_out(const TensorCall& call) {
   if (call[1].number() > 0 && call[2].flag()) fail(Status::unsupported, {}, "a launcher cannot draw random numbers");
   return call.self();
@@ -163,9 +214,15 @@ Datum drop_out(const TensorCall& call) {
 TensorOperations pointwise_operations() {
   constexpr auto in_place = TensorOperation::Form::in_place;
   TensorOperations operations{
-      {"clamp clip", 3, clamp_between, in_place}, {"div divide", 3, divide, in_place},
-      {"gelu", 2, gaussian_unit, in_place},       {"masked_fill", 3, fill_where, in_place},
+      {"clamp clip", 3, clamp_between, in_place},
+      {"div divide", 3, divide, in_place},
+      {"gelu", 2, gaussian_unit, in_place},
+      {"masked_fill", 3, fill_where, in_place},
       {"dropout", 3, drop_out, in_place},
+      {"where", 3, choose_where},
+      {"nan_to_num", 4, replace_non_finite, in_place},
+      {"prelu", 2, rectify_by_channel},
+      {"glu", 2, gate_halves},
   };
   for (const Pointwise& row : pointwise_rows()) {
     operations.push_back({row.names, row.operands + row.defaults.size(),

@@ -10,18 +10,34 @@ namespace {
 using Form = TensorOperation::Form;
 using OperationsByName = std::map<std::string, TensorOperation, std::less<>>;
 
-const OperationsByName& operations_by_name() {
-  static const OperationsByName all = [] {
-    OperationsByName by_name;
-    for (const TensorOperations& table : {view_operations(), factory_operations(), pointwise_operations(),
-                                          reduction_operations(), matrix_operations()}) {
-      for (const TensorOperation& operation : table) {
-        for (const std::string_view name : split(operation.names, ' ')) by_name.emplace(name, operation);
-      }
+OperationsByName index_by_name(const std::vector<TensorOperations>& tables) {
+  OperationsByName by_name;
+  for (const TensorOperations& table : tables) {
+    for (const TensorOperation& operation : table) {
+      for (const std::string_view name : split(operation.names, ' ')) by_name.emplace(name, operation);
     }
-    return by_name;
-  }();
+  }
+  return by_name;
+}
+
+const OperationsByName& operations_by_name() {
+  static const OperationsByName all =
+      index_by_name({view_operations(), factory_operations(), pointwise_operations(), reduction_operations(),
+                     matrix_operations(), copy_operations(), indexing_operations(), sorting_operations(),
+                     window_operations(), contraction_operations(), fourier_operations()});
   return all;
+}
+
+bool has_complex(const Datum& datum) { return datum.is_complex || std::ranges::any_of(datum.items, has_complex); }
+
+const TensorOperation& find_operation(std::string_view name, bool is_complex) {
+  static const OperationsByName for_complex = index_by_name({complex_operations()});
+  const OperationsByName& table = is_complex ? for_complex : operations_by_name();
+  const auto found = table.find(name);
+  if (found == table.end())
+    fail(Status::unsupported, {}, "Kiln has no such operation{}",
+         is_complex ? " for complex values; use view_as_real" : "");
+  return found->second;
 }
 
 bool has_tensor_on_gpu(const Recorder& recorder, const Datum& datum) {
@@ -72,15 +88,16 @@ std::string dispatch_macros(std::string_view family, std::string_view types) {
 
 Datum record_operation(Recorder& recorder, std::string_view name, std::vector<Datum> arguments) {
   const bool is_in_place = name.ends_with('_');
+  const bool is_complex = std::ranges::any_of(arguments, has_complex);
+  Datum complex_out;
   std::optional<View> out;
   if (!arguments.empty() && (is_in_place || name.ends_with("_out"))) {
-    out = arguments[0].tensor();
+    if (arguments[0].is_complex) complex_out = arguments[0];
+    if (!complex_out) out = arguments[0].tensor();
     if (!is_in_place) arguments.erase(arguments.begin());
     name.remove_suffix(is_in_place ? 1 : 4);
   }
-  const auto found = operations_by_name().find(name);
-  if (found == operations_by_name().end()) fail(Status::unsupported, {}, "Kiln has no such operation");
-  const TensorOperation& operation = found->second;
+  const TensorOperation& operation = find_operation(name, is_complex);
   TensorCall call = read_tensor_call(recorder, std::move(arguments));
   if (call.arguments.items.size() > operation.most_arguments) {
     fail(Status::unsupported, {}, "Kiln takes it with up to {}, counting the tensor",
@@ -88,6 +105,7 @@ Datum record_operation(Recorder& recorder, std::string_view name, std::vector<Da
   }
   call.out = out;
   Datum result = operation.record(call);
+  if (complex_out) return assign_complex(recorder, complex_out, result), complex_out;
   if (!out || operation.form == Form::view || operation.form == Form::method) return result;
 
   const View& made = result.tensor();
@@ -104,17 +122,21 @@ Datum record_operation(Recorder& recorder, std::string_view name, std::vector<Da
   return *out;
 }
 
+Datum TensorCall::run(std::string_view name, std::vector<Datum> operands) const {
+  return record_operation(recorder, name, std::move(operands));
+}
+
 std::string operations_header() {
   std::string plain = "#define KILN_OPERATIONS(X)";
   std::string in_place = "\n#define KILN_IN_PLACE_OPERATIONS(X)";
   for (const auto& [name, operation] : operations_by_name()) {
     const Form form = operation.form;
     const char* result = form == Form::pair ? "Pair" : form == Form::list ? "List" : "Tensor";
-    if (form != Form::method) plain += kiln::format(" X({}, {})", name, result);
+    if (form != Form::method && form != Form::declared) plain += kiln::format(" X({}, {})", name, result);
     if (form == Form::in_place || form == Form::view || form == Form::method) in_place += kiln::format(" X({}_)", name);
   }
   std::string text = plain + in_place + "\n";
-  // No tensor is complex.
+  // No kernel takes complex values.
   for (const char* family : {"FLOATING_TYPES", "FLOATING_AND_COMPLEX_TYPES"})
     text += dispatch_macros(family, "Float Double");
   for (const char* family : {"ALL_TYPES", "ALL_TYPES_AND_COMPLEX"}) {

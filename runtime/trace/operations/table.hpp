@@ -18,6 +18,9 @@ struct TensorCall {
 
   const Datum& operator[](size_t i) const { return arguments[i]; }
   [[nodiscard]] const View& self() const { return arguments[0].tensor(); }
+  /// Records another operation, as a part of this one.
+  Datum run(std::string_view name,
+            std::vector<Datum> operands) const;  // NOLINT(modernize-use-nodiscard): some work in place
 };
 
 struct TensorOperation {
@@ -28,6 +31,7 @@ struct TensorOperation {
     method,    // exists only as `name_`
     pair,
     list,
+    declared,  // by hand in kiln_tensor.h, since the type of its result depends on its arguments
   };
 
   std::string_view names;  ///< separated by spaces
@@ -43,6 +47,15 @@ TensorOperations factory_operations();
 TensorOperations pointwise_operations();
 TensorOperations reduction_operations();
 TensorOperations matrix_operations();
+TensorOperations copy_operations();
+TensorOperations indexing_operations();
+TensorOperations sorting_operations();
+TensorOperations window_operations();
+TensorOperations contraction_operations();
+TensorOperations fourier_operations();
+/// What takes the place of all those when an argument is complex.
+TensorOperations complex_operations();
+void assign_complex(Recorder& recorder, const Datum& to, const Datum& from);
 
 /// Records an operation by its name, which may end in `_` or `_out`.
 Datum record_operation(Recorder& recorder, std::string_view name, std::vector<Datum> arguments);

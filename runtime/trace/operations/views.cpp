@@ -1,4 +1,4 @@
-// Operations that give another view of a tensor, or else a copy.
+// Operations that give another view of a tensor.
 #include "base/text.hpp"
 #include "trace/operations/kernels.hpp"
 #include "trace/operations/layout.hpp"
@@ -7,20 +7,11 @@
 namespace kiln {
 namespace {
 
-size_t axis_of(const View& view, const Datum& given, int64_t absent = 0) {
-  require(!view.shape.empty(), "the tensor has no axes");
-  return wrap_axis(given.integer_or(absent), view.shape.size());
-}
-
 View viewed(const View& view, const Shape& shape) {
   const std::optional<View> result = view_with_shape(view, shape);
   require(result.has_value(), "the shape {} with strides {} cannot be seen as {}; use reshape", to_string(view.shape),
           to_string(view.strides), to_string(shape));
   return *result;
-}
-
-View reshaped(Recorder& recorder, const View& view, const Shape& shape) {
-  return viewed(view_with_shape(view, shape) ? view : dense_as(recorder, view, view.dtype), shape);
 }
 
 View reinterpreted(View view, DType dtype) {
@@ -37,14 +28,6 @@ View reinterpreted(View view, DType dtype) {
   convert(view.shape.back());
   std::for_each(view.strides.begin(), view.strides.end() - 1, convert);
   return view;
-}
-
-/// `shape` with the axes from `first` through `last` replaced by `extents`.
-Shape spliced(Shape shape, size_t first, size_t last, const Shape& extents) {
-  require(first <= last, "axis {} comes after axis {}", first, last);
-  const auto start = shape.begin() + static_cast<ptrdiff_t>(first);
-  shape.insert(shape.erase(start, shape.begin() + static_cast<ptrdiff_t>(last + 1)), extents.begin(), extents.end());
-  return shape;
 }
 
 Datum flatten_axes(const TensorCall& call) {
@@ -96,43 +79,6 @@ View expanded(const View& view, Shape shape) {
   }
   require(std::ranges::all_of(shape, [](int64_t extent) { return extent >= 0; }), "{} is no shape", to_string(shape));
   return broadcast_to(view, shape);
-}
-
-View sliced(const View& view, size_t axis, const Datum& start, const Datum& stop, const Datum& step) {
-  const int64_t extent = view.shape.at(axis);
-  const auto place = [&](int64_t given) { return std::clamp<int64_t>(given < 0 ? given + extent : given, 0, extent); };
-  const int64_t first = place(start.integer_or(0));
-  View result = narrowed(view, axis, first, std::max<int64_t>(place(stop.integer_or(extent)) - first, 0));
-  require(step.integer_or(1) > 0, "a slice's step must be positive");
-  const int64_t every = std::min(step.integer_or(1), extent + 1);
-  result.shape[axis] = (result.shape[axis] + every - 1) / every;
-  result.strides[axis] *= every;
-  return result;
-}
-
-View selected(const View& view, size_t axis, int64_t index) {
-  return without_axis(narrowed(view, axis, index < 0 ? index + view.shape.at(axis) : index, 1), axis);
-}
-
-View indexed(View view, const Datum& indices) {
-  const auto takes_axis = [](const Datum& index) { return index && index.kind != Datum::Kind::text; };
-  const size_t taken = std::ranges::count_if(indices.items, takes_axis);
-  require(taken <= view.shape.size(), "there are too many indices for the shape {}", to_string(view.shape));
-  size_t skipped = view.shape.size() - taken;
-  size_t axis = 0;
-  for (const Datum& index : indices.items) {
-    if (index.is_tensor()) fail(Status::unsupported, {}, "Kiln cannot index with a tensor");
-    if (!index) {
-      view = with_axis_inserted(view, axis++);
-    } else if (index.kind == Datum::Kind::text) {
-      axis += std::exchange(skipped, 0);
-    } else if (index.kind == Datum::Kind::slice) {
-      view = sliced(view, axis++, index[0], index[1], index[2]);
-    } else {
-      view = selected(view, axis, index.integer());
-    }
-  }
-  return view;
 }
 
 Datum diagonal_of(const TensorCall& call) {
@@ -198,82 +144,6 @@ Datum unbind_axis(const TensorCall& call) {
   return parts;
 }
 
-Datum concatenate(const TensorCall& call, bool adds_axis) {
-  std::vector<View> parts;
-  for (const Datum& item : call[0].items) {
-    const View& part = item.tensor();
-    if (adds_axis) parts.push_back(with_axis_inserted(part, wrap_axis(call[1].integer_or(0), part.shape.size() + 1)));
-    // PyTorch passes over these, whatever the shape of the rest.
-    if (!adds_axis && (part.shape != Shape{0} || call[0].items.size() == 1)) parts.push_back(part);
-  }
-  require(!parts.empty(), "it needs a list of tensors");
-  const size_t axis = axis_of(parts[0], call[1]);
-  Shape shape = parts[0].shape;
-  shape[axis] = 0;
-  for (const View& part : parts) {
-    require(part.shape.size() == shape.size() && spliced(part.shape, axis, axis, {shape[axis]}) == shape,
-            "the shapes {} and {} do not match", to_string(parts[0].shape), to_string(part.shape));
-    shape[axis] += part.shape[axis];
-  }
-  const View result = call.recorder.allocate(promoted_dtype(call[0].items), shape);
-  int64_t start = 0;
-  for (const View& part : parts) {
-    assign(call.recorder, narrowed(result, axis, start, part.shape[axis]), part);
-    start += part.shape[axis];
-  }
-  return result;
-}
-
-Datum repeat_tensor(const TensorCall& call) {
-  const Shape counts = call[1].integers();
-  View view = call.self();
-  require(counts.size() >= view.shape.size(), "it needs a count for each of {} axes", view.shape.size());
-  while (view.shape.size() < counts.size()) view = with_axis_inserted(view, 0);
-  Shape tiled;
-  Shape shape;
-  for (size_t axis = 0; axis < counts.size(); ++axis) {
-    view = with_axis_inserted(view, 2 * axis);
-    tiled.insert(tiled.end(), {counts[axis], view.shape[2 * axis + 1]});
-    shape.push_back(element_count({counts[axis], tiled.back()}));
-  }
-  const View result = call.recorder.allocate(view.dtype, tiled);
-  assign(call.recorder, result, view);
-  return viewed(result, shape);
-}
-
-Datum flip_axes(const TensorCall& call) {
-  View view = call.self();
-  for (const int64_t given : call[1].integers()) {
-    const size_t axis = axis_of(view, given);
-    view.offset += std::max<int64_t>(view.shape[axis] - 1, 0) * view.strides[axis];
-    view.strides[axis] *= -1;
-  }
-  const View result = allocate_like(call.recorder, view.dtype, view.shape, call.arguments.items);
-  map_into(call.recorder, result, "a", {view}, view.dtype);
-  return result;
-}
-
-Datum pad_with_constant(const TensorCall& call) {
-  const Shape pads = call[1].integers();
-  View view = call.self();
-  require(pads.size() % 2 == 0 && pads.size() / 2 <= view.shape.size(), "{} is no padding of {}", to_string(pads),
-          to_string(view.shape));
-  Shape shape = view.shape;
-  for (size_t i = 0; i < pads.size(); ++i)
-    shape[shape.size() - 1 - i / 2] += std::clamp<int64_t>(pads[i], INT32_MIN, INT32_MAX);
-  const View result = call.recorder.allocate(view.dtype, shape);
-  View inside = result;
-  for (size_t i = 0; i < pads.size(); ++i) {
-    const size_t axis = shape.size() - 1 - i / 2;
-    View& larger = pads[i] > 0 ? inside : view;
-    const int64_t cut = std::abs(std::clamp<int64_t>(pads[i], INT32_MIN, INT32_MAX));
-    larger = narrowed(larger, axis, i % 2 == 0 ? cut : 0, larger.shape[axis] - cut);
-  }
-  assign(call.recorder, result, call[2].value_or(0));
-  assign(call.recorder, inside, view);
-  return result;
-}
-
 }  // namespace
 
 TensorOperations view_operations() {
@@ -291,10 +161,6 @@ TensorOperations view_operations() {
     const size_t axis = axis_of(call.self(), call[1]);
     const int64_t start = call[2].integer();
     return narrowed(call.self(), axis, start < 0 ? start + call.self().shape[axis] : start, call[3].integer());
-  };
-  const auto put = [](Call call) {
-    assign(call.recorder, indexed(call.self(), call[1]), call[2]);
-    return call.self();
   };
   return {
       {"detach alias", 1, [](Call call) { return call.self(); }, view},
@@ -325,8 +191,6 @@ TensorOperations view_operations() {
        [](Call call) { return sliced(call.self(), axis_of(call.self(), call[1]), call[2], call[3], call[4]); }},
       {"narrow", 4, narrow},
       {"select", 3, [](Call call) { return selected(call.self(), axis_of(call.self(), call[1]), call[2].integer()); }},
-      {"index", 2, [](Call call) { return indexed(call.self(), call[1]); }},
-      {"index_put", 3, put, method},
       {"diagonal", 4, diagonal_of},
       {"as_strided", 4, with_strides, view},
       {"resize", 2, resize_tensor, method},
@@ -334,11 +198,6 @@ TensorOperations view_operations() {
        [](Call call) { return split_along(call.self(), axis_of(call.self(), call[2]), call[1]); }, list},
       {"chunk", 3, split_evenly, list},
       {"unbind", 2, unbind_axis, list},
-      {"cat concat", 2, [](Call call) { return concatenate(call, false); }},
-      {"stack", 2, [](Call call) { return concatenate(call, true); }},
-      {"repeat", 2, repeat_tensor},
-      {"flip", 2, flip_axes},
-      {"constant_pad_nd", 3, pad_with_constant},
   };
 }
 

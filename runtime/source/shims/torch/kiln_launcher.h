@@ -59,4 +59,5 @@
 
 #include <kiln_cuda.h>
 #include <kiln_exports.h>
+#include <kiln_functional.h>
 #include <kiln_macros.h>

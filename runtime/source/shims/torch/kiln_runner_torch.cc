@@ -106,7 +106,9 @@ namespace c10 {
   case k##name: return !std::is_integral_v<Type>;
 
 const char* toString(ScalarType type) { KILN_FOR_TYPE(KILN_NAME) return "Undefined"; }
-size_t elementSize(ScalarType type) { KILN_FOR_TYPE(KILN_SIZE) return 0; }
+size_t elementSize(ScalarType type) {
+  KILN_FOR_TYPE(KILN_SIZE) return type == ScalarType::ComplexFloat ? 8 : type == ScalarType::ComplexDouble ? 16 : 0;
+}
 bool isFloatingType(ScalarType type) { KILN_FOR_TYPE(KILN_IS_FLOATING) return false; }
 
 int64_t maybe_wrap_dim(int64_t axis, int64_t rank) {

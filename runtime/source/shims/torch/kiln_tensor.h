@@ -53,7 +53,9 @@ class Tensor {
   bool is_same(const Tensor& other) const { return info_ == other.info_; }
   bool is_cuda() const;
   bool is_cpu() const { return !is_cuda(); }
-  bool is_complex() const { return false; }
+  bool is_complex() const {
+    return scalar_type() == ScalarType::ComplexFloat || scalar_type() == ScalarType::ComplexDouble;
+  }
   bool is_sparse() const { return false; }
   bool requires_grad() const { return false; }
   Device device() const;
@@ -127,6 +129,10 @@ class Tensor {
   }
   KILN_EXTREME_METHODS(max, maximum)
   KILN_EXTREME_METHODS(min, minimum)
+  Tensor median() const { return std::get<0>(flatten().median(0)); }
+  kiln_launcher::Pair median(int64_t axis, bool keep = false) const {
+    return kiln_launcher::to_Pair(kiln_launcher::call("median", {*this, axis, keep}));
+  }
 
   Tensor operator[](const kiln_launcher::Arg& i) const {
     return index(kiln_launcher::Arg(kiln_launcher::Kind::list, 1, &i));
@@ -177,6 +183,14 @@ KILN_IN_PLACE_OPERATIONS(KILN_IN_PLACE_FUNCTION)
   inline kiln_launcher::Pair name(const Tensor& self, int64_t axis, bool keep = false) { return self.name(axis, keep); }
 KILN_EXTREME_FUNCTIONS(max)
 KILN_EXTREME_FUNCTIONS(min)
+inline Tensor median(const Tensor& self) { return self.median(); }
+inline kiln_launcher::Pair median(const Tensor& self, int64_t axis, bool keep = false) {
+  return self.median(axis, keep);
+}
+
+namespace Reduction {
+enum Reduction { None, Mean, Sum };
+}
 
 #define KILN_OPERATOR(op, name)                                                      \
   inline Tensor operator op(const Tensor& a, const Tensor& b) { return name(a, b); } \
@@ -234,10 +248,3 @@ using InferenceMode = NoGradGuard;
 namespace c10 {
 using at::DeviceGuard, at::InferenceMode, at::OptionalDeviceGuard;
 }  // namespace c10
-
-namespace torch::linalg {
-
-inline Tensor cholesky(const Tensor& a) { return linalg_cholesky(a); }
-inline Tensor solve_triangular(KILN_PARAMETERS) { return linalg_solve_triangular(KILN_ARGUMENTS); }
-
-}  // namespace torch::linalg

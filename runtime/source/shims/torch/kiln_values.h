@@ -32,7 +32,11 @@ struct Error : std::runtime_error {
 };
 
 #define KILN_ENUMERATOR(Type, name, number) name = number,
-enum class ScalarType : int8_t { KILN_SCALAR_TYPES(KILN_ENUMERATOR) Undefined = -1 };
+enum class ScalarType : int8_t {
+  KILN_SCALAR_TYPES(KILN_ENUMERATOR) ComplexFloat = 9,
+  ComplexDouble = 10,
+  Undefined = -1
+};
 
 template <class T>
 struct CppTypeToScalarType : std::integral_constant<ScalarType, ScalarType::Undefined> {};
