@@ -105,9 +105,15 @@ NewResult make_draft(NewRequest request, Builder& builder, const Limits& limits)
   }
   const Spec problem = load_spec(request.problem, limits);
   const std::string name = request.name.empty() ? "my_" + base_name(stem(request.problem)) : request.name;
-  return draft_candidate(
-      name, problem,
-      problem.path.starts_with(embedded_path("")) ? request.problem : as_seen_from(name, request.problem));
+  const bool is_bundled = problem.path.starts_with(embedded_path(""));
+  NewResult draft = draft_candidate(name, problem, is_bundled ? request.problem : as_seen_from(name, request.problem));
+  auto& [file, code] = draft.files[1];
+  code = "#include <torch/extension.h>\n\n" + code +
+         draft_launcher(problem.problem, instantiate(problem, {}, nominal_target(default_arch)).scope.tensors,
+                        kernel_name_for(name));
+  draft.note(kiln::format("`kiln check {} --source {}` calls the launcher; the spec launches the kernel without it",
+                          request.problem, file));
+  return draft;
 }
 
 }  // namespace

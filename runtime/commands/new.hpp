@@ -30,6 +30,9 @@ NewResult draft_example(const std::string& name);
 /// `reference` is how that spec is to name the problem.
 NewResult draft_candidate(const std::string& name, const Spec& problem, const std::string& reference);
 
+/// A function in PyTorch's style that takes the inputs, launches such a kernel, and returns the outputs.
+std::string draft_launcher(const Problem& problem, const std::vector<Tensor>& tensors, const std::string& kernel);
+
 /// A spec, with no reference, from the signature of a kernel in a file.
 NewResult draft_from_source(const NewRequest& request, Builder& builder, const Limits& limits);
 

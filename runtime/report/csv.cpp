@@ -8,13 +8,6 @@ namespace {
 
 using Cells = std::vector<Named<std::string>>;
 
-std::string text_cell(std::string text) {
-  // A spreadsheet would take these for the start of a formula.
-  if (text.find_first_of("=+-@\t") == 0) text.insert(text.begin(), '\'');
-  text = printable(text);
-  return text.find_first_of(",\"\n") == std::string::npos ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
-}
-
 Cells cells_of(const RunResult& run) {
   const bool timed = run.time() != nullptr;
   const Measurement time = timed ? *run.time() : Measurement{};
@@ -44,6 +37,13 @@ Cells cells_of(const RunResult& run) {
 }
 
 }  // namespace
+
+std::string text_cell(std::string text) {
+  // A spreadsheet would take these for the start of a formula.
+  if (text.find_first_of("=+-@\t") == 0) text.insert(text.begin(), '\'');
+  text = printable(text);
+  return text.find_first_of(",\"\n") == std::string::npos ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
+}
 
 std::string to_csv(const SeriesResult& series) {
   std::string text = join(names_of(cells_of({})), ",") + "\n";

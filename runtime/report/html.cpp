@@ -210,6 +210,13 @@ std::string timed_sections(const SeriesResult& result) {
 
 }  // namespace
 
+std::string page_of_bars(const Answer& answer, const std::vector<Named<std::vector<Bar>>>& charts,
+                         const std::string& text) {
+  std::string sections;
+  for (const auto& [title, bars] : charts) sections += titled_bars(title, bars, 1);
+  return page(answer, sections, text);
+}
+
 std::string to_html(const RunResult& result) { return page(result, run_sections(result, {}), to_text(result)); }
 
 std::string to_html(const ProfileResult& result) {

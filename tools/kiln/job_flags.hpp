@@ -28,6 +28,11 @@ struct JobFlags {
   std::string trust_file;   ///< for the process that `check --sanitize` starts
 };
 
+/// So that a slip cannot put the page of --report over a spec or a source.
+void check_page_name(const std::string& page);
+/// A failure goes into the answer, which may have taken minutes and must not be lost.
+void write_page(const std::string& page, const std::string& html, Answer& answer);
+
 /// Has the service at `flags.server` do a job, and gives the exit code.
 int run_remotely(const Job& job, const JobFlags& flags, const Console& console);
 

@@ -52,7 +52,7 @@ class JobSubcommand final : public Subcommand {
     Reply reply = perform();
     clear_progress();
     std::fputs(printable(reply.printed).c_str(), stderr);
-    if (!flags_.page.empty()) write_page(reply);
+    if (!flags_.page.empty()) write_page(flags_.page, render(reply.result, ReportForm::html), reply.answer());
     if (const auto* compile = std::get_if<CompileRequest>(&job_);
         compile != nullptr && !compile->emit.empty() && !reply.answer().error) {
       auto& result = std::get<CompileResult>(reply.result);
@@ -76,10 +76,7 @@ class JobSubcommand final : public Subcommand {
   void complete_request() {
     if (!flags_.trust_file.empty()) request_of(job_).limits.trust = unpack<Trust>(read_file(flags_.trust_file));
     if (flags_.page.empty()) return;
-    // So that a slip cannot put the page over a spec or a source.
-    if (!flags_.page.ends_with(".html") && !flags_.page.ends_with(".htm")) {
-      reject({}, "--report takes a file that ends in .html, not '{}'", flags_.page);
-    }
+    check_page_name(flags_.page);
     part_of<TimedRequest>(job_)->measures_roof = true;
   }
 
@@ -107,15 +104,6 @@ class JobSubcommand final : public Subcommand {
     return perform_with_recovery(job_, supervisor, control);
   }
 
-  /// A page that cannot be written must not cost the answer, which may have taken minutes.
-  void write_page(Reply& reply) const {
-    Answer& answer = reply.answer();
-    const auto failure = attempt([&] { write_file(flags_.page, {render(reply.result, ReportForm::html)}); });
-    if (!failure) answer.note("wrote " + flags_.page);
-    if (failure && answer.error) answer.warn(failure->what());
-    if (!answer.error) answer.error = failure;
-  }
-
   Job job_;
   std::vector<std::string> words_;
   JobFlags flags_;
@@ -125,6 +113,18 @@ class JobSubcommand final : public Subcommand {
 };
 
 }  // namespace
+
+void check_page_name(const std::string& page) {
+  if (page.empty() || page.ends_with(".html") || page.ends_with(".htm")) return;
+  reject({}, "--report takes a file that ends in .html, not '{}'", page);
+}
+
+void write_page(const std::string& page, const std::string& html, Answer& answer) {
+  const auto failure = attempt([&] { write_file(page, {html}); });
+  if (!failure) answer.note("wrote " + page);
+  if (failure && answer.error) answer.warn(failure->what());
+  if (!answer.error) answer.error = failure;
+}
 
 Options QueueFlags::options(std::string_view excludes) {
   return {{"--queue", "", &url, "Hand the work to the workers of a Redis queue", {.form = "URL", .excludes = excludes}},

@@ -32,6 +32,7 @@ Subcommand* parse_command_line(std::vector<std::string> words, const std::vector
 
 /// `words` are the whole command line, which --watch runs again.
 std::shared_ptr<Subcommand> job_subcommand(Job job, const std::vector<std::string>& words);
+std::shared_ptr<Subcommand> grade_subcommand();
 std::shared_ptr<Subcommand> serve_subcommand();
 std::shared_ptr<Subcommand> mcp_subcommand();
 std::shared_ptr<Subcommand> worker_subcommand();

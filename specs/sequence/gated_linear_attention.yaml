@@ -1,0 +1,26 @@
+description: a state that decays by a gate and gains the outer product of key and value, read by the query
+origin: PopcornBench level2/20_GatedDeltaNetLinearAttention
+dims:
+  B: {default: 2, range: [1, 64]}
+  L: {default: 128, range: [1, 1024]}
+  H: {default: 4, range: [1, 64]} # heads
+  D: {default: 24, range: [1, 256]}
+dtypes: [f32, f64]
+inputs:
+  q: [B, L, H, D]
+  k: [B, L, H, D]
+  v: [B, L, H, D]
+  gate: {shape: [B, L, H], init: {uniform: [0, 1]}}
+  beta: {shape: [B, L, H], init: {uniform: [0, 1]}}
+outputs:
+  y: [B, L, H, D]
+work: {flops: 5 * B * L * H * D * D}
+reference:
+  torch: |
+    auto states = beta.view({B, L, H, 1, 1}) * k.unsqueeze(-1) * v.unsqueeze(-2);
+    for (int64_t t = 1; t < L; ++t)
+      states.select(1, t).add_(gate.select(1, t).view({B, H, 1, 1}) * states.select(1, t - 1));
+    return (q.unsqueeze(-1) * states).sum(-2);
+cases:
+  full: {}
+  tiny: {L: 7, H: 2, D: 5}
