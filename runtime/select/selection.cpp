@@ -74,8 +74,9 @@ std::optional<Configuration> first_choice(const Variants& variants, const Instan
   const auto is_set = [&](const VariantSpec* variant) {
     return std::ranges::any_of(settings, [&](auto& set) { return find_named(variant->params, set.name); });
   };
-  Variants ordered = variants;
-  std::ranges::stable_partition(ordered, is_set);
+  Variants ordered;
+  std::ranges::copy_if(variants, std::back_inserter(ordered), is_set);
+  std::ranges::remove_copy_if(variants, std::back_inserter(ordered), is_set);
   for (const VariantSpec* variant : ordered) {
     Configuration found{variant, resolve_params(*variant, instance, settings)};
     if (!applies(*variant, instance, found.params)) {
