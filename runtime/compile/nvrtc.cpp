@@ -84,6 +84,8 @@ std::vector<const char*> c_strings(const Items& items, Member member) {
 std::string up_to_zero(const std::string& text) { return text.substr(0, text.find('\0')); }
 
 constexpr size_t most_precompiled = 3;
+/// CuTe needs more than the default. Only what is used takes memory.
+constexpr size_t precompiled_heap_bytes = size_t{1} << 30;
 
 }  // namespace
 
@@ -123,6 +125,8 @@ std::vector<std::string> Nvrtc::options_for(const TranslationOrder& order, bool 
 
 std::string Nvrtc::precompiled_option(const std::string& key, const std::string& folder) {
   const auto found = std::ranges::find(precompiled_, key, &Precompiled::key);
+  // Older libraries lack this function, so it is no import of the Api.
+  if (precompiled_.empty()) api_->library.function<nvrtcResult(size_t)>("nvrtcSetPCHHeapSize")(precompiled_heap_bytes);
   if (found == precompiled_.end()) return "--create-pch=" + path_in(folder, key);
   std::rotate(found, found + 1, precompiled_.end());
   return kiln::format("--use-pch=/proc/self/fd/{}", precompiled_.back().file.get());

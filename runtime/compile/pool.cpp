@@ -97,7 +97,9 @@ CompileOutcome CompilerPool::compile(const CompileJob& job, const Limits& limits
     if (reply) return unpack<CompileOutcome>(*reply);
   }
   std::optional<ScratchFolder> scratch;
-  if (job.uses_nvcc || (precompiles_ && has_slow_headers)) request.folder = scratch.emplace().path();
+  // The heap for precompiled headers would take too much of a small limit.
+  const bool has_room = limits.compile_bytes >= int64_t{4} << 30;
+  if (job.uses_nvcc || (precompiles_ && has_slow_headers && has_room)) request.folder = scratch.emplace().path();
   std::unique_ptr<Worker> worker = take_worker();
   worker->child.limit_memory(limits.compile_bytes);
 

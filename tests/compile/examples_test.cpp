@@ -1,4 +1,5 @@
 // The kernels of examples/kernels, and launches that only a GPU can make.
+#include "os/toolkit.hpp"
 #include "support/sandbox.hpp"
 
 namespace kiln::test {
@@ -15,9 +16,16 @@ void check_example(const std::string& device, const std::string& name, const std
 
 HOPPER_DEVICE_TEST_CASE("the example with tensor maps and wgmma runs") { check_example(device, "tma_wgmma"); }
 HOPPER_DEVICE_TEST_CASE("the example with a dependent launch runs") { check_example(device, "dependent_launch"); }
-DEVICE_TEST_CASE("the example with CuTe runs") { check_example(device, "cute_transpose"); }
 DEVICE_TEST_CASE("the example with CUB runs") { check_example(device, "cub_scan"); }
 DEVICE_TEST_CASE("the example with a struct runs") { check_example(device, "struct_params"); }
+
+TEST_CASE("the example with CuTe runs (host)") { check_example("host", "cute_transpose"); }
+
+// A machine that only runs the GPU's tests has not been through tools/setup.
+TEST_CASE("the example with CuTe runs (GPU, with CUTLASS)" * doctest::test_suite("gpu") *
+          doctest::skip(!has_gpu() || !find_cutlass())) {
+  check_example("cuda:0", "cute_transpose");
+}
 
 DEVICE_TEST_CASE("the example with two sources runs") {
   check_example(device, "linked");

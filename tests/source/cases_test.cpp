@@ -32,8 +32,8 @@ TEST_CASE("setting host code aside leaves the kernel that nvcc builds") {
   }
 }
 
-DEVICE_TEST_CASE("arguments, headers and nvcc's spellings work with NVRTC") {
-  const Sandbox box(device);
+TEST_CASE("arguments, headers and nvcc's spellings work with NVRTC") {
+  const Sandbox box;
   for (const char* file : {"arg-enum/spec.yaml",
                            "arg-float3/spec.yaml",
                            "arg-pointer-array/spec.yaml",

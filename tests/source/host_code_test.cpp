@@ -133,7 +133,7 @@ constexpr auto declaration_mixes = std::to_array<std::pair<std::string_view, std
      "template <> constexpr int m@::v@<int> = $; using namespace m@;\n__device__ int f@() { return v@<int>; }",
      "auto later@ = [] { return std::string(); };"},
     {"__host__ constexpr int square@(int x) { return x * x; } const int side@($), area@(square@(side@));\n__device__ "
-     "int f@() { int cols@ = area@; return cols@; }",
+     "int f@() { register int cols@ = area@; return cols@; }",
      "const int cols@ = std::atoi(getenv(\"N\"));"},
 });
 

@@ -3,6 +3,7 @@
 #define __asm__ asm
 #define __asm asm
 #define __extension__
+#define register
 #define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
 #define RAND_MAX 2147483647
 #define EXIT_SUCCESS 0
