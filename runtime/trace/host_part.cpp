@@ -340,14 +340,14 @@ std::pair<size_t, bool> find_parameter_name(std::span<const std::string_view> pa
   constexpr std::string_view qualifiers =
       "const volatile struct enum class typename __restrict__ __restrict restrict __grid_constant__";
   constexpr std::string_view types = "bool char short int long float double signed unsigned auto void";
-  std::optional<size_t> name;
+  size_t name = 0;  // a type comes first, so that is no name's place
   bool has_type = false;
   size_t at = 0;
   while (at < parameter.size() && parameter[at] != "=" && !(parameter[at] == "[" && has_type)) {
     const std::string_view word = parameter[at];
     const bool opens_declarator = word == "(" && at + 1 < parameter.size() && contains("*&", parameter[at + 1]);
     if (word == ")") break;
-    if (is_one_of(word, "* & :: <") || is_one_of(word, types)) name.reset();
+    if (is_one_of(word, "* & :: <") || is_one_of(word, types)) name = 0;
     if (is_identifier(word) && !is_one_of(word, qualifiers)) {
       if (has_type && !is_one_of(word, types) && parameter[at - 1] != "::") name = at;
       has_type = true;
@@ -355,7 +355,7 @@ std::pair<size_t, bool> find_parameter_name(std::span<const std::string_view> pa
     at = is_one_of(word, "< ( [") && !opens_declarator ? std::min(skip_brackets(parameter, at), parameter.size())
                                                        : at + 1;
   }
-  return {name.value_or(at), name.has_value()};
+  return {name == 0 ? at : name, name != 0};
 }
 
 std::optional<Location> HostPart::locate(std::string_view file, int64_t line) const {
