@@ -14,8 +14,10 @@
 namespace kiln {
 namespace {
 
+// Without -ftoplevel-reorder, each of the static functions in the toolkit's headers would be compiled, used or not.
 constexpr std::string_view common_flags =
-    "-std=gnu++17 -O0 -w -pipe -fPIC -fpermissive -fmax-errors=5 -fno-diagnostics-show-caret -fno-stack-protector "
+    "-std=gnu++17 -O0 -ftoplevel-reorder -w -pipe -fPIC -fpermissive -fmax-errors=5 -fno-diagnostics-show-caret "
+    "-fno-stack-protector "
     "-fcf-protection=none -fwrapv -gdwarf-4 -g1";
 
 const std::vector<SourceFile>& launcher_headers() {
