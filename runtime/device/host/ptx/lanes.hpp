@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -88,7 +89,7 @@ template <class T>
 KILN_INLINED inline Word<T> to_word(T value) {
   if constexpr (std::is_same_v<T, float>) {
     // A GPU's arithmetic in float gives only this NaN.
-    return value != value ? 0x7fffffff : std::bit_cast<uint32_t>(value);
+    return std::isnan(value) ? 0x7fffffff : std::bit_cast<uint32_t>(value);
   } else if constexpr (std::is_same_v<T, double>) {
     return std::bit_cast<uint64_t>(value);
   } else if constexpr (std::is_same_v<T, bool>) {

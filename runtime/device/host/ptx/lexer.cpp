@@ -34,19 +34,20 @@ size_t word_length(std::string_view text) {
 
 std::optional<Operand> parse_number(std::string_view word) {
   if (word.ends_with('U')) word.remove_suffix(1);
-  const char* end = word.data() + word.size();
+  const char* start = &word.front();
+  const char* end = start + word.size();
   const char prefix = word.size() > 2 && word[0] == '0' ? static_cast<char>(word[1] | ' ') : '\0';
   Operand parsed;
   std::from_chars_result result{};
   if (prefix == 'x' || prefix == 'f' || prefix == 'd' || prefix == 'b') {
-    result = std::from_chars(word.data() + 2, end, parsed.value, prefix == 'b' ? 2 : 16);
+    result = std::from_chars(start + 2, end, parsed.value, prefix == 'b' ? 2 : 16);
     parsed.bytes = prefix == 'f' ? 4 : prefix == 'd' ? 8 : 0;
   } else if (word.find_first_of(".eE") != std::string_view::npos) {
     double value = 0;
-    result = std::from_chars(word.data(), end, value);
+    result = std::from_chars(start, end, value);
     parsed = {.value = std::bit_cast<uint64_t>(value), .bytes = 8};
   } else {
-    result = std::from_chars(word.data(), end, parsed.value, word[0] == '0' ? 8 : 10);
+    result = std::from_chars(start, end, parsed.value, word[0] == '0' ? 8 : 10);
   }
   return result.ptr == end ? std::optional(parsed) : std::nullopt;
 }

@@ -82,12 +82,12 @@ inline uint32_t narrow_to_half(float value) {
   // In a float near 0.5, the last place is that of a subnormal half.
   const uint32_t subnormal = std::bit_cast<uint32_t>(size + 0.5F) & 0x7ff;
   const uint32_t code = size < 0x1p-14F ? subnormal : std::min(normal, 0x7c00U);
-  return value != value ? 0x7fff : code | (std::bit_cast<uint32_t>(value) >> 16 & 0x8000);
+  return std::isnan(value) ? 0x7fff : code | (std::bit_cast<uint32_t>(value) >> 16 & 0x8000);
 }
 
 inline uint32_t narrow_to_bfloat(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
-  return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  return std::isnan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
 /// For a rounding other than to nearest.
@@ -138,12 +138,12 @@ T flush_subnormal(T value, T least_normal = 0x1p-126F) {
 /// These two pass over a NaN, and take -0 to be less than 0.
 template <class T>
 T minimum(T a, T b) {
-  return b != b || a < b || (a == b && std::signbit(a)) ? a : b;
+  return std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b;
 }
 
 template <class T>
 T maximum(T a, T b) {
-  return b != b || a > b || (a == b && std::signbit(b)) ? a : b;
+  return std::isnan(b) || a > b || (a == b && std::signbit(b)) ? a : b;
 }
 
 }  // namespace kiln::ptx

@@ -81,7 +81,8 @@ void decode_extract(Decoder& d) {
 void decode_insert(Decoder& d) {
   d.with_word(d.type(), [&]<class T>(T) {
     d.compute([](T a, T b, uint32_t start, uint32_t length) {
-      if ((start &= 0xff) >= width_of<T>) return b;
+      start &= 0xff;
+      if (start >= width_of<T>) return b;
       const auto mask = static_cast<T>(low_mask(length & 0xff) << start);
       return (b & ~mask) | (a << start & mask);
     });

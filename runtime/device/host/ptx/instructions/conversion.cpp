@@ -89,7 +89,7 @@ Operand take_whole(Decoder& d, const Type& type, Operand value) {
 template <class To, class From>
 To saturating_cast(From value) {
   using Range = std::numeric_limits<To>;
-  if (value != value)
+  if (std::isnan(value))
     return sizeof(To) == 8 || sizeof(From) == 8 ? static_cast<To>(Word<To>{1} << (8 * sizeof(To) - 1)) : 0;
   if (value >= static_cast<From>(Range::max())) return Range::max();
   return value <= static_cast<From>(Range::min()) ? Range::min() : static_cast<To>(value);
@@ -99,8 +99,9 @@ void convert_to_integer(Decoder& d, const Type& to, const Type& from, const Oper
   d.ignore("sat");
   with_float(d, from, [&]<class From>(From) {
     if (to.bits == 8) {
-      d.compute([=](From a) { return static_cast<int32_t>(a == a ? clamp_to(to, saturating_cast<int32_t>(a)) : 0); },
-                d.operand(0), {whole});
+      d.compute(
+          [=](From a) { return static_cast<int32_t>(!std::isnan(a) ? clamp_to(to, saturating_cast<int32_t>(a)) : 0); },
+          d.operand(0), {whole});
       return;
     }
     d.with_integer(

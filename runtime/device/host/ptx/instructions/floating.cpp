@@ -72,7 +72,9 @@ template <bool IsMaximum>
 void decode_float_extreme(Decoder& d) {
   if (d.operand_count() != 3) d.refuse();
   const auto extreme = [](auto a, auto b) { return IsMaximum ? maximum(a, b) : minimum(a, b); };
-  const auto unless_nan = [](auto a, auto b) { return a != a || b != b ? a + b : decltype(extreme){}(a, b); };
+  const auto unless_nan = [](auto a, auto b) {
+    return std::isnan(a) || std::isnan(b) ? a + b : decltype(extreme){}(a, b);
+  };
   (d.take("NaN") ? arithmetic(unless_nan) : arithmetic(extreme))(d);
 }
 

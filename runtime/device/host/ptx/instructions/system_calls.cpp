@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "device/host/host_memory.hpp"
 
 namespace kiln::ptx {
 namespace {
@@ -64,7 +65,7 @@ std::string format_value(const Caller& caller, Address& cursor, std::string_view
   }
   const auto is_one_of = [&](std::string_view all) { return all.find(conversion) != std::string_view::npos; };
   if (conversion == 's') return printed(pattern + 's', caller.string_at(caller.take<Address>(cursor)).c_str());
-  if (conversion == 'p') return printed(pattern + 'p', caller.take<void*>(cursor));
+  if (conversion == 'p') return printed(pattern + 'p', host_pointer(caller.take<Address>(cursor)));
   if (conversion == 'c') return printed(pattern + 'c', caller.take<int>(cursor));
   if (is_one_of("eEfFgGaA")) return printed(pattern + conversion, caller.take<double>(cursor));
   if (!is_one_of("diouxX")) return conversion == '%' ? "%" : pattern + conversion;
@@ -89,9 +90,9 @@ int32_t print(const Caller& caller, std::string_view pattern, Address cursor) {
   }
   // Launches in other orders would only repeat it.
   Grid& grid = caller.warp.grid;
-  if (grid.stream.order == ThreadOrder::ascending && (grid.print_bytes_left -= std::ssize(text)) >= 0) {
+  if (grid.stream.order != ThreadOrder::ascending) return values;
+  if (grid.print_bytes_left.fetch_sub(std::ssize(text)) >= std::ssize(text))
     std::fwrite(text.data(), 1, text.size(), stdout);
-  }
   return values;
 }
 
