@@ -123,6 +123,15 @@ std::vector<std::string_view> template_arguments(std::string_view text) {
   return split_arguments(text.substr(open + 1, text.size() - open - 2));
 }
 
+std::pair<std::string_view, std::string_view> split_overload(std::string_view text) {
+  int depth = 0;
+  for (size_t at = text.size(); text.ends_with(')') && at-- > 0;) {
+    depth += bracket_step(text.substr(at, 1));
+    if (depth == 0) return {text.substr(0, at), text.substr(at)};
+  }
+  return {text, {}};
+}
+
 size_t skip_brackets(Tokens tokens, size_t open) {
   const bool angled = tokens[open] == "<";
   int depth = 0;

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace kiln {
@@ -20,6 +21,9 @@ std::vector<std::string_view> identifiers(std::string_view text);
 std::vector<std::string_view> split_arguments(std::string_view text);
 /// The A and B of "name<A, B>", as a demangler spells it; none if the text has no such list.
 std::vector<std::string_view> template_arguments(std::string_view text);
+
+/// "name<A>(int, float*)" as the name and its parameter list. The second is empty if the text has none.
+std::pair<std::string_view, std::string_view> split_overload(std::string_view text);
 
 /// The position after the bracket that closes the one at `open`, which may be '<'; beyond the end if none does.
 size_t skip_brackets(Tokens tokens, size_t open);

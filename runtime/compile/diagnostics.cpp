@@ -28,10 +28,14 @@ std::string in_plain_words(std::string_view message) {
   return kiln::format("the source has {} bytes of constant memory, and the limit is {}", used, format_bytes(most));
 }
 
-/// ptxas and the linker name a missing function by its symbol.
-std::string with_symbol_spelt(std::string_view message) {
+/// Adds what to do about a missing or an overloaded function. ptxas and the linker name one by its symbol.
+std::string with_advice(std::string_view message) {
   const std::vector<std::string_view> parts = split(message, '\'');
   const bool is_missing = message.starts_with("Unresolved extern") || message.starts_with("Undefined reference");
+  if (message.starts_with("cannot determine which instance of overloaded function")) {
+    return std::string(message) +
+           "; a kernel's name may be followed by its parameter types, as in k(const float*, int)";
+  }
   if (!is_missing || parts.size() < 3) return in_plain_words(message);
   return kiln::format("{}{}' is used, and nothing defines it; list the file that does under 'link'", undefined_symbol,
                       demangle(std::string(parts[1])));
@@ -60,7 +64,7 @@ std::optional<Diagnostic> read_heading(std::string_view line) {
   const std::string_view severity = line.substr(0, colon);
   diagnostic.is_error = contains(severity, "error") || contains(severity, "Error") || contains(severity, "fatal");
   if (!diagnostic.is_error && !contains(severity, "warning")) return std::nullopt;
-  diagnostic.message = with_symbol_spelt(trim(line.substr(colon + 2)));
+  diagnostic.message = with_advice(trim(line.substr(colon + 2)));
   return diagnostic;
 }
 

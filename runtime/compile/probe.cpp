@@ -8,6 +8,14 @@
 #include "os/embedded.hpp"
 
 namespace kiln {
+namespace {
+
+std::string address_of_kernel(const CompileJob& job) {
+  const auto [name, parameters] = split_overload(job.name);
+  return parameters.empty() ? "&" + job.name : kiln::format("static_cast<void (*){}>(&{})", parameters, name);
+}
+
+}  // namespace
 
 std::string probe_source(const CompileJob& job) {
   std::string text =
@@ -17,7 +25,8 @@ std::string probe_source(const CompileJob& job) {
   for (const std::string& path : job.members) {
     const std::string outer = path.substr(0, path.rfind('.'));
     const std::string whole =
-        types.contains(outer) ? types[outer] : kiln::format("kiln_parameter<{}, decltype(&{})>::type", outer, job.name);
+        types.contains(outer) ? types[outer]
+                              : kiln::format("kiln_parameter<{}, decltype({})>::type", outer, address_of_kernel(job));
     const std::string member = kiln::format("kiln_outer{}*)0)->{}", types.size(), path.substr(outer.size() + 1));
     const bool has_members =
         std::ranges::any_of(job.members, [&](auto& other) { return other.starts_with(path + "."); });
@@ -35,7 +44,8 @@ std::vector<std::string> probe_expressions(const CompileJob& job) {
   std::string members;
   for (size_t i = 0; i < job.members.size(); ++i) members += kiln::format(", kiln_inner{}", i);
   std::vector<std::string> expressions{
-      "&" + job.name, kiln::format("&{}<kiln_parameters<decltype(&{})>::type{}>", probe_name, job.name, members)};
+      address_of_kernel(job),
+      kiln::format("&{}<kiln_parameters<decltype({})>::type{}>", probe_name, address_of_kernel(job), members)};
   for (const std::string& symbol : job.symbols) expressions.push_back("&" + symbol);
   return expressions;
 }

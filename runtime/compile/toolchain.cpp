@@ -66,7 +66,8 @@ CompileOutcome Toolchain::compile(const CompileJob& job, const std::string& fold
   bool links =
       !job.linked_sources.empty() || !job.libraries.empty() || std::ranges::any_of(job.options, asks_for_linking);
   Translation kernel = translate({job, job.files[0].name, links ? CodeForm::relocatable : CodeForm::whole});
-  if (!links && contains(kernel.log, "requires separate compilation mode")) {
+  if (!links && (contains(kernel.log, "requires separate compilation mode") ||
+                 contains(kernel.log, "device-side kernel launch"))) {
     links = true;
     kernel = translate({job, job.files[0].name, CodeForm::relocatable});
   }

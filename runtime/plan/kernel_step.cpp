@@ -34,9 +34,26 @@ std::optional<Value> try_evaluate(const std::string& text, const Location& where
   return expression.value(scope);
 }
 
-/// `name<A, B>` with each template argument specialised.
+std::string replace_names(const std::string& text, const Scope& scope) {
+  std::string result;
+  size_t done = 0;
+  for (const std::string_view word : identifiers(text)) {
+    const auto found = scope.values.find(word);
+    if (found == scope.values.end()) continue;
+    const size_t at = word.data() - text.data();
+    result.append(text, done, at - done).append(to_source(found->second));
+    done = at + word.size();
+  }
+  return result.append(text, done);
+}
+
+/// `name<A, B>` with each template argument specialised, and so with any parameter types after it.
 std::string specialise_name(const Snippet& name, const Scope& scope, const Limits& limits) {
-  const std::string_view text = trim(name.text);
+  const auto [text, overload] = split_overload(trim(name.text));
+  if (!overload.empty()) {
+    return specialise_name({std::string(text), name.where}, scope, limits) +
+           replace_names(std::string(overload), scope);
+  }
   const size_t open = text.find('<');
   const std::string_view base = trim(text.substr(0, open));
   if (!is_identifier(replace_all(std::string(base), "::", "_")) || (base != text && !text.ends_with('>'))) {
@@ -133,16 +150,7 @@ std::vector<Argument> evaluate_arguments(const std::vector<ArgumentSpec>& specs,
 
 std::string specialise(const std::string& text, const Location& where, const Scope& scope, const Limits& limits) {
   if (const auto value = try_evaluate(text, where, scope, limits)) return to_source(*value);
-  std::string result;
-  size_t done = 0;
-  for (const std::string_view word : identifiers(text)) {
-    const auto found = scope.values.find(word);
-    if (found == scope.values.end()) continue;
-    const size_t at = word.data() - text.data();
-    result.append(text, done, at - done).append(to_source(found->second));
-    done = at + word.size();
-  }
-  return result.append(text, done);
+  return replace_names(text, scope);
 }
 
 KernelSource source_of(const KernelSpec& kernel) {

@@ -33,11 +33,11 @@ std::string function_name_in(std::string_view function) {
 /// Whether a name has the form of one from a header that NVRTC lacks, or of a GNU extension.
 bool looks_supplied(std::string_view name) {
   const auto starts = [&](std::string_view start) { return name.starts_with(start); };
-  return name.ends_with("_t") ||
-         std::ranges::any_of(split("FLT_ DBL_ M_ INT UINT PRI FP_ __builtin __attribute __typeof __int128 _Float "
-                                   "_Complex cuda CU cublas curand cufft nccl thrust FILE",
-                                   ' '),
-                             starts);
+  return name.ends_with("_t") || std::ranges::any_of(split("cuComplex cuFloat cuDouble FLT_ DBL_ M_ INT UINT PRI FP_ "
+                                                           "__builtin __attribute __typeof __int128 _Float "
+                                                           "_Complex cuda CU cublas curand cufft nccl thrust FILE",
+                                                           ' '),
+                                                     starts);
 }
 
 }  // namespace

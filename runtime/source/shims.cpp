@@ -27,10 +27,11 @@ constexpr std::string_view host_headers =
     "cwchar cerrno csignal csetjmp cfenv ctype.h wchar.h errno.h time.h signal.h setjmp.h fenv.h locale.h unistd.h "
     "strings.h memory.h malloc.h alloca.h fcntl.h dirent.h dlfcn.h getopt.h glob.h libgen.h pthread.h sched.h "
     "semaphore.h poll.h netdb.h execinfo.h cxxabi.h omp.h mpi.h immintrin.h xmmintrin.h emmintrin.h x86intrin.h "
-    "curand.h "
+    ""
     "cudaProfiler.h nvml.h nvrtc.h Python.h";
 constexpr std::string_view host_header_prefixes =
-    "sys/ arpa/ netinet/ bits/stdc++ GL/ gtest/ torch/ ATen/ c10/ THC/ pybind11/ cublas cusolver cusparse cudnn cufft "
+    "sys/ arpa/ netinet/ bits/stdc++ GL/ GLES3/ EGL/ X11/ gtest/ torch/ ATen/ c10/ THC/ pybind11/ cublas cusolver "
+    "cusparse cudnn cufft "
     "nccl "
     "cupti npp nvtx3/ nvToolsExt cuda_profiler_api cuda_gl_interop helper_cuda helper_functions helper_timer "
     "helper_string "

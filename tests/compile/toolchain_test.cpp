@@ -43,6 +43,24 @@ DEVICE_TEST_CASE("nvcc builds a step that asks for it, under a key of its own") 
             "compile_error: spec.yaml:14: identifier \"y\" is undefined");
 }
 
+TEST_CASE("one of several overloads is named by its parameter types") {
+  const Sandbox box;
+  const std::string spec = doubling_spec(doubling_body, "grid: 2, block: 128", "__global__ void k(double*) {}");
+  CHECK_HAS(box.run_spec(spec).verdict(), "may be followed by its parameter types");
+  const std::string chosen = replace_all(spec, "kernel: k", "kernel: k(const T*, T*, int)");
+  CHECK(box.run_spec(chosen).verdict() == "ok");
+  CHECK(box.run_spec(chosen, "--compiler nvcc").verdict() == "ok");
+}
+
+TEST_CASE("NVRTC takes a launch from a kernel with no option, and the device side of cuRAND and cuFFT") {
+  const Sandbox box;
+  box.write("k.h",
+            "#include <cufft.h>\n#include <curand.h>\n#include <curand_kernel.h>\n"
+            "__global__ void child(cufftComplex* z, curandState* state) { z->x = curand_uniform(state); }\n");
+  box.write("spec.yaml", doubling_spec("child<<<1, 1>>>(nullptr, nullptr);", "grid: 1, block: 1", "#include \"k.h\""));
+  CHECK(box.kiln("compile spec.yaml --json --arch sm_90 --compiler nvrtc").verdict() == "ok");
+}
+
 TEST_CASE("a service confines nvcc as it does NVRTC") {
   Sandbox box;
   box.use_own_cache();
