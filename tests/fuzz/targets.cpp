@@ -12,6 +12,7 @@
 #include "cache/bundle.hpp"
 #include "cache/entry.hpp"
 #include "cache/redis.hpp"
+#include "commands/compare.hpp"
 #include "compile/diagnostics.hpp"
 #include "compile/options.hpp"
 #include "compile/resources.hpp"
@@ -35,6 +36,7 @@
 #include "tensor/tensor_file.hpp"
 #include "trace/datum.hpp"
 #include "trace/launcher_compiler.hpp"
+#include "verify/diagnosis/edits.hpp"
 
 namespace kiln::test {
 namespace {
@@ -208,7 +210,36 @@ void tolerant(std::string_view bytes) {
   tolerate([&] { parse(bytes); });
 }
 
-constexpr std::array<FuzzTarget, 17> targets{{
+void parse_report(std::string_view bytes) { parse_saved_runs(bytes, "report.json"); }
+
+/// As a map's code, which is then evaluated as it is and with some of its edits.
+void evaluate_map(std::string_view bytes) {
+  const Scope scope{{{"N", int64_t{3}}, {"a", 0.5}}, {{"x", DType::f64, {3, 3}}, {"y", DType::f64, {3}}}};
+  const Arrays inputs{{"x", Array(DType::f64, {3, 3})}};
+  const ReferenceCode code(
+      {.steps = {{.action = MapSpec{.target = "y", .indices = {"i"}, .code = {std::string(bytes)}}}}}, scope);
+  const std::vector<Edit> edits = list_edits(code, {{"N", 3}});
+  for (size_t i = 0; i <= edits.size(); i += edits.size() / 4 + 1) {
+    tolerate([&] {
+      Evaluator(i < edits.size() ? edited(code, edits[i], 1) : code, inputs, {.most_passes = 100}).value("y", 1);
+    });
+  }
+}
+
+constexpr std::array<FuzzTarget, 19> targets{{
+    {"report", tolerant<parse_report>,
+     [](const std::string&) -> Seeds {
+       return {
+           R"({"runs": [{"status": "ok", "dims": {"N": 1}, "timing": {"median_us": 1, "p10_us": 1, "p90_us": 2, "samples": 5}}]})"};
+     }},
+    {"map", tolerant<evaluate_map>,
+     [](const std::string&) -> Seeds {
+       return {
+           "real s = 0, t[2] = {1e-5, .5f}; for (int j = 0; j <= i && j < N; ++j) s += x(i, j) / sqrt(a + t[j % 2]); "
+           "return s;",
+           "auto f = [&](int k) { return k > 0 ? y(k--) : -INFINITY; }; while (i) { if (!f(1)) break; else continue; } "
+           "return (T)std::max(1, 2);"};
+     }},
     {"expression", tolerant<parse_expression>,
      [](const std::string&) -> Seeds {
        return {"T == f32 && N > 1_000 ? ceil_div(N, 0x10) << 2 : -round_up(N, 8) % 3", "K[:, 1:N:2, -1]",

@@ -1,5 +1,6 @@
 // Ordinary problems with ordinary mistakes. Each must be caught by `check`, and named.
 #include "support/sandbox.hpp"
+#include "verify/diagnosis/code_operations.hpp"
 
 namespace kiln::test {
 namespace {
@@ -50,8 +51,8 @@ constexpr auto causes = std::to_array<Cause>({
 DEVICE_TEST_CASE("ordinary mistakes are caught and named") {
   const Sandbox box(device);
   for (const auto& [problem, mistake, kind, words] : causes) {
-    // A GPU may lose a race in any way, or not at all.
-    if (device != "host" && std::string_view(kind) == "race") continue;
+    // Only the diagnoses that launch the kernel many times depend on the device.
+    if (device != "host" && !is_among(kind, "missing_rescale cancellation unset_memory")) continue;
     const Outcome outcome =
         box.ask("check", kiln::format("@tests/fixtures/mistakes/{}.yaml -DMISTAKE={} --seed 1", problem, mistake));
     const std::string leading = "checks/0/failure/diagnosis/0/findings/0/";
@@ -62,8 +63,8 @@ DEVICE_TEST_CASE("ordinary mistakes are caught and named") {
   }
 }
 
-DEVICE_TEST_CASE("the same kernels pass when they make no mistake") {
-  const Sandbox box(device);
+TEST_CASE("the same kernels pass when they make no mistake") {
+  const Sandbox box;
   for (size_t i = 0; i < causes.size(); ++i) {
     const std::string problem = causes.at(i).problem;
     if (i > 0 && problem == causes.at(i - 1).problem) continue;

@@ -7,6 +7,7 @@
 #include "commands/problems.hpp"
 #include "compile/pool.hpp"
 #include "os/process.hpp"
+#include "report/comparison.hpp"
 #include "subcommand.hpp"
 
 namespace kiln {
@@ -45,6 +46,20 @@ class CacheSubcommand final : public Subcommand {
   static constexpr std::string_view actions = "stats list verify prune clear";  // in the order of CacheAction
   std::string action_ = "stats";
   std::optional<int64_t> cache_bytes_;
+};
+
+class CompareSubcommand final : public Subcommand {
+ public:
+  Options options() override { return options_of(request_); }
+
+  int run(const Console& console) override {
+    const CompareResult result = compare_reports(request_);
+    console.write(console.json ? to_json(result) : to_text(result));
+    return result.is_regression() ? 1 : 0;
+  }
+
+ private:
+  CompareRequest request_;
 };
 
 class NewSubcommand final : public Subcommand {
@@ -104,6 +119,7 @@ class DevicesSubcommand final : public Subcommand {
 
 std::shared_ptr<Subcommand> bundle_subcommand() { return std::make_shared<BundleSubcommand>(); }
 
+std::shared_ptr<Subcommand> compare_subcommand() { return std::make_shared<CompareSubcommand>(); }
 std::shared_ptr<Subcommand> cache_subcommand() { return std::make_shared<CacheSubcommand>(); }
 
 std::shared_ptr<Subcommand> new_subcommand() { return std::make_shared<NewSubcommand>(); }

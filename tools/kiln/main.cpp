@@ -21,6 +21,7 @@ std::vector<SubcommandEntry> subcommands(const std::vector<std::string>& words) 
       job(TuneRequest{}, "Search the variants and their `tune` values, and remember the best"),
       job(ProfileRequest{}, "Time each step, read its counters, and name the bottleneck"),
       {"grade", "Check and time a folder of sources that are named after problems", grade_subcommand()},
+      {"compare", "Say whether a saved report is faster or slower than another", compare_subcommand()},
       {"serve", "Answer requests over HTTP, with warm workers", serve_subcommand()},
       {"mcp", "Offer tools to a coding agent, on standard input and output", mcp_subcommand()},
       {"worker", "Take jobs from a Redis queue", worker_subcommand()},

@@ -37,6 +37,7 @@ std::shared_ptr<Subcommand> serve_subcommand();
 std::shared_ptr<Subcommand> mcp_subcommand();
 std::shared_ptr<Subcommand> worker_subcommand();
 std::shared_ptr<Subcommand> bundle_subcommand();
+std::shared_ptr<Subcommand> compare_subcommand();
 std::shared_ptr<Subcommand> cache_subcommand();
 std::shared_ptr<Subcommand> new_subcommand();
 std::shared_ptr<Subcommand> doctor_subcommand();
