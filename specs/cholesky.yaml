@@ -56,6 +56,8 @@ variants:
       BLOCKS_PER_SM: blocks_per_sm(THREADS, REGISTERS)
     tune: {THREADS: [32, 64, 128, 256], DEPTH: [4, 8]}
     when: REGISTERS <= MOST_REGISTERS && (STAGED || WHOLE_VECTORS)
+    # Tensor cores win at many f64 matrices that fill two or more tiles.
+    prefer: T == f32 || FEW_MATRICES || round_up(N, TILE) - N >= 16 || N <= TILE || arch != 90 || on_host
     temps:
       info: {shape: [B], dtype: i32}
     errors:

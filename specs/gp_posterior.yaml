@@ -8,7 +8,7 @@ constants:
   ELEMENT_REGISTERS: 100 # what a thread should give to the matrix
   TILE_TESTS: 16 # test points in a tile
   REGISTERS_PER_SM: 65536
-  STRIP: 32 # rows that a warp holds in kiln/square.cuh
+  STRIP: 16 # rows that a warp holds in kiln/strip_factor.cuh
   # Of kiln/tile_factor.cuh.
   TILE: 512 / sizeof(T)
   TILE_THREADS: 2 * TILE + 32 # two for each row, and a warp that loads
@@ -90,31 +90,34 @@ variants:
   strips:
     description: one launch, with the factor in shared memory and its updates on tensor cores
     params:
-      PANELS: ceil_div(N, STRIP) # squares in a strip, and strips in K
+      FRAGMENTS: ceil_div(N, STRIP) # in a strip, and strips in K
       TEST_STRIPS: ceil_div(M, STRIP)
       # While SMs would stand idle, several blocks share a problem's test points.
       SPLITS: clamp(sm_count / B, 1, TEST_STRIPS)
-      SQUARE_BYTES: STRIP * STRIP * sizeof(T)
+      FRAGMENT_BYTES: STRIP * STRIP * sizeof(T)
       # The factor, and for each column a scale, a weight and its point.
-      FACTOR_BYTES: PANELS * ((PANELS + 1) * SQUARE_BYTES / 2 + (2 + D) * STRIP * sizeof(T))
-      TEST_BYTES: max(1, PANELS - 1) * SQUARE_BYTES
-      STRIP_REGISTERS: "min(248, (T == f32 ? 112 : 136) + D * sizeof(T))"
+      FACTOR_BYTES: FRAGMENTS * ((FRAGMENTS + 1) * FRAGMENT_BYTES / 2 + (2 + D) * STRIP * sizeof(T))
+      TEST_BYTES: max(1, FRAGMENTS - 1) * FRAGMENT_BYTES
+      STRIP_REGISTERS: "(T == f32 ? 56 : 80) + D * sizeof(T) / 2"
       MOST_WARPS: min(32, REGISTERS_PER_SM / 4 / 32 / round_up(STRIP_REGISTERS, 8) * 4)
-      ROOM: min(MOST_WARPS - PANELS, (max_shared - FACTOR_BYTES) / TEST_BYTES) # for warps of test points
+      ROOM: min(MOST_WARPS - FRAGMENTS, (max_shared - FACTOR_BYTES) / TEST_BYTES) # for warps of test points
       PASSES: ceil_div(TEST_STRIPS, SPLITS * max(ROOM, 1))
       TEST_WARPS: ceil_div(TEST_STRIPS, SPLITS * PASSES)
-      STRIP_THREADS: 32 * (PANELS + TEST_WARPS)
+      STRIP_THREADS: 32 * (FRAGMENTS + TEST_WARPS)
       STRIP_BYTES: FACTOR_BYTES + TEST_WARPS * TEST_BYTES
       RESIDENT: >-
         B * SPLITS <= sm_count ? 1 : clamp(max_shared / STRIP_BYTES, 1, blocks_per_sm(STRIP_THREADS, STRIP_REGISTERS))
+      # For a small matrix with few test points, fused is done sooner.
+      LARGE: "N > (T == f64 ? 32 : B * M >= 32 * sm_count ? 96 : 128)"
+      MANY_TESTS: N > 32 && M > 64 && B * M >= 96 * sm_count
     when: "arch >= (T == f32 ? 80 : 90) && D <= 16 && ROOM >= 1"
-    prefer: "!on_host && (N > 64 || N > 32 && B * M >= 128 * sm_count) && (PASSES == 1 || ROOM >= 4)"
+    prefer: "!on_host && (LARGE || MANY_TESTS) && (PASSES == 1 || ROOM >= 6)"
     temps:
       info: {shape: [B], dtype: i32}
     errors:
       info: *not_positive_definite
     steps:
-      - kernel: posterior_strips<T, D, PANELS, TEST_WARPS, RESIDENT>
+      - kernel: posterior_strips<T, D, FRAGMENTS, TEST_WARPS, RESIDENT>
         source: gp_posterior/strips.cu
         grid: [B * SPLITS]
         block: [STRIP_THREADS]
@@ -155,7 +158,7 @@ variants:
     # also works out all its distances alone, which is slow if there are many coordinates and the other SMs are idle.
     prefer: >-
       N <= (T == f32 ? 240 : 160) && (BLOCKS <= 2 || B * BLOCKS <= 2 * sm_count || N <= 32)
-      && (D <= 64 || 2 * B >= sm_count)
+      && (D <= 256 || N <= 64 || 2 * B >= sm_count)
     temps:
       info: {shape: [B], dtype: i32}
     errors:
@@ -173,7 +176,7 @@ variants:
       TILES: ceil_div(N, TILE)
       TEST_TILES: ceil_div(M, TILE)
     when: arch == 90
-    prefer: "!on_host && N > 128"
+    prefer: "!on_host && N > 128 && (D <= 1024 || 2 * B >= sm_count || N >= 2048)"
     temps:
       info: {shape: [B], dtype: i32}
       counters: {shape: [1 + B * (TILES + TEST_TILES)], dtype: i32}

@@ -45,10 +45,14 @@ variants:
       RESULT_BYTES: ROWS * (2 * STRETCH + 16)
       STAGES: min(16, (max_shared - RESULT_BYTES) / STAGE_BYTES)
       IS_ALIGNED: K % VECTOR == 0
+      # Where compiling for the shape pays: cuBLASLt is slow on ragged rows, and keeps in L2 what is read only once.
+      IS_RAGGED: "(!IS_ALIGNED || N % 8 != 0) && (T == f8_e4m3 || M >= 64 && N * K >= 1 << 20)"
+      IS_STREAMED: M <= 128 && N >= 4096 && N * K * sizeof(T) >= 24 << 20
+      IS_LARGE: DOWN * ACROSS >= 3 * sm_count && K >= 4096
       STRIDE: round_up(K, STEP_BYTES / sizeof(T))
     tune: {ROWS: [64, 128], COLUMNS: [32, 64, 128, 256], SHARING_W: [1, 2]}
     when: arch == 90
-    prefer: "!on_host"
+    prefer: "!on_host && (IS_RAGGED || IS_STREAMED || IS_LARGE)"
     temps:
       aligned: ["IS_ALIGNED ? 0 : M + N", STRIDE]
     steps:

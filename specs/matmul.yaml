@@ -34,8 +34,10 @@ variants:
       ACROSS: ceil_div(N, TILE)
       STEPS: ceil_div(K, STEP_DEPTH)
       GROUP: 8
+      # The share of the SMs' time that goes on real elements. Below about a half, cuBLAS is faster.
+      USED: 1.0 * M * N / (TILE * TILE * round_up(DOWN * ACROSS, sm_count))
     when: arch == 90
-    prefer: "!on_host && M > 32 && K >= 256 && DOWN * ACROSS >= sm_count / 3"
+    prefer: "!on_host && K >= 512 && USED >= 0.55"
     temps:
       parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
     steps:
@@ -63,6 +65,7 @@ variants:
       STRETCH: clamp(next_pow2(K * ACROSS / (4 * sm_count) + 1), 32, 256)
       STRETCHES: ceil_div(K, STRETCH)
     when: M <= 32 && STRETCHES <= 65535
+    prefer: "!on_host && M <= 16 && N >= 4096 && K >= 4096"
     temps:
       sums: [STRETCHES, M, N]
     steps:
@@ -104,6 +107,7 @@ variants:
       COLUMNS >= 8 * OWN_COLUMNS && SUMS <= 128 && THREADS <= 512
       && min(ROWS, COLUMNS) * DEPTH >= 4 * THREADS && THREADS * B_WIDTH >= COLUMNS
       && SHARED_BYTES <= STATIC_SHARED_BYTES
+    prefer: on_host
     steps:
       - kernel: matmul<T, ROWS, COLUMNS, OWN_ROWS, OWN_COLUMNS, DEPTH, BLOCKS_PER_SM, A_WIDTH, B_WIDTH>
         source: matmul/tiled.cu

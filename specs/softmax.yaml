@@ -43,7 +43,7 @@ variants:
       THREADS: "ROW_THREADS > 32 ? ROW_THREADS : 128" # short rows share a block
     tune: {PER_THREAD: [8, 16, 32, 64]}
     when: N <= 32768
-    prefer: WIDTH == VECTOR || N <= 4096
+    prefer: WIDTH == VECTOR || N <= 4096 || N <= 16384 && M <= 2 * sm_count
     steps:
       - kernel: softmax<T, N, WIDTH, ROW_THREADS, THREADS>
         source: softmax/fused.cu
@@ -58,7 +58,7 @@ variants:
       STRETCH: round_up(ceil_div(N, clamp(4 * sm_count / M, 1, SPLIT_THREADS)), 4 * VECTOR * SPLIT_THREADS)
       STRETCHES: ceil_div(N, STRETCH)
     when: M <= 65535
-    prefer: 8 * M < sm_count && N > 65536
+    prefer: 8 * M < sm_count && N > 65536 || 2 * M < sm_count && N * sizeof(T) > 1 << 20
     temps:
       parts: {shape: [M, STRETCHES, 2], dtype: f32}
     steps:

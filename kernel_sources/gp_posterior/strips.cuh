@@ -108,7 +108,7 @@ class RowSums {
 #pragma unroll
     for (int j = 0; j < 4; ++j)
       as_row(0, j) = __shfl_sync(kiln::all_lanes, left, as_row.column(j) % 8 * kiln::quad_size + j / 2);
-    diagonal.solve(as_row);
+    diagonal.template solve<1>(as_row);
     if (kiln::quad_of_lane() == 0) w[kiln::lane_in_quad()] = {as_row(0, 0), as_row(0, 1), as_row(0, 2), as_row(0, 3)};
   }
 

@@ -71,13 +71,14 @@ class FragmentFactor {
     a.for_each_own([&](T& element, int, int k) { element *= scales[k]; });
   }
 
-  /// a = a L^-T, with zeros in the columns past the order.
+  /// a = a L^-T, with zeros in the columns past the order. `Rows` is how many of a lane's two rows matter.
+  template <int Rows = 2>
   __device__ __forceinline__ void solve(Fragment<T>& a) const {
 #pragma unroll
     for (int j = 0; j < fragment_side; j += 2) {
       const Step step = steps_[j / 2][lane_in_quad()];
 #pragma unroll
-      for (int i = 0; i < 2; ++i) {
+      for (int i = 0; i < Rows; ++i) {
         const T left = a(i, place_of(j)), right = a(i, place_of(j) + 1) - left * step.first[place_of(j) + 1];
         const auto from_holder = [&](T value) { return __shfl_sync(all_lanes, value, holder_of(j), quad_size); };
         if (j + 2 < fragment_side) step.apply(a, i, j, from_holder(left), from_holder(right));

@@ -71,19 +71,22 @@ std::optional<Configuration> first_choice(const Variants& variants, const Instan
     skipped.push_back({variant.name, kiln::format("its '{}' does not hold: {}", key, condition.text())});
   };
   // To set a variant's param is to ask for that variant.
-  const auto is_set = [&](const VariantSpec* variant) {
-    return std::ranges::any_of(settings, [&](auto& set) { return find_named(variant->params, set.name); });
+  const auto is_asked_for = [&](const VariantSpec* variant) {
+    return std::ranges::any_of(settings, [&](auto& set) { return find_named(variant->params, set.name); }) &&
+           applies(*variant, instance, resolve_params(*variant, instance, settings));
   };
-  Variants ordered;
-  std::ranges::copy_if(variants, std::back_inserter(ordered), is_set);
-  std::ranges::remove_copy_if(variants, std::back_inserter(ordered), is_set);
-  for (const VariantSpec* variant : ordered) {
+  const auto asked_for = std::ranges::find_if(variants, is_asked_for);
+  for (const VariantSpec* variant : variants) {
     Configuration found{variant, resolve_params(*variant, instance, settings)};
     if (!applies(*variant, instance, found.params)) {
       skip(*variant, "when", variant->when);
       continue;
     }
-    if (is_set(variant) || is_preferred(*variant, instance, found.params)) return found;
+    if (asked_for != variants.end() && variant == *asked_for) return found;
+    if (is_preferred(*variant, instance, found.params)) {
+      if (asked_for == variants.end()) return found;
+      continue;
+    }
     skip(*variant, "prefer", variant->prefer);
     if (!fallback) fallback = found;
   }

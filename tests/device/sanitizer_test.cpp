@@ -40,7 +40,7 @@ SANITIZER_TEST_CASE("compute-sanitizer finds nothing in gp_posterior library") {
 
 SANITIZER_TEST_CASE("compute-sanitizer finds nothing in gp_posterior tiny and strips") {
   check_sanitized("gp_posterior", {"--variant tiny -DB=11 -DN=29 -DM=7",
-                                   "--variant strips -DB=2 -DN=75 -DM=170 -DSPLITS=2 -DTEST_WARPS=1"});
+                                   "--variant strips -DB=2 -DN=75 -DM=70 -DSPLITS=2 -DTEST_WARPS=1"});
 }
 
 TEST_CASE("compute-sanitizer finds nothing in the variants for sm_90 (GPU)" * doctest::test_suite("gpu") *
@@ -65,7 +65,7 @@ SANITIZER_TEST_CASE("compute-sanitizer finds nothing in softmax") {
 }
 
 SANITIZER_TEST_CASE("compute-sanitizer finds nothing in matmul") {
-  check_sanitized("matmul", {"-DM=131 -DN=76 -DK=36 -DLARGE=1", "-DM=131 -DN=77 -DK=33"});
+  check_sanitized("matmul", {"-DM=131 -DN=76 -DK=36 -DLARGE=1", "--variant tiled -DM=131 -DN=77 -DK=33"});
 }
 
 }  // namespace
