@@ -15,6 +15,7 @@ struct NewRequest {
   std::vector<std::string> include_dirs;
   std::vector<std::string> defines;  ///< NAME or NAME=VALUE
   std::vector<std::string> options;
+  std::string function;
 };
 
 struct NewResult : Answer {

@@ -321,6 +321,8 @@ NewResult draft_from_source(const NewRequest& request, Builder& builder, const L
   const auto launches = [](const SourceFile& file) {
     return contains(file.text, "<<<") || contains(file.text, "cudaLaunch");
   };
+  source.name = request.function;
+  if (!source.name.empty()) return draft_from_launcher(request, source, compile_lines(request), builder, limits);
   if (!request.kernel.empty() || std::ranges::none_of(gather_unit(source, limits).files, launches)) {
     return draft_from_kernel(request, source, builder, limits);
   }

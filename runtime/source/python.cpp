@@ -98,6 +98,11 @@ class PythonReader {
     if (size > 2 && is_listed(tokens[0].text, "self textwrap") && is_python_word(tokens, 1, ".")) {
       return evaluate(tokens.subspan(2), into, depth);
     }
+    // As in `Path("k.cu").read_text()` and `open("k.cu").read()`.
+    if (size == 8 && is_listed(tokens[0].text, "Path open") && tokens[2].kind == PythonKind::string &&
+        !tokens[2].is_formatted && is_listed(tokens[5].text, "read read_text")) {
+      return into.push_back({PythonKind::string, kiln::format("#include \"{}\"\n", tokens[2].text), tokens[2].line});
+    }
     if (size > 1 && is_python_word(tokens, 0, "dedent")) return evaluate(tokens.subspan(1), into, depth);
     if ((is_python_word(tokens, 0, "(") || is_python_word(tokens, 0, "[")) &&
         inside_python_brackets(tokens, 0).size() + 2 == size) {

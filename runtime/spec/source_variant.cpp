@@ -1,7 +1,6 @@
 #include "spec/source_variant.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "base/text.hpp"
@@ -31,19 +30,14 @@ Spec with_source_variant(const Spec& spec, const SourceRequest& source, const st
         find_named(spec.problem.dims, name) != nullptr || find_named(spec.problem.scalars, name) != nullptr;
     if (!is_known && is_identifier(name) && contains(text, name)) params.push_back(name + ": 0");
   }
-  // The new spec stands where the source does, and its paths start from there.
-  const auto whole = [&](const std::string& path) { return path_in(limits.trust.files ? "/" : real_path("."), path); };
-  std::vector<std::string> folders;
-  for (const std::string& folder : source.include_dirs) {
-    folders.push_back(std::filesystem::path(whole(folder)).lexically_relative(folder_of(whole(source.path))));
-  }
+  // The new spec has no folder, so that its paths are as they were given.
   const std::string name = base_name(source.path);
   std::vector<Named<std::string>> files = spec.files;
   files.push_back(
-      {source.path, kiln::format("{{problem: {}, variants: {{{}: {{params: {{{}}}, steps: [{{call: {}, source: {}, "
-                                 "include_dirs: {}, options: {}}}]}}}}}}",
-                                 yaml_string(spec.name), yaml_string(name), join(params), yaml_string(source.function),
-                                 yaml_string(name), yaml_strings(folders), yaml_strings(source.options))});
+      {name, kiln::format("{{problem: {}, variants: {{{}: {{params: {{{}}}, steps: [{{call: {}, source: {}, "
+                          "include_dirs: {}, options: {}}}]}}}}}}",
+                          yaml_string(spec.name), yaml_string(name), join(params), yaml_string(source.function),
+                          yaml_string(source.path), yaml_strings(source.include_dirs), yaml_strings(source.options))});
   Spec extended = parse_spec(files, limits);
   extended.path = spec.path;
   return extended;

@@ -207,7 +207,15 @@ std::string CudaCalls::contents_of(const View& stretch) {
          "that");
   }
   recorder_.note_device_read();
-  return context_.read_values(recorder_.plan(), stretch.tensor).substr(stretch.byte_offset(), bytes);
+  const std::pair key{stretch.tensor, recorder_.plan().steps.size()};
+  if (!read_.contains(key)) {
+    // Each runs the plan from its start.
+    constexpr int64_t most_reads = 256;
+    if (++reads_ > most_reads)
+      fail(Status::unsupported, {}, "a launcher may wait for the device's values up to {} times", most_reads);
+    read_ = {{key, context_.read_values(recorder_.plan(), stretch.tensor)}};
+  }
+  return read_.at(key).substr(stretch.byte_offset(), bytes);
 }
 
 Datum CudaCalls::read(const Datum& given) { return Datum::text(contents_of(bytes_at(given[0], given[1]))); }

@@ -56,6 +56,8 @@ class CudaCalls {
   const TraceContext& context_;
   std::map<std::string, int64_t> shared_allowed_;  ///< by kernel
   std::set<std::string> launched_;
+  std::map<std::pair<size_t, size_t>, std::string> read_;  ///< by the tensor, and the steps that there were by then
+  int64_t reads_ = 0;
   std::map<std::string, View> symbols_;  ///< each as far as it has been written
 };
 

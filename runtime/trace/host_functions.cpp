@@ -69,6 +69,8 @@ void outline_host_part(HostPart& part) {
       for (const Tokens parameter : split_at_commas(found.parameters)) {
         if (!parameter.empty()) function.parameters.push_back(read_host_parameter(parameter));
       }
+      function.file = &file - part.files.data();
+      function.end = found.tokens.back().end() - file.text.data();
       part.functions.push_back(std::move(function));
       plain_names.push_back(found.names[0]);
     }

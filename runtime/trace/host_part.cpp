@@ -1,6 +1,7 @@
 #include "trace/host_part.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/text.hpp"
@@ -13,7 +14,13 @@ namespace {
 
 using TokenList = std::vector<std::string_view>;
 
-bool is_one_of(std::string_view word, std::string_view words) { return has_token(split(words, ' '), word); }
+bool is_one_of(std::string_view word, std::string_view words) {
+  for (size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
+    end = words.find(' ', start);
+    if (words.substr(start, end - start) == word) return true;
+  }
+  return false;
+}
 
 /// The bounds of a function with device marks, as positions among its tokens.
 struct MarkedFunction {
@@ -190,7 +197,9 @@ class HostPartWriter {
   /// What host code names, and what that names in turn. No other function with a mark is kept.
   void find_names_in_use() {
     std::multimap<std::string_view, Tokens> leads_to;
-    std::vector<Tokens> pending;
+    // Range-based loops and structured bindings call these without naming them.
+    constexpr std::array<std::string_view, 3> implied{"begin", "end", "get"};
+    std::vector<Tokens> pending{implied};
     for (const auto& entry : macros_) leads_to.emplace(entry.second.tokens[1], entry.second.tokens);
     for (const Passage& file : files_) {
       size_t done = 0;

@@ -15,8 +15,10 @@ struct HostFunction {
   std::vector<Named<std::string>> parameters;  ///< each with its default as written; either may be empty
   bool launches = false;                       ///< itself, or through what it calls
   bool is_called = false;                      ///< by any other but `main`
+  size_t file = 0;                             ///< among the host part's
+  size_t end = 0;                              ///< of its definition, in that file
 
-  KILN_FIELDS(name, where, last_line, parameters, launches, is_called)
+  KILN_FIELDS(name, where, last_line, parameters, launches, is_called, file, end)
 };
 
 struct HostPart {

@@ -42,13 +42,7 @@ std::vector<LineRow> read_line_table(std::string_view table, const HostPart& par
   return rows;
 }
 
-}  // namespace
-
-std::optional<Location> BuiltLauncher::locate(int64_t address) const {
-  const auto next = std::ranges::upper_bound(lines, address, {}, &LineRow::address);
-  return next != lines.begin() && next[-1].where.line > 0 ? std::optional(next[-1].where) : std::nullopt;
-}
-
+/// Besides those that the source exports: the one that is named, or else the launchers that no other function calls.
 std::vector<HostFunction> offered_functions(const HostPart& part, const std::string& name) {
   std::vector<HostFunction> offered;
   const auto offer = [&](const auto& suits) {
@@ -59,6 +53,29 @@ std::vector<HostFunction> offered_functions(const HostPart& part, const std::str
   offer([](const HostFunction& each) { return each.launches && !each.is_called; });
   offer([](const HostFunction& each) { return !each.is_called; });
   return offered;
+}
+
+/// Each is offered where it is defined, so that one under an #if which does not hold is not.
+void offer_functions(HostPart& part, const std::string& name) {
+  const std::vector<HostFunction> offered = offered_functions(part, name);
+  for (auto function = offered.rbegin(); function != offered.rend(); ++function) {
+    std::string& text = part.files[function->file].text;
+    // Of overloads only the first has a name of its own.
+    const auto is_overload = [&](const HostFunction& earlier) {
+      return earlier.name == function->name &&
+             (earlier.file != function->file ||
+              !contains(std::string_view(text).substr(earlier.end, function->end - earlier.end), "\n#el"));
+    };
+    if (std::none_of(function + 1, offered.rend(), is_overload))
+      text.insert(function->end, kiln::format(" KILN_OFFER({})", function->name));
+  }
+}
+
+}  // namespace
+
+std::optional<Location> BuiltLauncher::locate(int64_t address) const {
+  const auto next = std::ranges::upper_bound(lines, address, {}, &LineRow::address);
+  return next != lines.begin() && next[-1].where.line > 0 ? std::optional(next[-1].where) : std::nullopt;
 }
 
 std::string launcher_identity(const KernelSource& source) {
@@ -73,13 +90,9 @@ BuiltLauncher build_launcher(const KernelSource& source, Cache& cache, const Bui
   }
   const Unit unit = gather_unit(source, options.limits);
   HostPart part = host_part_of(unit);
-  std::string& main = part.files[0].text;
-  main.insert(0, macro_lines(nvrtc_options(source, options.limits.trust, unit.files)));
   // A `torch` step's generated code offers itself.
-  for (const HostFunction& function :
-       source.interface.empty() ? offered_functions(part, source.name) : std::vector<HostFunction>{}) {
-    main += kiln::format("KILN_OFFER({})\n", function.name);
-  }
+  if (source.interface.empty()) offer_functions(part, source.name);
+  part.files[0].text.insert(0, macro_lines(nvrtc_options(source, options.limits.trust, unit.files)));
   const LauncherCompiler compiler(cache, options.limits);
   Binary binary = compiler.compile(part, unit.system_headers);
   return {compiler.runner(),        std::move(binary.image),   read_line_table(binary.log, part),

@@ -35,8 +35,4 @@ BuiltLauncher build_launcher(const KernelSource& source, Cache& cache, const Bui
 /// Its key among a bundle's kernels.
 std::string launcher_identity(const KernelSource& source);
 
-/// The functions that can be called, besides those that the source exports: the one that is named, or else the
-/// launchers that no other function calls.
-std::vector<HostFunction> offered_functions(const HostPart& part, const std::string& name);
-
 }  // namespace kiln

@@ -220,8 +220,11 @@ Binary LauncherCompiler::compile(const HostPart& part, const std::vector<std::st
     for (const std::string& header : system_headers) {
       if (is_supplied_to_launchers(header)) write_file(scratch / header, {});
     }
-    write_file(scratch / "launcher.cc",
-               {"#include <kiln_launcher.h>\n#include \"", part.files[0].name, "\"\nKILN_END\n"});
+    // PyTorch's headers bring cuBLAS's, which is too slow to parse for nothing.
+    const bool wants_blas =
+        std::ranges::any_of(part.files, [](const SourceFile& file) { return contains(file.text, "CUBLAS_"); });
+    write_file(scratch / "launcher.cc", {"#include <kiln_launcher.h>\n", wants_blas ? "#include <cublas_v2.h>\n" : "",
+                                         "#include \"", part.files[0].name, "\"\nKILN_END\n"});
     const Finished built =
         run(compiler_words(headers, "launcher.cc -o launcher.so -shared -nostdlib -Wl,-z,lazy,-Bsymbolic"),
             scratch.path(), headers);

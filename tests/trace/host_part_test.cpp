@@ -55,6 +55,7 @@ TEST_CASE("Python's literals are joined as Python would") {
   const auto code = [](const std::string& text) { return std::string(trim(read_python_extension(text, "m.py").code)); };
   CHECK(code("N = 4\nload_inline('m', [], cuda_sources=f'int a[{N}] = {{}};' \"\\\"\" + r'\\n')") ==
         "int a[4] = {};\"\\n");
+  CHECK(code("load_inline('m', '', Path('k.cu').read_text())") == "#include \"k.cu\"");
   CHECK(code("kernel = RawKernel('''__global__ void k() {}''', 'k')  # it's CuPy") == "__global__ void k() {}");
   CHECK(join(read_python_extension("load_inline('m', '', 'x', extra_cuda_cflags=['-O3', flag(), '-DA'])", "m.py")
                  .flags) == "-O3, -DA");

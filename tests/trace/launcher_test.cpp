@@ -74,7 +74,11 @@ static void launch(const float* x, float* y, float a, int n) { scale<<<4, 32>>>(
 extern "C" void by_name(float* y, const float* x, int m, int n, float A) { launch(x, y, A, m * n); }
 void in_order(torch::Tensor in, torch::Tensor& out, int count, float factor = 2.f) {
   launch(in.data_ptr<float>(), out.data_ptr<float>(), factor, count);
-})";
+  std::cout << in.options();
+}
+#ifdef ABSENT
+void unseen(float* y) { launch(y, y, 1, 1); }
+#endif)";
   CHECK_HAS(ask_launcher(box, two).verdict(), "choose by_name or in_order with --function");
   const Outcome named = ask_launcher(box, two, " --function by_name");
   CHECK(named.verdict() == "ok");

@@ -83,8 +83,32 @@ cudaError_t cudaFuncSetCacheConfig(void (*)(Parameters...), cudaFuncCache) {
   return cudaSuccess;
 }
 
-// Kernels' bodies are gone, and these remain in using-directives.
-namespace nvcuda::wmma {}
+// Kernels' bodies are gone, and these remain in aliases and using-directives.
+namespace nvcuda::wmma {
+
+struct matrix_a;
+struct matrix_b;
+struct accumulator;
+struct row_major;
+struct col_major;
+enum layout_t { mem_row_major, mem_col_major };
+template <class Use, int M, int N, int K, class T, class Layout = void>
+struct fragment {};
+template <class... Any>
+void fill_fragment(Any&&...);
+
+namespace precision {
+struct tf32;
+}  // namespace precision
+
+namespace experimental::precision {
+struct s4;
+struct u4;
+struct b1;
+}  // namespace experimental::precision
+
+}  // namespace nvcuda::wmma
+
 namespace cooperative_groups {}
 namespace cub {}
 namespace thrust {}

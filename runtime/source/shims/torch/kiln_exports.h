@@ -113,7 +113,8 @@ struct arg {
     if constexpr (std::is_arithmetic_v<Default>) value = given;
     return *this;
   }
-  arg& noconvert() { return *this; }
+  arg& noconvert(bool = true) { return *this; }
+  arg& none(bool = true) { return *this; }
 
   const char* name;
   kiln_launcher::Arg value;

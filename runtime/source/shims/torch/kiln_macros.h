@@ -1,6 +1,24 @@
 // PyTorch's checks and dispatches. The dispatches over each family of types are in kiln_operations.h.
 #pragma once
 
+// PyTorch's own headers bring these, and sources count on it.
+#include <chrono>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+namespace c10 {
+
+inline std::ostream& operator<<(std::ostream& out, DeviceType type) { return out << Device(type); }
+inline std::ostream& operator<<(std::ostream& out, const Scalar& value) { return out << value.toDouble(); }
+inline std::ostream& operator<<(std::ostream& out, const TensorOptions& options) {
+  return out << "TensorOptions(dtype=" << options.dtype().name() << ", device=" << options.device() << ')';
+}
+
+}  // namespace c10
+
 namespace kiln_launcher {
 
 /// Joins what follows it, as in `(Message(), a, b)`. That costs less to compile than a variadic template would.
@@ -65,6 +83,7 @@ std::string str(const Parts&... parts) {
 #define AT_CUDA_CHECK C10_CUDA_CHECK
 #define TORCH_CUDABLAS_CHECK C10_CUDA_CHECK
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() (void)0
+#define THCudaCheck C10_CUDA_CHECK
 #define C10_UNUSED [[maybe_unused]]
 #define TORCH_API
 

@@ -156,6 +156,10 @@ using namespace at;
 #include <kiln_torch_narrow.h>
 
 #ifndef KILN_LAUNCHER
+namespace c10::cuda::compat {
+using ::abs, ::ceil, ::cos, ::exp, ::floor, ::log, ::log1p, ::max, ::min, ::pow, ::rsqrt, ::sin, ::sqrt, ::tan, ::tanh;
+}  // namespace c10::cuda::compat
+
 template <class T, class Value>
 __device__ T gpuAtomicAdd(T* address, Value value) {
   using Word = unsigned long long;
