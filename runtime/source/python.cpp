@@ -81,7 +81,8 @@ class PythonReader {
   void evaluate(PythonTokens tokens, Literals& into, int depth = 0) {
     constexpr int64_t most_bytes = 64 << 20;
     if (tokens.empty() || (tokens.size() == 1 && is_python_word(tokens, 0, "None"))) return;
-    if (depth > 32 || (bytes_read_ += 64 + std::ssize(tokens[0].text)) > most_bytes) reject_computed(tokens[0]);
+    bytes_read_ += 64 + std::ssize(tokens[0].text);
+    if (depth > 32 || bytes_read_ > most_bytes) reject_computed(tokens[0]);
     if (const std::vector<PythonTokens> items = split_python(tokens, ",");
         items.size() != 1 || items[0].size() < tokens.size()) {
       for (const PythonTokens item : items) evaluate(item, into, depth + 1);

@@ -35,7 +35,9 @@ std::vector<OfferedFunction> read_offered(const Datum& offered, const BuiltLaunc
       function.parameters.push_back({written.name.empty() ? sent[3][i][0].bytes : written.name, sent[2][i].string(),
                                      sent[3][i][1].value_or(literal_value(written.value)), sent[3][i][0].bytes});
     }
-    if (find_named(functions, function.name) == nullptr) functions.push_back(std::move(function));
+    // An export comes after the definition that offers the same name, and says more.
+    std::erase_if(functions, [&](const OfferedFunction& earlier) { return earlier.name == function.name; });
+    functions.push_back(std::move(function));
   }
   return functions;
 }

@@ -318,7 +318,7 @@ class HostPartWriter {
     const char* counted = unit_.files[file_].text.data();
     int line = 1;
     for (size_t i = 0; i < passage.tokens.size(); ++i) {
-      line += static_cast<int>(std::count(std::exchange(counted, passage.at(i).data()), passage.at(i).data(), '\n'));
+      line += static_cast<int>(std::count(std::exchange(counted, passage.at(i).begin()), passage.at(i).begin(), '\n'));
       const std::string word = spaced(passage, i);
       if (word.empty()) continue;
       if (lines.empty() || line > lines.back()) {

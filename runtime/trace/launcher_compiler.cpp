@@ -182,7 +182,7 @@ Finished LauncherCompiler::run(std::vector<std::string> words, const std::string
 
 std::string LauncherCompiler::prepare_headers(const std::string& scratch) const {
   const std::string all = path_in(real_path("."), path_in(cache_.folder(), launcher_headers_folder));
-  const std::string folder = path_in(all, to_hex(bytes_of(identity_)));
+  std::string folder = path_in(all, to_hex(bytes_of(identity_)));
   const std::string precompiled = path_in(folder, "kiln_launcher.h.gch");
   const auto precompile = [&] {
     const Cache::Claim claim = cache_.claim(identity_, Deadline(limits_.compile_seconds));

@@ -11,6 +11,7 @@
 
 namespace c10 {
 
+inline std::ostream& operator<<(std::ostream& out, TypeMeta type) { return out << type.name(); }
 inline std::ostream& operator<<(std::ostream& out, DeviceType type) { return out << Device(type); }
 inline std::ostream& operator<<(std::ostream& out, const Scalar& value) { return out << value.toDouble(); }
 inline std::ostream& operator<<(std::ostream& out, const TensorOptions& options) {
