@@ -16,6 +16,7 @@ reference:
     TORCH_CHECK(x.scalar_type() == torch::kDouble && torch::zeros({N}).scalar_type() == T);
     auto y = (x.matmul(w.mT()) * scale).softmax(-1);
     return {y, x.argmax(1)};
+baseline: loops
 variants:
   loops:
     temps: {e: {shape: [M, N], dtype: f32}}
