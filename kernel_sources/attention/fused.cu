@@ -1,5 +1,7 @@
 // Causal attention in one pass over the keys, with a running softmax, as in FlashAttention. A block of four warps takes
 // 64 queries of one head. It needs sm_80 and a 16-bit T.
+#include <cuda_fp16.h>
+
 #include <kiln/mma.cuh>
 #include <kiln/pipeline.cuh>
 

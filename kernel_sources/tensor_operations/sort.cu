@@ -10,6 +10,12 @@ struct Merge {
   long long descending;
 };
 
+/// NaN is the largest value, as in PyTorch.
+template <class T>
+__device__ bool is_less(T a, T b) {
+  return a < b || (b != b && a == a);  // NOLINT(misc-redundant-expression): these test for NaN
+}
+
 /// `places` says where in its row each value was at first. It is null in the first pass.
 template <class T>
 __global__ void merge_runs(Merge merge, const T* values, const long long* places, T* new_values,
@@ -19,9 +25,8 @@ __global__ void merge_runs(Merge merge, const T* values, const long long* places
   const long long index = point % merge.length;
   const T* row = values + (point - index);
   const auto own = kiln::load(row[index]);
-  // NaN is the largest value, as in PyTorch.
   const auto precedes = [&](kiln::Real<T> a, kiln::Real<T> b) {
-    return merge.descending ? a > b || (a != a && b == b) : a < b || (b != b && a == a);
+    return merge.descending ? is_less(b, a) : is_less(a, b);
   };
 
   const long long first = index - index % merge.merged;

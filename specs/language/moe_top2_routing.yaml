@@ -1,4 +1,4 @@
-description: each token's two best experts, as pairs of an index and a softmax weight
+description: each token's two best experts, the earlier of equals first, as pairs of an index and a softmax weight
 origin: PopcornBench level2/8_DeepSeekMoEGroundedTop2Routing
 dims:
   N: {default: 4096, range: [1, 32768]} # tokens

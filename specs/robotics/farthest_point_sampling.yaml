@@ -1,4 +1,4 @@
-description: from point 0 on, repeatedly pick the point that is farthest from those picked
+description: from point 0 on, repeatedly pick the first point that is farthest from those picked
 origin: PopcornBench level1/13_FarthestPointSampling3D
 dims:
   B: {default: 4, range: [1, 64]}

@@ -85,8 +85,8 @@ def test_operations(pytorch, group, seed, tmp_path):
     shape, inputs = draw(seed)
     results = pytorch(list(GROUPS).index(group), list(inputs.values()), shape, [])
     expected = {f"out{n}": each for n, each in enumerate(results)}
-    # Every fourth seed names a source, which turns fusion off as it is for a launcher.
-    step = {"torch": code_of(GROUPS[group])} | ({"code": "// no kernels"} if seed % 4 == 3 else {})
+    # Odd seeds name a source, which turns fusion off as it is for a launcher.
+    step = {"torch": code_of(GROUPS[group])} | ({"code": "// no kernels"} if seed % 2 else {})
     spec = {
         "dims": dict(zip(DIMS, shape, strict=True)),
         "inputs": declared(inputs),

@@ -53,6 +53,14 @@ DEVICE_TEST_CASE("an index outside its axis is an error at its line") {
             "spec.yaml:8: index_select: an index is outside an axis of 6 entries");
 }
 
+TEST_CASE("tensors of over 2^31 elements get kernels with 64-bit indices") {
+  const Sandbox box;
+  box.write("spec.yaml", notation_spec("return x.softmax(-1).t().contiguous().t();"));
+  const Outcome outcome = box.kiln("compile spec.yaml --emit source --arch sm_90 -DM=65536 -DN=32769");
+  CHECK(outcome.code == 0);
+  CHECK_HAS(outcome.output, "using Index = long long");
+}
+
 TEST_CASE("torch::nn::functional spells the same operations") {
   const std::string plain =
       "auto a = torch::conv1d(x, x.narrow(1, 0, 3).unsqueeze(1), x.select(1, 0), 1, 2, 2, M); "

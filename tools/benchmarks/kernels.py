@@ -121,7 +121,7 @@ def compile_times(kiln: Kiln) -> str:
     """From an empty cache, for each case in each dtype, and for the largest matrices that registers hold."""
     extremes = {"gp_posterior": [["-DN=256"], ["-DN=160"]], "cholesky": [["-DN=256"], ["-DN=160"]]}
     rows = []
-    for problem in kiln("list")["problems"]:
+    for problem in kiln("list", "--field", "core")["problems"]:
         name = problem["name"]
         if not (ROOT / "kernel_sources" / name).is_dir():
             continue

@@ -1,6 +1,7 @@
 // einsum, attention, and the other operations that are written in terms of products.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/text.hpp"
 #include "trace/operations/kernels.hpp"
@@ -167,9 +168,11 @@ Datum record_attention(const TensorCall& call) {
   return product(dense_as(recorder, weights.view, q.dtype), call[2].view);
 }
 
-Datum cross_product(const TensorCall& call) {
+/// With no axis, `linalg_cross` takes the last, and `cross` the first that has three entries.
+Datum cross_product(const TensorCall& call, bool takes_last) {
   const Shape shape = broadcast_shapes(call.self().shape, call[1].tensor().shape);
-  const size_t axis = wrap_axis(call[2].integer_or(-1), shape.size());
+  const size_t axis =
+      wrap_axis(call[2].integer_or(takes_last ? -1 : std::ranges::find(shape, 3) - shape.begin()), shape.size());
   require(!shape.empty() && shape[axis] == 3, "the vectors need 3 entries, and the shape is {}", to_string(shape));
   const auto turned = [&](size_t i, int by) {
     return call.run("roll", {broadcast_to(call[i].view, shape), -by, static_cast<int64_t>(axis)});
@@ -200,7 +203,8 @@ TensorOperations contraction_operations() {
   return {
       {"einsum", 2, record_einsum},
       {"scaled_dot_product_attention", 8, record_attention},
-      {"linalg_cross cross", 3, cross_product},
+      {"linalg_cross", 3, [](Call call) { return cross_product(call, true); }},
+      {"cross", 3, [](Call call) { return cross_product(call, false); }},
       {"cdist", 4, pairwise_distances},
       {"cosine_similarity", 4, cosine_between},
       {"trace", 1, [](Call call) { return call.run("sum", {call.run("diagonal", {call[0]})}); }},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "trace/operations/generate.hpp"
 #include "trace/operations/layout.hpp"

@@ -14,7 +14,7 @@ namespace {
 /// shared and quick to compile, and is not unrolled.
 constexpr int64_t enough_threads = 1 << 18;
 
-int bits_for(int64_t count) { return std::bit_width(static_cast<uint64_t>(std::max<int64_t>(count, 1) - 1)); }
+int bits_for(int64_t count) { return 64 - std::countl_zero(static_cast<uint64_t>(std::max<int64_t>(count, 1) - 1)); }
 
 /// The elements of a view that are different ones.
 int64_t distinct_count(const View& view) {
@@ -131,12 +131,13 @@ class LoopKernel {
 
   [[nodiscard]] bool needs_64_bits() const {
     constexpr int64_t most = INT32_MAX - (1 << 24);  // with room for a step beyond the end
-    return points_ > most || std::ranges::any_of(views_, [](const View& view) {
-             int64_t reach = std::abs(view.offset);
-             for (size_t axis = 0; axis < view.shape.size(); ++axis)
-               reach += (view.shape[axis] - 1) * std::abs(view.strides[axis]);
-             return reach > most;
-           });
+    const auto reaches_far = [](const View& view) {
+      int64_t reach = std::abs(view.offset);
+      for (size_t axis = 0; axis < view.shape.size(); ++axis)
+        reach += (view.shape[axis] - 1) * std::abs(view.strides[axis]);
+      return reach > most;
+    };
+    return points_ > most || std::ranges::any_of(views_, reaches_far);
   }
 
   /// Passes a kiln::Walk, once all the views are known. Its rank is rounded up to a multiple of `rank_unit`.

@@ -1,4 +1,6 @@
 // Operations that read or write at places which a tensor gives. An index outside its axis is an error of the plan.
+#include <utility>
+
 #include "base/text.hpp"
 #include "trace/operations/kernels.hpp"
 #include "trace/operations/layout.hpp"

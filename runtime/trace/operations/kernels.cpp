@@ -1,6 +1,7 @@
 #include "trace/operations/kernels.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 #include "trace/operations/layout.hpp"
@@ -204,7 +205,7 @@ void reduce_into(Recorder& recorder, const View& out, const std::vector<bool>& i
 }
 
 View scanned(Recorder& recorder, const View& in, size_t axis, const Reduction& reduction, DType dtype) {
-  const View out = recorder.allocate(dtype, in.shape);
+  View out = recorder.allocate(dtype, in.shape);
   if (element_count(in.shape) == 0) return out;
   const auto scan = [&](const View& to, const View& from, size_t along) {
     Loop loop = loop_over(recorder, to, to.shape, "x", {from}, dtype);

@@ -38,7 +38,7 @@ constexpr std::string_view at_least = "a != a || a > b ? a : b";
 constexpr std::string_view at_most = "a != a || a < b ? a : b";
 constexpr std::string_view clamped = "a != a ? a : (a < b ? b : a) < c ? (a < b ? b : a) : c";
 
-std::vector<Pointwise> pointwise_rows() {
+std::vector<Pointwise> arithmetic_rows() {
   using enum Yields;
   // clang-format off
   return {
@@ -99,6 +99,14 @@ std::vector<Pointwise> pointwise_rows() {
       {"erf", 1, floating, "erf(a)"},
       {"erfc", 1, floating, "erfc(a)"},
       {"lgamma", 1, floating, "lgamma(a)"},
+  };
+  // clang-format on
+}
+
+std::vector<Pointwise> activation_and_logic_rows() {
+  using enum Yields;
+  // clang-format off
+  return {
       {"sigmoid", 1, floating, "1 / (1 + exp(-a))"},
       {"relu", 1, same, "a < 0 ? C(0) : a"},
       {"relu6", 1, same, "a < 0 ? C(0) : a > 6 ? C(6) : a"},
@@ -176,12 +184,9 @@ Datum fill_where(const TensorCall& call) {
   return out;
 }
 
-/// As a method, it has the condition second.
 Datum choose_where(const TensorCall& call) {
-  const size_t condition = call.self().dtype == DType::boolean ? 0 : 1;
-  require(call[condition].tensor().dtype == DType::boolean, "the condition must be truth values");
-  return record_pointwise(with_arguments(call, {call[condition], call[1 - condition], call[2]}),
-                          {"", 3, Yields::same, "a != 0 ? b : c"});
+  if (!call[1]) fail(Status::unsupported, {}, "with only a condition, its shape would depend on values");
+  return record_pointwise(call, {"", 3, Yields::same, "a != 0 ? b : c"});
 }
 
 Datum replace_non_finite(const TensorCall& call) {
@@ -219,12 +224,14 @@ TensorOperations pointwise_operations() {
       {"gelu", 2, gaussian_unit, in_place},
       {"masked_fill", 3, fill_where, in_place},
       {"dropout", 3, drop_out, in_place},
-      {"where", 3, choose_where},
+      {"where", 3, choose_where, TensorOperation::Form::declared},
       {"nan_to_num", 4, replace_non_finite, in_place},
       {"prelu", 2, rectify_by_channel},
       {"glu", 2, gate_halves},
   };
-  for (const Pointwise& row : pointwise_rows()) {
+  std::vector<Pointwise> rows = arithmetic_rows();
+  std::ranges::move(activation_and_logic_rows(), std::back_inserter(rows));
+  for (const Pointwise& row : rows) {
     operations.push_back({row.names, row.operands + row.defaults.size(),
                           [row](const TensorCall& call) { return record_pointwise(call, row); }, in_place});
   }

@@ -31,7 +31,7 @@ struct TensorOperation {
     method,    // exists only as `name_`
     pair,
     list,
-    declared,  // by hand in kiln_tensor.h, since the type of its result depends on its arguments
+    declared,  // by hand in kiln_tensor.h, since its overloads or its method take other arguments
   };
 
   std::string_view names;  ///< separated by spaces

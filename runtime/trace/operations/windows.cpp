@@ -1,5 +1,6 @@
 // Convolutions and pooling, which both go over a window at each place of an image.
 #include <numeric>
+#include <utility>
 
 #include "base/text.hpp"
 #include "trace/operations/kernels.hpp"

@@ -129,6 +129,9 @@ class Tensor {
   }
   KILN_EXTREME_METHODS(max, maximum)
   KILN_EXTREME_METHODS(min, minimum)
+  Tensor where(const Tensor& condition, const kiln_launcher::Arg& other) const {
+    return kiln_launcher::to_Tensor(kiln_launcher::call("where", {condition, *this, other}));
+  }
   Tensor median() const { return std::get<0>(flatten().median(0)); }
   kiln_launcher::Pair median(int64_t axis, bool keep = false) const {
     return kiln_launcher::to_Pair(kiln_launcher::call("median", {*this, axis, keep}));
@@ -183,6 +186,7 @@ KILN_IN_PLACE_OPERATIONS(KILN_IN_PLACE_FUNCTION)
   inline kiln_launcher::Pair name(const Tensor& self, int64_t axis, bool keep = false) { return self.name(axis, keep); }
 KILN_EXTREME_FUNCTIONS(max)
 KILN_EXTREME_FUNCTIONS(min)
+KILN_FUNCTION(where, Tensor)
 inline Tensor median(const Tensor& self) { return self.median(); }
 inline kiln_launcher::Pair median(const Tensor& self, int64_t axis, bool keep = false) {
   return self.median(axis, keep);
