@@ -91,10 +91,15 @@ class Run {
 
   void build(Builder& builder) {
     std::vector<Plan> plans = verifier_.plans();
-    const std::optional<Configuration> baseline =
+    std::optional<Configuration> baseline =
         is_timed() && !mode_.is_trial ? baseline_of(workload_, result_) : std::nullopt;
-    if (baseline) {
-      plans.push_back(workload_.plan(baseline->variant->plan, {.params = baseline->params}));
+    try {
+      if (baseline) plans.push_back(workload_.plan(baseline->variant->plan, {.params = baseline->params}));
+    } catch (const Error& error) {
+      // A reference's code, which is the default baseline, may take only float64.
+      if (error.status != Status::unsupported) throw;
+      result_.note(kiln::format("the baseline '{}' does not apply here: {}", baseline->variant->name, error.what()));
+      baseline.reset();
     }
     chosen_ = choose_variant(workload_, plans, builder, result_);
     if (baseline) {

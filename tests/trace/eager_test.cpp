@@ -1,5 +1,5 @@
 // The variant `eager`, and what is done to the plans of tensor operations. tests/oracle checks their values.
-#include "support/sandbox.hpp"
+#include "support/clocked_engine.hpp"
 #include "trace/operations/layout.hpp"
 
 namespace kiln::test {
@@ -36,6 +36,17 @@ DEVICE_TEST_CASE("a torch reference is also the variant eager, whose maps are fu
   CHECK(own["variant"] == "own");
   CHECK(own["launches"] == "6");
   CHECK(box.kiln("list spec.yaml --json")["problems/0/baseline"] == "eager");
+}
+
+TEST_CASE("eager is the baseline, unless its code refuses the working precision") {
+  const Sandbox box;
+  const std::string variant = "variants: {own: {torch: 'return x * 2;'}}";
+  box.write("spec.yaml", notation_spec("return x + x;", variant));
+  CHECK(ClockedEngine(box).run().baseline.value_or(Cost{}).variant == "eager");
+  box.write("spec.yaml", notation_spec("TORCH_CHECK(T == torch::kDouble); return x + x;", variant));
+  const RunResult result = ClockedEngine(box).run();
+  CHECK((result.time() != nullptr && !result.baseline));
+  CHECK_HAS(join(result.notes), "the baseline 'eager' does not apply here");
 }
 
 TEST_CASE("a recurrence takes one launch a step, and its temps are shared") {
