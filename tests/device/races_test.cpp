@@ -12,8 +12,8 @@ std::map<int64_t, int> race_cases() {
   int number = 0;
   for (std::string_view line : split(text, '\n')) {
     ++number;
-    if ((line = trim(line)).starts_with("case "))
-      lines[parse_integer(line.substr(5, line.find(':') - 5)).value()] = number;
+    line = trim(line);
+    if (line.starts_with("case ")) lines[parse_integer(line.substr(5, line.find(':') - 5)).value()] = number;
   }
   return lines;
 }
