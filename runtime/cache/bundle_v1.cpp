@@ -58,14 +58,18 @@ BundleTarget unpack_target(Unpacker& from) {
   entry.host_abi = host_mark == host_abi_1 ? 1 : 0;
   for (int64_t left = from.number(); left > 0; --left) {
     BundledKernel& kernel = entry.kernels[upgrade_identity(from.string())];
-    Unpacker binary{from.string()};
-    kernel.binary = to_named(binary, "Binary", binary_v1);
+    kernel.binary = binary_from_v1(from.string());
     kernel.host_image = from.string();
   }
   return entry;
 }
 
 }  // namespace
+
+std::string binary_from_v1(std::string_view packed) {
+  Unpacker from{packed};
+  return to_named(from, "Binary", binary_v1);
+}
 
 Bundle unpack_bundle_v1(std::string_view payload) {
   Unpacker from{payload};

@@ -1,7 +1,7 @@
 #include "commands/cache.hpp"
 
-#include "base/pack.hpp"
 #include "cache/entry.hpp"
+#include "compile/stored_binary.hpp"
 #include "os/elf.hpp"
 
 namespace kiln {
@@ -15,7 +15,7 @@ CacheResult::Row describe(const StoredEntry& entry) {
   CacheResult::Row row{to_hex(bytes_of(entry.key)), std::string(damaged), entry.bytes, idle.count()};
   if (const std::optional<std::string> payload = read_entry(entry.path, entry.key)) {
     attempt([&] {
-      const std::string name = demangle(unpack<Binary>(*payload).entry);
+      const std::string name = demangle(from_payload(*payload).entry);
       row.kernel = name.empty() ? "(for the host device)" : name.substr(name.starts_with("void ") ? 5 : 0);
       row.kernel = row.kernel.substr(0, row.kernel.find('(', 1));
     });

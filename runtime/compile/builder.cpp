@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "compile/architecture.hpp"
 #include "compile/options.hpp"
+#include "compile/stored_binary.hpp"
 #include "os/parallel.hpp"
 
 namespace kiln {
@@ -30,7 +31,7 @@ std::string key_with_nvcc(CompileJob job, KeyMaker& keys) {
 /// An entry whose checksum holds may still not be a binary; that is a miss too.
 bool take_cached(BuildTask& task, Cache& cache, KeyMaker& keys, Reach reach) {
   const auto hit = cache.find(task.key, reach);
-  if (!hit || attempt([&] { task.binary = unpack<Binary>(*hit->bytes); })) return false;
+  if (!hit || attempt([&] { task.binary = from_payload(*hit->bytes); })) return false;
   // What nvcc built in NVRTC's place is under NVRTC's key, which does not cover nvcc.
   const bool fell_back = !task.binary.nvrtc_log.empty();
   if (fell_back && !(task.may_fall_back && keys.has_nvcc() && task.binary.nvcc_key == key_with_nvcc(task.job, keys)))
@@ -70,7 +71,7 @@ void compile_once(BuildTask& task, Compiler& compiler, Cache& cache, KeyMaker& k
   task.milliseconds = watch.seconds() * 1e3;
   task.binary = std::move(outcome.binary);
   if (falls_back || task.job.uses_nvcc) task.binary.nvcc_key = key_with_nvcc(task.job, keys);
-  cache.store(task.key, pack(task.binary), Reach::shared);
+  cache.store(task.key, to_payload(task.binary), Reach::shared);
 }
 
 std::string fallback_note(const KernelSource& source, const Binary& binary, const SourceMap& map) {

@@ -6,6 +6,7 @@
 
 #include "base/pack.hpp"
 #include "base/text.hpp"
+#include "compile/stored_binary.hpp"
 #include "os/confine.hpp"
 #include "os/elf.hpp"
 #include "os/embedded.hpp"
@@ -127,14 +128,14 @@ Binary LauncherCompiler::cached(const Digest& key, const std::function<Binary()>
   Binary binary;
   const auto is_found = [&] {
     const auto hit = cache_.find(key);
-    return hit && !attempt([&] { binary = unpack<Binary>(*hit->bytes); });
+    return hit && !attempt([&] { binary = from_payload(*hit->bytes); });
   };
   if (is_found()) return binary;
   const Cache::Claim claim = cache_.claim(key, Deadline(limits_.compile_seconds));
   if (is_found()) return binary;
   binary = make();
   binary.entry = "(for a launcher)";
-  cache_.store(key, pack(binary));
+  cache_.store(key, to_payload(binary));
   return binary;
 }
 

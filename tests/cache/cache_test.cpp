@@ -1,6 +1,7 @@
 #include "cache/cache.hpp"
 
 #include "cache/entry.hpp"
+#include "compile/stored_binary.hpp"
 #include "os/files.hpp"
 #include "support/checks.hpp"
 
@@ -51,6 +52,16 @@ TEST_CASE("a cache that cannot be written warns once and works from memory") {
 
 TEST_CASE("a version 1 cache entry opens") {
   CHECK(read_entry(source_path("tests/fixtures/formats/entry_v1.kiln"), sha256("key")).value_or("") == "payload");
+}
+
+TEST_CASE("a kernel that either version stored is read whole") {
+  for (const char* name : {"entry_v1_kernel.kiln", "entry_v2_kernel.kiln"}) {
+    const std::string entry = read_file(source_path(path_in("tests/fixtures/formats", name)), 1 << 20);
+    const Binary binary = from_payload(entry.substr(entry_header({}, "").size()));
+    CHECK_HAS(binary.entry, "scale");
+    CHECK(binary.image.starts_with("\177ELF"));
+    CHECK(binary.resources.registers > 0);
+  }
 }
 
 }  // namespace

@@ -17,6 +17,7 @@
 #include "compile/options.hpp"
 #include "compile/resources.hpp"
 #include "compile/sanitizer_log.hpp"
+#include "compile/stored_binary.hpp"
 #include "device/host/ptx/kernel.hpp"
 #include "os/files.hpp"
 #include "plan/plan.hpp"
@@ -153,7 +154,7 @@ void parse_ptx(std::string_view bytes) { ptx::check_supported({.binary = {.ptx =
 
 void parse_stored(std::string_view bytes) {
   tolerate([&] { read_tuning_record(MemoryFile(bytes).path()); });
-  tolerate([&] { unpack<Binary>(bytes); });
+  tolerate([&] { from_payload(bytes); });
   read_entry(MemoryFile(bytes).path(), {});
   // With its checksum made right, or nothing would get past that.
   if (bytes.size() < 40) return;
@@ -283,7 +284,7 @@ constexpr std::array<FuzzTarget, 19> targets{{
     {"stored", tolerant<parse_stored>,
      [](const std::string& root) {
        return Seeds{format_fixtures(root, ".json").at(0), format_fixtures(root, ".kiln").at(0),
-                    format_fixtures(root, ".bundle").at(0), pack(Binary{.image = "cubin", .symbols = {"a", "b"}})};
+                    format_fixtures(root, ".bundle").at(0), to_payload(Binary{.image = "cubin", .symbols = {"a", "b"}})};
      }},
     {"request", tolerant<parse_request>,
      [](const std::string&) -> Seeds {
