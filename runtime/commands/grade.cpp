@@ -11,6 +11,7 @@
 #include "base/pack.hpp"
 #include "base/text.hpp"
 #include "commands/request_files.hpp"
+#include "compile/stored_binary.hpp"
 #include "os/elf.hpp"
 #include "os/parallel.hpp"
 #include "os/process.hpp"
@@ -167,13 +168,13 @@ GradeResult grade_folder(const GradeRequest& request, const Grader& grader, Cach
     const SubmitRequest asked = request_for(request.each, problem, file);
     const Digest key = sha256(pack(std::string("grade"), program, grader.devices, asked, files_to_send(asked)));
     if (const auto kept = request.fresh ? std::nullopt : cache.find(key)) {
-      auto grade = unpack<Grade>(*kept->bytes);
+      auto grade = unpack<Grade>(from_payload(*kept->bytes).log);
       grade.is_resumed = true;
       return grade;
     }
     Grade grade = grade_of(grader.submit(asked));
     // That says nothing of the candidate, and may have passed by the next time.
-    if (!grade.error || grade.error->status != Status::environment_error) cache.store(key, pack(grade));
+    if (!grade.error || grade.error->status != Status::environment_error) cache.store(key, to_payload({.entry = "(a grade)", .log = pack(grade)}));
     return grade;
   };
 

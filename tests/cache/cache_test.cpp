@@ -56,7 +56,7 @@ TEST_CASE("a version 1 cache entry opens") {
 
 TEST_CASE("a kernel that either version stored is read whole") {
   for (const char* name : {"entry_v1_kernel.kiln", "entry_v2_kernel.kiln"}) {
-    const std::string entry = read_file(source_path(path_in("tests/fixtures/formats", name)), 1 << 20);
+    const std::string entry = read_file(source_path(path_in("tests/fixtures/formats", name)));
     const Binary binary = from_payload(entry.substr(entry_header({}, "").size()));
     CHECK_HAS(binary.entry, "scale");
     CHECK(binary.image.starts_with("\177ELF"));
