@@ -25,6 +25,6 @@ torch::Tensor softmax(torch::Tensor x) {
 extension = load_inline("rows", "torch::Tensor softmax(torch::Tensor x);", SOURCE, functions=["softmax"])
 
 
-class Model(torch.nn.Module):
+class Model(torch.nn.Module):  # type: ignore[misc]
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return extension.softmax(x)
