@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/text.hpp"
 #include "os/files.hpp"
@@ -94,13 +95,14 @@ class Preprocessed::Reader {
     const auto [entry, fresh] = contents_.try_emplace(name);
     FileTokens& content = entry->second;
     if (fresh) content = {.tokens = tokenise(text), .knows_nvrtc = contains(text, "__CUDACC_RTC__")};
-    for (size_t i = 0; fresh && i < content.tokens.size(); ++i) {
-      const auto* from = i > 0 ? content.tokens[i - 1].data() : text.data();
-      content.lines.push_back((i > 0 ? content.lines.back() : 1) +
-                              static_cast<int>(std::count(from, content.tokens[i].data(), '\n')));
+    const auto* counted = text.begin();
+    for (int line = 1; content.lines.size() < content.tokens.size(); content.lines.push_back(line)) {
+      const auto* next = content.tokens[content.lines.size()].begin();
+      line += static_cast<int>(std::count(std::exchange(counted, next), next, '\n'));
     }
     if (content.is_once) return;
-    if (open_.size() > deepest_include || (tokens_read_ += content.tokens.size()) > most_tokens_read) {
+    tokens_read_ += content.tokens.size();
+    if (open_.size() > deepest_include || tokens_read_ > most_tokens_read) {
       fail(Status::compile_error, {}, "includes are nested more than {} deep, or give more than {} tokens",
            deepest_include, most_tokens_read);
     }

@@ -105,8 +105,8 @@ class Gatherer {
     if (!trust_.native_code)
       reject(linked.where, "this service links sources only, and '{}' is compiled code", linked.text);
     const InputFile file = open_input(path, trust_);
-    if ((bytes_left_ -= file.size()) < 0)
-      reject(linked.where, "'{}' is larger than --max-source-bytes allows", linked.text);
+    bytes_left_ -= file.size();
+    if (bytes_left_ < 0) reject(linked.where, "'{}' is larger than --max-source-bytes allows", linked.text);
     unit_.libraries.push_back({base_name(path), file.read(0, file.size())});
     unit_.map.starts.push_back({base_name(path), {path}});
   }

@@ -38,14 +38,15 @@ variants:
         block: 1
         args: [{tensor_map: x, box: [1, 4]}, out]
         code: |
-          #include <kiln/tma.cuh>
+          #include <cuda.h>
           __global__ void by_map(const __grid_constant__ CUtensorMap map, float* out) {
             __shared__ alignas(128) float box[4];
             __shared__ alignas(8) char state[8];
-            const unsigned barrier = kiln::shared_address(state);
+            const unsigned barrier = __cvta_generic_to_shared(state), to = __cvta_generic_to_shared(box);
             asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;"
                          "mbarrier.arrive.expect_tx.shared.b64 _, [%0], 16;" ::"r"(barrier) : "memory");
-            kiln::load_box(box, map, 2, 4, *reinterpret_cast<kiln::Barrier*>(state));
+            asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                         " [%0], [%1, {4, 2}], [%2];" ::"r"(to), "l"(&map), "r"(barrier) : "memory");
             asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }"
                          ::"r"(barrier) : "memory");
             out[0] = box[1];

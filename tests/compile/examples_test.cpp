@@ -11,7 +11,7 @@ void check_example(const std::string& device, const std::string& name, const std
   CHECK(outcome.verdict() == "ok");
   CHECK(outcome["checked"] == "true");
   CHECK(outcome["kernels/0/compiler"] == "nvrtc");
-  if (device != "host") CHECK(outcome.number("time/median_us") > 0);
+  if (device != "host") CHECK(outcome.number("timing/median_us") > 0);
 }
 
 HOPPER_DEVICE_TEST_CASE("the example with tensor maps and wgmma runs") { check_example(device, "tma_wgmma"); }
