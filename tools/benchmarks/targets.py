@@ -5,7 +5,7 @@ import sys
 from program import Json, label, median
 
 # On an H100, by problem and dtype, and then by case.
-MOST_MICROSECONDS = {
+MOST_MICROSECONDS: dict[tuple[str, str], dict[str, float]] = {
     ("gp_posterior", "f32"): {
         "small": 12.5,
         "odd": 25,
@@ -23,7 +23,7 @@ MOST_MICROSECONDS = {
     ("softmax", "bf16"): {"long": 790},
 }
 # Over the baseline, by problem and case. Any other must reach 1.
-LEAST_SPEEDUP = {
+LEAST_SPEEDUP: dict[str, dict[str, float]] = {
     "matmul": {"large": 1.7},
     "linear": {"bf16": 0.97, "f16": 0.97, "fp8": 0.95, "odd": 2},
 }
