@@ -37,6 +37,8 @@ std::optional<Finding> find_unreliable_values(const Experiment& experiment, cons
 
 /// Puts causes that experiments find among the findings that the data gave.
 void add_causes(const Experiment& experiment, std::vector<Finding>& findings) {
+  // Too many mistakes give nothing but zeros.
+  if (const Summary got = summarise(experiment.failure().got); got.largest == 0 && got.nan_count == 0) return;
   const std::string leading = !findings.empty() && findings[0].is_cause ? findings[0].kind : "";
   // These say it all.
   if (is_among(leading, "never_written negated transposed permuted repeated") ||

@@ -164,13 +164,14 @@ double Reference::working_error_nearby(const std::string& output, const Counted&
   return largest;
 }
 
-Array Reference::sensitivity(const std::string& output, double share, bool moves_zeros) {
+Array Reference::sensitivity(const std::string& output, double share, bool moves_zeros, bool parts_equals) {
   constexpr int64_t directions = 3;
   const Array& exact = expected().at(output);
   std::vector<Array> moved;
   for (int64_t i = 0; i < 2 * directions; ++i) {
-    const auto nudge = [&](double value, int64_t) {
-      const double step = (i % 2 == 0 ? share : -share) * nudge_for(std::bit_cast<uint64_t>(value), i / 2);
+    const auto nudge = [&](double value, int64_t at) {
+      const double step =
+          (i % 2 == 0 ? share : -share) * nudge_for(parts_equals ? at : std::bit_cast<uint64_t>(value), i / 2);
       return value + step * (value == 0 && moves_zeros ? 1 : value);
     };
     attempt([&] { moved.push_back(outputs_for(change_floats(inputs_, nudge)).at(output)); });

@@ -43,9 +43,9 @@ class Reference {
   /// The same on inputs that are a few roundings away. A handful of elements is a poor sample without it.
   double working_error_nearby(const std::string& output, const Counted& counted);
 
-  /// How far each element moves when the inputs move by this share. Equal inputs stay equal, and zeros stay zeros
-  /// unless `moves_zeros` is set.
-  [[nodiscard]] Array sensitivity(const std::string& output, double share, bool moves_zeros);
+  /// How far each element moves when the inputs move by this share. Equal inputs stay equal unless `parts_equals` is
+  /// set, and zeros stay zeros unless `moves_zeros` is set.
+  [[nodiscard]] Array sensitivity(const std::string& output, double share, bool moves_zeros, bool parts_equals);
 
   /// What it makes of other inputs.
   [[nodiscard]] Arrays outputs_for(const Arrays& inputs) const { return run(*program_, inputs); }

@@ -97,7 +97,9 @@ bool is_within_rounding(const DrawnFailure& drawn, const WrongOutput& failure, V
         if (usual > 0) extra += plain.atol * summarise(failure.expected).root_mean_square / usual;
       });
   }
-  const Array moved = reference.sensitivity(failure.output, std::ldexp(1, -bits), is_whole);
+  // The mean of a constant row is rounded, so a right kernel does not see its values as equal to that.
+  const bool parts_equals = !is_whole && result.pattern == "constant";
+  const Array moved = reference.sensitivity(failure.output, std::ldexp(1, -bits), is_whole, parts_equals);
   int64_t beyond = 0;
   for (int64_t at = 0; at < moved.count(); ++at) {
     const double error = error_at(failure.got, failure.expected, at, failure.bound);

@@ -126,15 +126,18 @@ variants: {{v: {{steps: [{{map: "y(r, c)", code: "return -x({}(r * C) / C, c);"}
   CHECK(check_spec(box, spec("int"), "--trials 96").number("checks/0/failure/dims/R") > 1 << 23);
 }
 
-GPU_TEST_CASE("a missing barrier that a GPU gets away with is found on the host device") {
-  const char* body =
-      "__shared__ float staged[32]; staged[threadIdx.x] = i < n ? x[i] : 0; {}\n"
-      "if (i < n) out[i] = 2 * staged[threadIdx.x] + 0 * ((volatile float*)staged)[31 - threadIdx.x];";
-  const Sandbox box("cuda:0");
-  const char* grid = "grid: [(N + 31) / 32], block: [32]";
-  CHECK(check_spec(box, doubling_spec(replace_all(body, "{}", "__syncwarp();"), grid))["checks/0/emulated_trials"] ==
-        "2");
-  CHECK_HAS(check_spec(box, doubling_spec(replace_all(body, "{}", ""), grid))["checks/0/replay"], "--device host");
+DEVICE_TEST_CASE("a missing barrier that changes no result is found on the host device") {
+  const auto check_with = [&](const char* barrier) {
+    const std::string body = kiln::format(
+        "__shared__ int staged[128]; staged[threadIdx.x] = i; {}\n"
+        "if (staged[127 - threadIdx.x] != -123456789 && i < n) out[i] = 2 * x[i];",
+        barrier);
+    return check_spec(Sandbox(device), doubling_spec(body, covering_grid), "--trials 8");
+  };
+  const Outcome right = check_with("__syncthreads();");
+  CHECK(right.verdict() == "ok");
+  CHECK(right["checks/0/emulated_trials"] == (device == "host" ? "" : "2"));
+  CHECK_HAS(check_with("")["checks/0/replay"], "--device host");
 }
 
 DEVICE_TEST_CASE("a stray read that changes no result is caught on either side") {

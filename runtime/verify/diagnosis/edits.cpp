@@ -13,8 +13,8 @@ namespace kiln {
 namespace {
 
 constexpr auto kinds_by_likelihood = std::to_array<std::string_view>(
-    {"wrong_loop", "off_by_one", "misplaced_term", "missing_term", "wrong_condition", "wrong_operator",
-     "wrong_function", "wrong_index", "wrong_constant", "wrong_name"});
+    {"wrong_loop", "off_by_one", "missing_term", "wrong_condition", "wrong_function", "wrong_operator",
+     "misplaced_term", "wrong_index", "wrong_constant", "wrong_name"});
 
 /// Each word may be mistaken for the others in its row.
 constexpr auto confusions = std::to_array<std::string_view>({"+ -",
@@ -172,10 +172,14 @@ class EditList {
     add_change(start, kiln::format("({}) + 1", start), "dropping its first pass");
     add_change(start, end + " - 1", "keeping only its last pass, as if the result were reset in each");
     for (const auto& [dim, size] : dims_) end_at(dim, "running to " + dim);
+    for (int limit = 1 << 20; limit >= 2; limit /= 2) {
+      if (std::ranges::any_of(dims_, [&](auto& dim) { return dim.value > limit; }))
+        end_at(kiln::format("min({}, {})", end, limit), kiln::format("stopping at {}", limit));
+    }
     for (int tile = 1024; tile >= 2; tile /= 2) {
       end_at(kiln::format("{0} / {1} * {1}", end, tile),
              kiln::format("dropping the tail that remains after whole tiles of {}", tile));
-      end_at(kiln::format("min({}, {})", end, tile), kiln::format("stopping at {}", tile));
+
       end_at(kiln::format("({0} + {1} - 1) / {1} * {1}", end, tile),
              kiln::format("running on to the end of a tile of {}", tile));
       add_change(start, kiln::format("({0} - 1) / {1} * {1}", end, tile),
@@ -209,7 +213,8 @@ class EditList {
 
   void add_operand(const CodeNode& node, const CodeNode& parent) {
     const CodeNode& inner = node.children[0];
-    if (node.word == "(" && is_binary(inner)) add("misplaced_term", node.text, std::string(inner.text), parent.text);
+    if (node.word == "(" && is_binary(inner) && is_among(inner.word, "+ - * /"))
+      add("misplaced_term", node.text, std::string(inner.text), parent.text);
     if (node.word == "(" || node.word == "cast") return;
     replace("missing_term", node, parent,
             is_binary(inner) ? kiln::format("({})", inner.text) : std::string(inner.text));

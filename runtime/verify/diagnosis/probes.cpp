@@ -80,9 +80,12 @@ class Prober {
     if (auto found = find_large_values(is_noise, is_finite)) return found;
     if (is_noise) return rounding();
     if (auto found = find_special_values()) return found;
-    if (!is_finite || summarise(output_.got).largest == 0) return std::nullopt;
+    if (!is_finite) return std::nullopt;
     const std::vector<InputAxis> axes = input_axes(experiment_);
-    for (const InputAxis& axis : axes) {
+    // With a wrong index, the entries of a table that are left unread are only a symptom.
+    const bool has_indices =
+        std::ranges::any_of(experiment_.inputs(), [](auto& input) { return !is_floating(input.second.dtype); });
+    for (const InputAxis& axis : has_indices ? std::vector<InputAxis>{} : axes) {
       if (auto found = find_ignored_entries(axis)) return found;
     }
     for (const InputAxis& axis : axes) {
@@ -91,7 +94,8 @@ class Prober {
     for (const InputAxis& axis : has_exponential(experiment_.workload().spec) ? axes : std::vector<InputAxis>{}) {
       if (auto found = find_missing_rescale(axis)) return found;
     }
-    if (!(likeness > 0.9)) return std::nullopt;
+    // A narrow type may round something that the inputs have no part in.
+    if (!(likeness > 0.9) || is_narrow_float(output_.got.dtype)) return std::nullopt;
     return Finding{"systematic",
                    "the errors are not rounding, since they stay when the inputs move slightly: the formula differs",
                    false};
@@ -143,16 +147,15 @@ class Prober {
     if (100 * failure_.comparison.wrong <= output_.got.count() && failure_.comparison.tolerance_used > 16) {
       return {"rounding",
               "a few elements are far out, and different ones when the inputs move slightly, as at a rounding edge or "
-              "a near "
-              "tie; a problem can allow those with 'mismatches'"};
+              "a near tie; a problem can allow those with 'mismatches'"};
     }
     const double share = failure_.comparison.mean_abs_error / summarise(output_.expected).root_mean_square;
     return {
         "rounding",
-        kiln::format("the errors are rounding noise, since they change altogether when the inputs move slightly; about "
-                     "{:.0f} bits "
-                     "are right (bf16 keeps 8, TF32 and f16 11, f32 24): look for a narrow type in a sum or a product",
-                     -std::log2(share))};
+        kiln::format(
+            "the errors are rounding noise, since they change altogether when the inputs move slightly; about {:.0f} "
+            "bits are right (bf16 keeps 8, TF32 and f16 11, f32 24): look for a narrow type in a sum or a product",
+            -std::log2(share))};
   }
 
   /// Whether the same inputs pass once they are centred, or once they are scaled down.
@@ -173,8 +176,9 @@ class Prober {
       centred = with_change(centred, name, [&](const Array& array, int64_t at) { return array.at(at) - spread.mean; });
     }
     const bool exponentiates = has_exponential(experiment_.workload().spec);
-    const char* hint = exponentiates ? "look for an exponential whose argument is not shifted by the true maximum"
-                                     : "look for an intermediate value in a 16-bit type";
+    const char* hint =
+        exponentiates ? "look for an exponential whose argument is not shifted by the maximum, or the logarithm of one"
+                      : "look for an intermediate value in a 16-bit type";
     if (has_offset && passes_on(centred)) {
       if (is_noise || (!is_finite && !exponentiates)) {
         return Finding{
@@ -211,7 +215,7 @@ class Prober {
          "is off at equality"},
         {"negative", "only negative values: look for a maximum or a padding that is 0"},
         {"negative_offset", "a large negative offset: look for a maximum that starts too high, or for cancellation"},
-        {"offset", "a large offset: look for a minimum that starts too low, or for cancellation"},
+        {"offset", "a large offset: look for a narrow type, cancellation, or a minimum that starts too low"},
         {"constant", "constant rows: look for a missing or misplaced epsilon, and at equal values"},
         {"small",
          "small values: look for an epsilon that is missing, misplaced or of the wrong size, or for underflow"},
@@ -301,6 +305,10 @@ class Prober {
         return (is_tail ? axis.extent - 1 - std::stoll(entry) : std::stoll(entry)) < length;
       };
       if (deadline_.passed() || !std::ranges::all_of(dropped, is_within)) continue;
+      // So few entries may be too few to account for the errors.
+      const double share = static_cast<double>(length) / static_cast<double>(axis.extent);
+      if (failure_.comparison.mean_abs_error > 2 * std::sqrt(share) * summarise(output_.expected).root_mean_square)
+        return std::nullopt;
       const std::string run = length == 1 ? "entry" : count_of(length, "entry", "entries");
       return finding(is_tail ? kiln::format("the last {}, from {},", run, axis.extent - length) : "the first " + run);
     }
@@ -335,8 +343,7 @@ class Prober {
                                 : kiln::format("{} indices from {} to {}", indices.size(), indices[0], indices.back());
         return Finding{"wrong_reach",
                        kiln::format("entry {} of '{}' along {} {} the result at {}, where it {} the reference: look at "
-                                    "the ends of a mask or "
-                                    "a window, or at what is carried between tiles",
+                                    "the ends of a mask or a window, or at what is carried between tiles",
                                     entry, axis.input, axis.name, mover == 0 ? "affects" : "does not affect", where,
                                     mover == 0 ? "does not affect" : "affects")};
       }
@@ -372,7 +379,7 @@ class Prober {
     return Finding{
         "missing_rescale",
         kiln::format("it is right until a later entry of '{}' along {} raises the maximum: look for a partial sum that "
-                     "is not rescaled when the running maximum changes",
+                     "is not rescaled when a running maximum changes, or for sums with different maxima that are added",
                      axis.input, axis.name)};
   }
 
@@ -398,11 +405,9 @@ std::optional<Finding> find_nondeterminism(const Experiment& experiment, const W
       changed += int64_t{std::isnan(before) != std::isnan(now.at(at)) || std::abs(now.at(at) - before) > bound};
     }
     if (changed == 0) continue;
-    return Finding{
-        "nondeterministic",
-        kiln::format("it differs from run to run on the same inputs, in {}: look for a race, a missing barrier "
-                     "or state that outlives a launch",
-                     count_of(changed, "element"))};
+    return Finding{"nondeterministic", kiln::format("it differs from run to run on the same inputs, in {}: look for a "
+                                                    "race, a missing barrier or state that outlives a launch",
+                                                    count_of(changed, "element"))};
   }
   return std::nullopt;
 }
