@@ -53,13 +53,13 @@ struct Operands {
   }
 };
 
+}  // namespace
+
 struct RecordedCall {
   Plan plan;
   Buffer temps;
   std::optional<BoundProgram> bound;
 };
-
-}  // namespace
 
 struct kiln_launcher_function {
   static constexpr int64_t most_recorded_calls = 64;
