@@ -1,5 +1,9 @@
 #include "verify/hazards.hpp"
 
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
 #include "base/text.hpp"
 
 namespace kiln {
@@ -64,6 +68,71 @@ void check_for_races(GuardedProgram& guarded, bool is_thorough, Answer& answer) 
   }
   for (const std::string& name : check.too_large) answer.warn("there is no room to look for races in " + name);
   if (check.has_stopped_early) answer.note("races were looked for in the first blocks only; 'check' looks in all");
+}
+
+std::optional<Finding> find_nondeterminism(const Experiment& experiment, const WrongOutput& failure) {
+  for (const ThreadOrder order : {ThreadOrder::ascending, ThreadOrder::descending, ThreadOrder::shuffled}) {
+    const std::optional<Arrays> again =
+        experiment.launch(experiment.inputs(), {order, experiment.setup.integer_poison});
+    if (!again) continue;
+    const Array& now = again->at(failure.output);
+    int64_t changed = 0;
+    for (int64_t at = 0; at < now.count(); ++at) {
+      const double before = failure.got.at(at);
+      // A sum of atomics differs in its last bits, however wrong it is.
+      const double bound = std::max(failure.bound.at(at, before), std::abs(before - failure.expected.at(at)) / 64);
+      changed += int64_t{std::isnan(before) != std::isnan(now.at(at)) || std::abs(now.at(at) - before) > bound};
+    }
+    if (changed == 0) continue;
+    return Finding{"nondeterministic", kiln::format("it differs from run to run on the same inputs, in {}: look for a "
+                                                    "race, a missing barrier or state that outlives a launch",
+                                                    count_of(changed, "element"))};
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> find_unset_memory(const Experiment& experiment, WrongOutput& failure) {
+  constexpr uint8_t other_poison = 0x3c;
+  const auto other = experiment.launch(experiment.inputs(), {experiment.setup.order, other_poison, other_poison});
+  const auto zeroed = experiment.launch(experiment.inputs(), {experiment.setup.order, 0, 0});
+  if (!other || !zeroed) return std::nullopt;
+  const Array& now = other->at(failure.output);
+  const Array& from_zero = zeroed->at(failure.output);
+  const Array got(now.dtype, now.shape);
+  std::memcpy(got.data(), failure.got.data(), got.bytes());
+  int64_t dependent = 0;
+  int64_t from_elsewhere = 0;
+  for (int64_t at = 0; at < got.count(); ++at) {
+    const bool is_unwritten = !failure.initial && std::all_of(now.data(at), now.data(at + 1), [](std::byte byte) {
+      return byte == std::byte{other_poison};
+    });
+    if (is_unwritten ||
+        error_at(got, failure.expected, at, failure.bound) <= failure.bound.at(at, failure.expected.at(at)))
+      continue;
+    const bool is_poison = is_floating(got.dtype) && size_of(got.dtype) > 1 && holds_poison(got, at, 0);
+    const bool depends =
+        std::isnan(got.at(at)) ? !std::isnan(now.at(at)) : !is_floating(got.dtype) && got.at(at) != now.at(at);
+    dependent += int64_t{depends};
+    from_elsewhere += int64_t{is_poison && !depends};
+    // Any other NaN.
+    if (is_poison) *got.data(at) = std::byte{0xfe};
+  }
+  failure.got = got;
+  const bool has_temps = std::ranges::count(experiment.guarded.plan().tensors, Role::temp, &Tensor::role) > 0;
+  const std::string memory = has_temps ? "its outputs or temps" : kiln::format("'{}'", failure.output);
+  const bool is_right_from_zero = compare(from_zero, failure.expected, failure.bound).wrong == 0;
+  if (dependent > 0) {
+    return Finding{"unset_memory",
+                   kiln::format("it reads {} before writing there{}", memory,
+                                is_right_from_zero ? ", and is right if that memory starts as zeros" : "")};
+  }
+  if (is_right_from_zero && !failure.initial)
+    return Finding{"unset_memory",
+                   kiln::format("it leaves part of {} unwritten, and is right if that memory starts as zeros", memory)};
+  if (from_elsewhere == 0) return std::nullopt;
+  return Finding{"unset_memory",
+                 "it passes on a value from memory that nothing has set: shared memory before it is written, or beyond "
+                 "the end of a tensor"};
 }
 
 }  // namespace kiln

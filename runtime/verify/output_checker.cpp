@@ -95,7 +95,7 @@ void OutputChecker::check_output(const TensorSpec& spec, const Array& got, const
   const WrongOutput output{.output = spec.name,
                            .got = got,
                            .expected = wanted,
-                           .bound = bound,
+                           .bound = static_cast<const Bound&>(bound),
                            .comparison = comparison,
                            .integer_poison = setup.integer_poison,
                            .is_ill_conditioned = is_ill_conditioned};

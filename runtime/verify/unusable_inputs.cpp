@@ -100,6 +100,8 @@ bool is_within_rounding(const DrawnFailure& drawn, const WrongOutput& failure, V
   // The mean of a constant row is rounded, so a right kernel does not see its values as equal to that.
   const bool parts_equals = !is_whole && result.pattern == "constant";
   const Array moved = reference.sensitivity(failure.output, std::ldexp(1, -bits), is_whole, parts_equals);
+  // One element may hardly move, by chance, while the error of that mean is in them all.
+  if (parts_equals) extra += working_error_factor * summarise(moved).largest;
   int64_t beyond = 0;
   for (int64_t at = 0; at < moved.count(); ++at) {
     const double error = error_at(failure.got, failure.expected, at, failure.bound);

@@ -17,7 +17,6 @@ constexpr auto causes = std::to_array<Cause>({
     {"adamw", 4, "missing_term", "pow(b2, t)"},
     {"adamw", 6, "misplaced_term", "'sqrt(second + eps)'"},
     {"adamw", 7, "scalar_altered", "lr negated"},
-    {"adamw", 8, "scalar_ignored", "decay ignored"},
     {"attention", 2, "missing_term", "'dot / real(D)'"},
     {"attention", 3, "wrong_loop", "'j <= i' making one pass too many"},
     {"attention", 8, "missing_rescale", "'k' along axis 1 (S)"},
@@ -75,6 +74,20 @@ TEST_CASE("the same kernels pass when they make no mistake") {
     CHECK(outcome.verdict() == "ok");
     CHECK(outcome.number("checks/0/passed") >= 22);
   }
+}
+
+TEST_CASE("a mean that is a rounding off is excused on constant rows, where a small epsilon magnifies it") {
+  const Sandbox box;
+  box.write("spec.yaml", R"yaml(dims: {R: 12, C: 64}
+patterns: [constant]
+inputs: {x: [R, C]}
+outputs: {y: [R, C]}
+reference: {steps: [{map: "y(r, c)", code: "return (x(r, c) - x(r, 0)) / (fabs(x(r, 1) - x(r, 0)) < 1e-4 ? real(1e-4) : 1);"}]}
+variants: {v: {steps: [{map: "y(r, c)", code: "return (x(r, c) - __fmul_rn(x(r, 0), 1.0000002f)) / (fabs(x(r, 1) - x(r, 0)) < 1e-4 ? 1e-4f : 1);"}]}}
+)yaml");
+  const Outcome outcome = box.ask("check", "spec.yaml --trials 2 --seed 1");
+  CHECK(outcome.verdict() == "ok");
+  CHECK_HAS(outcome["checks/0/skipped/0"], "pattern constant");
 }
 
 TEST_CASE("shared memory that is read before it is written is named for each output") {

@@ -21,7 +21,7 @@ std::optional<Arrays> Experiment::launch(const Arrays& inputs, const LaunchSetup
 }
 
 Observation Experiment::first() const {
-  Observation seen{inputs(), {{failure().output, failure().got, failure().expected, failure().bound}}};
+  Observation seen{inputs(), {{failure().output, failure().got, failure().expected, {failure().bound}}}};
   for (const auto& [name, expected] : checker.reference.expected()) {
     if (name != failure().output && checker.reference.computes(name))
       seen.outputs.push_back({name, outputs.at(name), expected, checker.plain_bound(name)});

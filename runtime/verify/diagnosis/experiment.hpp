@@ -12,7 +12,7 @@ struct Observation {
     std::string name;
     Array got;
     Array expected;
-    Bound bound;
+    OutputBound bound;
 
     [[nodiscard]] double allowed(int64_t at) const { return bound.at(at, expected.at(at)); }
     [[nodiscard]] bool is_wrong(int64_t at) const { return error_at(got, expected, at, bound) > allowed(at); }

@@ -271,11 +271,11 @@ class HypothesisSearch {
   std::vector<Hypothesis> filter(std::vector<Hypothesis> tried, bool is_edit) {
     double& seconds = is_edit ? edit_seconds_left_ : alteration_seconds_left_;
     const Deadline deadline(seconds);
-    std::vector<char> holds(tried.size());
+    std::vector<int> holds(tried.size());
     // The reference may well refuse altered inputs, and an edit may not parse. Then they are not the explanation.
     const auto try_one = [&](int64_t i) {
       if (!deadline.passed() && !experiment_.guarded.device().is_lost())
-        attempt([&] { holds[i] = char{adapt(tried[i])}; });
+        attempt([&] { holds[i] = int{adapt(tried[i])}; });
     };
     if (is_edit) parallel_for(std::ssize(tried), try_one);
     for (int64_t i = 0; i < std::ssize(tried) && !is_edit; ++i) try_one(i);
