@@ -13,6 +13,7 @@ struct DoubleTile : Strip<double, 4> {
   static constexpr int threads = 4 * warp_size;
   static constexpr int block_threads = threads + warp_size;
   static constexpr int blocks_per_sm = 2;
+  static constexpr int releases = threads;
 
   /// Eight columns of a tile's rows. An operand is stored as a run of these along its depth.
   struct Slice {
@@ -35,8 +36,7 @@ struct DoubleTile : Strip<double, 4> {
       const auto& stage = Operands::shared().acquire(step);
 #pragma unroll
       for (int slice = 0; slice < Operands::slices; ++slice) multiply(stage.left[slice], stage.right[slice]);
-      order_shared_before_copies();
-      Operands::shared().release(step);
+      Operands::shared().release_read(step);
     }
     for_each([](double& element, int, int) { element *= Sign; });
   }

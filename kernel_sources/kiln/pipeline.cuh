@@ -68,9 +68,9 @@ __device__ __forceinline__ void order_shared_before_copies() {
 template <class Stage, int Stages>
 class Ring {
  public:
-  /// For one thread, with a barrier after it.
-  __device__ __forceinline__ void init(int consumer_warps) {
-    for (int i = 0; i < Stages; ++i) filled_[i].init(1), emptied_[i].init(consumer_warps);
+  /// For one thread, with a barrier after it. A step's `releases` count warps, or threads for `release_read`.
+  __device__ __forceinline__ void init(int releases) {
+    for (int i = 0; i < Stages; ++i) filled_[i].init(1), emptied_[i].init(releases);
     order_shared_before_copies();
   }
 
@@ -96,6 +96,12 @@ class Ring {
     } else {
       if (lane < Blocks) emptied_[step % Stages].arrive_in(lane);
     }
+  }
+
+  /// For each thread that has read the buffer with ordinary loads.
+  __device__ __forceinline__ void release_read(unsigned step) {
+    order_shared_before_copies();
+    emptied_[step % Stages].arrive();
   }
 
  private:

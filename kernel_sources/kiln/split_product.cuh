@@ -14,6 +14,7 @@ struct SplitTile : Strip<float, 8> {
   static constexpr int threads = 2 * warpgroup_size;
   static constexpr int block_threads = threads + warp_size;
   static constexpr int blocks_per_sm = 1;
+  static constexpr int releases = threads / warp_size;
 
   /// It takes 161 KiB of dynamic shared memory.
   using Operands = Pipeline<Slice, 4, 5>;

@@ -50,7 +50,7 @@ class TileFactor {
       : workspace_(workspace), row_tiles_(row_tiles), column_tiles_(column_tiles) {
     __shared__ int taken;
     if (threadIdx.x == 0) taken = atomicAdd(workspace.counters, 1);
-    if (threadIdx.x == threads) factor_loaded().init(1), Operands::shared().init(threads / warp_size);
+    if (threadIdx.x == threads) factor_loaded().init(1), Operands::shared().init(Tile::releases);
     __syncthreads();
     const int place = uniform(taken);
     entry = place % batch;

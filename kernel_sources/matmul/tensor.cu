@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(Tile::block_threads, 1)
   const int tile_row = top + place % height, tile_column = place / height;
 
   auto& operands = Tile::Operands::shared();
-  if (threadIdx.x == 0) operands.init(Tile::threads / kiln::warp_size);
+  if (threadIdx.x == 0) operands.init(Tile::releases);
   __syncthreads();
   if (threadIdx.x >= Tile::threads) {
     const auto slices_of = [&](long long tile) {

@@ -9,11 +9,13 @@ DEVICE_TEST_CASE("a run over HTTP has the fields of one on the command line") {
   const Service service(box);
   const Outcome local = box.run("pose_transform -D N=33 --dtype f64 --seed 5");
   const Outcome remote = service.post(
-      "run", {{"spec", "pose_transform"}, {"dims", {{"N", 33}}}, {"dtype", "f64"}, {"seed", 5}, {"device", device}});
+      "run", {{"spec", "pose_transform"}, {"dims", {{"N", 33}}}, {"dtype", "f64"}, {"seed", 5}, {"device", device}, {"sample_time", 0.25}});
   CHECK(remote.verdict() == "ok");
   CHECK(remote.fields.size() == local.fields.size());
   for (const auto& [path, value] : local.fields) {
-    const bool may_differ = path.starts_with("timing/") || path.ends_with("/cache") || path.ends_with("/compile_ms");
+    // On a GPU the errors include those of the fastest timed launch, which has inputs of its own.
+    const bool may_differ = path.starts_with("timing/") || path.ends_with("/cache") || path.ends_with("/compile_ms") ||
+                            (device != "host" && path.starts_with("outputs/"));
     CHECK_MESSAGE((may_differ ? !remote[path].empty() : remote[path] == value), path);
   }
 
