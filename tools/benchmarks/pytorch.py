@@ -25,7 +25,7 @@ DTYPES = {
 
 def gp_posterior(x: Tensors, noise: float, lengthscale: float, variance: float, min_variance: float) -> Tensors:
     def rbf(p: torch.Tensor, q: torch.Tensor) -> torch.Tensor:
-        return variance * torch.exp((p[:, :, None] - q[:, None]).square().sum(-1) / (-2 * lengthscale**2))
+        return variance * torch.exp(torch.cdist(p, q).square() / (-2 * lengthscale**2))
 
     train = x["x_train"]
     identity = torch.eye(train.shape[1], device=train.device, dtype=train.dtype)
