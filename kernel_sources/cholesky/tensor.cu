@@ -13,7 +13,8 @@ __device__ __forceinline__ void clear_above(T* l, int n, int first_row, int firs
   }
 }
 
-/// Only the lower triangle of `a` is read. Rows are aligned to `Width` elements. `info` gets the first bad pivot, if any.
+/// Only the lower triangle of `a` is read. Rows are aligned to `Width` elements. `info` gets the first bad pivot, if
+/// any.
 template <class T, int Width, class Work = kiln::TileFactor<T>>
 __global__ void __launch_bounds__(Work::Tile::block_threads, Work::Tile::blocks_per_sm)
     cholesky_tile(const T* __restrict__ a, T* __restrict__ l, int* info, int* counters, T* operands, T* diagonals,
@@ -42,13 +43,14 @@ __global__ void __launch_bounds__(Work::Tile::block_threads, Work::Tile::blocks_
 
   const T unscale[2] = {1 / scales[tile.own_row(0)], 1 / scales[tile.own_row(1)]};
   const auto store = [&](int panel, const kiln::Fragment<T>& fragment) {
-    using Piece = kiln::Vector<T, Width < 2 ? 1 : 2>;
+    using Piece = kiln::Vector < T, Width<2 ? 1 : 2>;
 #pragma unroll
     for (int k = 0; k < 8; k += Piece::size) {
       const int i = tile.own_row(k / 4), j = panel * kiln::fragment_side + fragment.column(k % 4);
       Piece piece;
 #pragma unroll
-      for (int e = 0; e < Piece::size; ++e) piece[e] = is_lower(i, j + e) ? fragment(k / 4, k % 4 + e) * unscale[k / 4] : 0;
+      for (int e = 0; e < Piece::size; ++e)
+        piece[e] = is_lower(i, j + e) ? fragment(k / 4, k % 4 + e) * unscale[k / 4] : 0;
       if (i < n - first_row && j < n - first_column) *reinterpret_cast<Piece*>(l + corner + i * n + j) = piece;
     }
   };

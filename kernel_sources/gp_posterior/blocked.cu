@@ -17,7 +17,6 @@
 template <class T>
 constexpr int sweep_depth = 32 / sizeof(T);
 
-
 /// A block for each batch entry. `z` holds w before column k, and what is left of y from there on.
 template <class T, int D, int Band, int Threads>
 __global__ void __launch_bounds__(Threads)

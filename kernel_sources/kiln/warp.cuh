@@ -5,8 +5,8 @@ namespace kiln {
 constexpr int warp_size = 32;
 constexpr unsigned all_lanes = 0xffffffff;
 
-/// A value that is the same in all lanes, in a form from which the compiler can tell. It then knows that a branch on it keeps
-/// the warp together, and puts no slow path around each shuffle.
+/// A value that is the same in all lanes, in a form from which the compiler can tell. It then knows that a branch on it
+/// keeps the warp together, and puts no slow path around each shuffle.
 __device__ __forceinline__ int uniform(int value) { return __shfl_sync(all_lanes, value, 0); }
 __device__ __forceinline__ int warp_index() { return uniform(static_cast<int>(threadIdx.x / warp_size)); }
 

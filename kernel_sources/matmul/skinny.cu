@@ -5,8 +5,8 @@
 
 /// A thread sums `Width` columns of all `Rows` rows, over the stretch of `Depth` that is blockIdx.y.
 template <int Rows, int Width, int Depth, int Threads>
-__global__ void __launch_bounds__(Threads)
-    multiply_stretch(const float* __restrict__ a, const float* __restrict__ b, float* __restrict__ sums, int m, int n, int k) {
+__global__ void __launch_bounds__(Threads) multiply_stretch(const float* __restrict__ a, const float* __restrict__ b,
+                                                            float* __restrict__ sums, int m, int n, int k) {
   using Piece = kiln::Vector<float, Width>;
   constexpr int in_flight = 8;
   static_assert(Rows % 4 == 0 && Depth % in_flight == 0, "rows are read four at a time, and the depth eight at a time");
@@ -36,7 +36,8 @@ __global__ void __launch_bounds__(Threads)
   }
 #pragma unroll
   for (int row = 0; row < Rows; ++row) {
-    if (row < m) *reinterpret_cast<Piece*>(sums + (static_cast<long long>(blockIdx.y) * m + row) * n + column) = own[row];
+    if (row < m)
+      *reinterpret_cast<Piece*>(sums + (static_cast<long long>(blockIdx.y) * m + row) * n + column) = own[row];
   }
 }
 

@@ -10,7 +10,8 @@ struct Pose {
   Real rotation[3][3];
   Real translation[3];
 
-  /// The pose of one batch entry, from a quaternion (w, x, y, z). One that is shorter than 1e-8 gives no rotation matrix.
+  /// The pose of one batch entry, from a quaternion (w, x, y, z). One that is shorter than 1e-8 gives no rotation
+  /// matrix.
   __device__ __forceinline__ Pose(const T* quat, const T* trans, long long entry) {
     const T* q = quat + 4 * entry;
     Real w = kiln::load(q[0]), x = kiln::load(q[1]), y = kiln::load(q[2]), z = kiln::load(q[3]);

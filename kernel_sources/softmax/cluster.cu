@@ -5,7 +5,8 @@
 
 /// Each thread holds up to `Held` vectors, as they are stored.
 template <class T, int Held, int Threads, int Blocks, int BlocksPerSm>
-__global__ void __launch_bounds__(Threads, BlocksPerSm) cluster_softmax(const T* __restrict__ x, T* __restrict__ y, int n) {
+__global__ void __launch_bounds__(Threads, BlocksPerSm)
+    cluster_softmax(const T* __restrict__ x, T* __restrict__ y, int n) {
   using Vector = kiln::Vector<T>;
   using Single = kiln::Vector<T, 1>;
   const long long start = static_cast<long long>(blockIdx.x / Blocks) * n;

@@ -13,7 +13,8 @@ struct RowEnds {
 
   /// The row has n elements, from element `start` of its tensor.
   __device__ __forceinline__ RowEnds(long long start, int n)
-      : head(min(static_cast<int>(-start & (kiln::Vector<T>::size - 1)), n)), tail(n - (n - head) % kiln::Vector<T>::size) {}
+      : head(min(static_cast<int>(-start & (kiln::Vector<T>::size - 1)), n)),
+        tail(n - (n - head) % kiln::Vector<T>::size) {}
 };
 
 /// Calls `visit(i, piece)` for this thread's pieces of a row: aligned vectors, and single elements at either end.

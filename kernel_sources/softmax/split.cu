@@ -8,11 +8,13 @@ struct Stretch {
   int length;
 
   __device__ __forceinline__ Stretch(int n, int most)
-      : start(static_cast<long long>(blockIdx.y) * n + blockIdx.x * most), length(min(most, n - static_cast<int>(blockIdx.x) * most)) {}
+      : start(static_cast<long long>(blockIdx.y) * n + blockIdx.x * most),
+        length(min(most, n - static_cast<int>(blockIdx.x) * most)) {}
 };
 
 template <class T, int Threads>
-__global__ void __launch_bounds__(Threads) scan_stretch(const T* __restrict__ x, float2* __restrict__ parts, int n, int most) {
+__global__ void __launch_bounds__(Threads)
+    scan_stretch(const T* __restrict__ x, float2* __restrict__ parts, int n, int most) {
   const Stretch stretch(n, most);
   Normaliser part;
   for_each_piece<Threads>(x + stretch.start, stretch.start, stretch.length, Scan{part});
@@ -27,5 +29,6 @@ __global__ void __launch_bounds__(Threads)
   const float2 own = threadIdx.x < gridDim.x ? parts[blockIdx.y * gridDim.x + threadIdx.x] : float2{lowest, 0};
   const Normaliser whole = Normaliser{own.x, own.y}.merged<Threads>();
   const Stretch stretch(n, most);
-  for_each_piece<Threads>(x + stretch.start, stretch.start, stretch.length, Write<T>{y + stretch.start, whole.largest, kiln::reciprocal(whole.sum)});
+  for_each_piece<Threads>(x + stretch.start, stretch.start, stretch.length,
+                          Write<T>{y + stretch.start, whole.largest, kiln::reciprocal(whole.sum)});
 }

@@ -174,7 +174,8 @@ GradeResult grade_folder(const GradeRequest& request, const Grader& grader, Cach
     }
     Grade grade = grade_of(grader.submit(asked));
     // That says nothing of the candidate, and may have passed by the next time.
-    if (!grade.error || grade.error->status != Status::environment_error) cache.store(key, to_payload({.entry = "(a grade)", .log = pack(grade)}));
+    if (!grade.error || grade.error->status != Status::environment_error)
+      cache.store(key, to_payload({.entry = "(a grade)", .log = pack(grade)}));
     return grade;
   };
 

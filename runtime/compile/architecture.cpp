@@ -41,12 +41,12 @@ bool uses_specific_instructions(std::span<const SourceFile> files, int arch) {
 
 }  // namespace
 
-std::string choose_architecture(const KernelSource& source, std::span<const SourceFile> files,
-                                const Target& target) {
-  std::vector<Target> named = with_location(source.where, [&] { return architectures_in(parse_flags(source.options, {})); });
+std::string choose_architecture(const KernelSource& source, std::span<const SourceFile> files, const Target& target) {
+  std::vector<Target> named =
+      with_location(source.where, [&] { return architectures_in(parse_flags(source.options, {})); });
   if (!named.empty() && std::ranges::none_of(named, [&](const Target& one) { return serves(one, target); })) {
-    fail(Status::unsupported, source.where, "the options build this kernel for {}, which {} cannot load", named.back().arch_name,
-         target.arch_name);
+    fail(Status::unsupported, source.where, "the options build this kernel for {}, which {} cannot load",
+         named.back().arch_name, target.arch_name);
   }
   std::erase_if(named, [&](const Target& one) { return !serves(one, target) || !has_suffix(one.arch_name); });
   const auto specificity = [](const Target& one) { return std::pair{one.arch_name.ends_with('a'), one.arch}; };

@@ -128,7 +128,8 @@ std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, c
                    .libraries = units[i].libraries,
                    .uses_nvcc = compiler == "nvcc"};
     if (options.line_info || options.target.on_host) job.options.emplace_back("-lineinfo");
-    const Digest key = with_location(sources[i].where, [&] { return keys_.key_of(job); });
+    // A step may be at fault for asking for nvcc, but not for a missing toolkit.
+    const Digest key = with_location(job.uses_nvcc ? sources[i].where : Location{}, [&] { return keys_.key_of(job); });
     const auto [entry, fresh] = task_of_key.emplace(key, tasks.size());
     if (fresh)
       tasks.push_back({.job = std::move(job), .key = key, .map = &units[i].map, .may_fall_back = compiler.empty()});

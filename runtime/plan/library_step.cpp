@@ -15,7 +15,8 @@ class Planner::LibraryStep final : public StepContext {
     const View view = planner_.view_of(expression);
     expression.with_context([&] {
       if (view.shape.size() < 2) reject({}, "{} needs a matrix, and this has shape {}", name(), to_string(view.shape));
-      if (view.shape.back() > 1 && view.strides.back() != 1) reject({}, "a matrix's rows may not have gaps; copy it to a temp first");
+      if (view.shape.back() > 1 && view.strides.back() != 1)
+        reject({}, "a matrix's rows may not have gaps; copy it to a temp first");
       if (std::ranges::count(dtypes, view.dtype) > 0) return;
       std::vector<std::string> names;
       for (const DType dtype : dtypes) names.emplace_back(name_of(dtype));

@@ -67,8 +67,8 @@ struct MapBody {
       kernel.pass("long long", extents.emplace_back(kiln::format("kiln_{}_{}", tensor.name, axis)),
                   (is_strided ? tensor.strides : tensor.shape)[axis]);
     }
-    take(kiln::format("kiln::{}Accessor<{}{}, {}>", is_strided ? "Strided" : "", writable ? "" : "const ", cuda_name(tensor.dtype),
-                      tensor.shape.size()),
+    take(kiln::format("kiln::{}Accessor<{}{}, {}>", is_strided ? "Strided" : "", writable ? "" : "const ",
+                      cuda_name(tensor.dtype), tensor.shape.size()),
          tensor.name, kiln::format("{{{}, {{{}}}}}", tensor.name, join(extents)));
   }
 };
@@ -122,7 +122,8 @@ void Planner::add(const MapSpec& map) {
       kernel.pass("long long", kiln::format("kiln_stride{}", axis), target->strides[axis]);
       terms.push_back(kiln::format("{} * kiln_stride{}", map.indices[axis], axis));
     }
-    statement = kiln::format("kiln::store(kiln_target[{}], {})", terms.empty() ? "kiln_point" : join(terms, " + "), statement);
+    statement =
+        kiln::format("kiln::store(kiln_target[{}], {})", terms.empty() ? "kiln_point" : join(terms, " + "), statement);
   }
 
   KernelSource source{.name = "kiln_map", .label = kiln::format("map {}({})", map.target, join(map.indices))};

@@ -13,8 +13,8 @@ struct TensorMap {
   Shape extents;
   Shape strides;  ///< in elements, for every axis
   Shape box;
-  Shape element_strides;     ///< all 1 if empty
-  int64_t swizzle = 0;       ///< in bytes, as are the next two
+  Shape element_strides;  ///< all 1 if empty
+  int64_t swizzle = 0;    ///< in bytes, as are the next two
   int64_t interleave = 0;
   int64_t l2_promotion = 0;
   bool nan_fill = false;  ///< elements beyond the tensor are read as NaN, and not as zero

@@ -1,4 +1,5 @@
-// Tensors whose memory is padded or transposed. Arrays are always dense, so these convert on the way to a device and back.
+// Tensors whose memory is padded or transposed. Arrays are always dense, so these convert on the way to a device and
+// back.
 #pragma once
 
 #include "tensor/array.hpp"

@@ -89,6 +89,7 @@ TEST_CASE("the counters of several kernels are weighted by time, and name the bo
 
 TEST_CASE("a metric that a chip lacks costs it no other" * doctest::skip(!Profiler::is_built_in())) {
   std::vector<std::string> expected = wanted_metrics();
+  REQUIRE(std::erase(expected, "dram__bytes_op_write.sum") == 1);
   CHECK(join(Profiler::metrics_on("GH100")) == join(expected));
   REQUIRE(std::erase_if(expected, [](const std::string& name) { return contains(name, "gmma"); }) == 1);
   for (const char* chip : {"GA100", "GA102", "AD102"}) CHECK(join(Profiler::metrics_on(chip)) == join(expected));

@@ -284,7 +284,8 @@ constexpr std::array<FuzzTarget, 19> targets{{
     {"stored", tolerant<parse_stored>,
      [](const std::string& root) {
        return Seeds{format_fixtures(root, ".json").at(0), format_fixtures(root, ".kiln").at(0),
-                    format_fixtures(root, ".bundle").at(0), to_payload(Binary{.image = "cubin", .symbols = {"a", "b"}})};
+                    format_fixtures(root, ".bundle").at(0),
+                    to_payload(Binary{.image = "cubin", .symbols = {"a", "b"}})};
      }},
     {"request", tolerant<parse_request>,
      [](const std::string&) -> Seeds {

@@ -72,14 +72,16 @@ TEST_CASE("a missing toolkit is an environment error") {
   Sandbox box;
   box.variables = {"KILN_CUDA_HOME=" + box.path("nowhere")};
   CHECK_HAS(box.kiln("compile gp_posterior --json").verdict(), "environment_error: :: no CUDA toolkit");
-  CHECK(box.kiln("list --json")["problems/3/name"] == "pose_transform");
+  CHECK(box.kiln("list --json")["problems/0/name"] == "cholesky");
 }
 
 TEST_CASE("a spec's path runs the kernel sources beside it") {
   const Sandbox box;
   box.write("specs/pose_transform.yaml", read_file(source_path("specs/pose_transform.yaml")));
   box.write("kernel_sources/pose_transform/fused.cu", "#error edited");
-  CHECK_HAS(box.run("specs/pose_transform.yaml").verdict(), "fused.cu:1: #error directive: edited");
+  const std::string verdict = box.run("specs/pose_transform.yaml").verdict();
+  CHECK_HAS(verdict, "compile_error: fused.cu:1: #error");
+  CHECK_HAS(verdict, "edited");
 }
 
 }  // namespace

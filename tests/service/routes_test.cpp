@@ -8,8 +8,12 @@ DEVICE_TEST_CASE("a run over HTTP has the fields of one on the command line") {
   const Sandbox box(device);
   const Service service(box);
   const Outcome local = box.run("pose_transform -D N=33 --dtype f64 --seed 5");
-  const Outcome remote = service.post(
-      "run", {{"spec", "pose_transform"}, {"dims", {{"N", 33}}}, {"dtype", "f64"}, {"seed", 5}, {"device", device}, {"sample_time", 0.25}});
+  const Outcome remote = service.post("run", {{"spec", "pose_transform"},
+                                              {"dims", {{"N", 33}}},
+                                              {"dtype", "f64"},
+                                              {"seed", 5},
+                                              {"device", device},
+                                              {"sample_time", 0.25}});
   CHECK(remote.verdict() == "ok");
   CHECK(remote.fields.size() == local.fields.size());
   for (const auto& [path, value] : local.fields) {

@@ -104,7 +104,8 @@ TEST_CASE("a tensor file's 64-bit integers arrive exactly, or are refused") {
 TEST_CASE("narrowing a tensor file warns if it merges distinct values") {
   const Sandbox box;
   const auto warnings_for = [&](const char* dtype, const std::string& name) {
-    const std::string first = box.run_spec(copying_spec(dtype), kiln::format("--input x={0} --expect y={0}", name))["warnings/0"];
+    const std::string first =
+        box.run_spec(copying_spec(dtype), kiln::format("--input x={0} --expect y={0}", name))["warnings/0"];
     // A warning about a file comes before the one that a copy would pass.
     return first.starts_with(name) ? first : "";
   };

@@ -28,7 +28,9 @@ def gp_shape(b: int, n: int, m: int, d: int) -> Shape:
 
 
 PRODUCTS: list[Shape] = [
-    {"M": m, "N": n, "K": k} for m in (3, 40, 300, 1500) for n, k in ((200, 384), (1000, 2048), (2999, 1001), (5120, 512))
+    {"M": m, "N": n, "K": k}
+    for m in (3, 40, 300, 1500)
+    for n, k in ((200, 384), (1000, 2048), (2999, 1001), (5120, 512))
 ]
 GRIDS = [
     Grid(

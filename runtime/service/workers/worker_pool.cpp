@@ -11,7 +11,8 @@ namespace {
 
 constexpr int most_compile_workers = 8;
 constexpr int most_default_host_workers = 4;
-constexpr std::string_view host_rule = "the host device can run native code, so a service uses it only with --allow-host";
+constexpr std::string_view host_rule =
+    "the host device can run native code, so a service uses it only with --allow-host";
 
 bool answers_to(const DeviceInfo& device, const std::string& id) {
   return id == "auto" || id == device.id || (id == "cuda" && !device.target.on_host);
