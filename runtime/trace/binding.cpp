@@ -1,6 +1,7 @@
 #include "trace/binding.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "base/overloaded.hpp"

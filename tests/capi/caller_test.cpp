@@ -1,10 +1,11 @@
 // The library as a guest in a program that has its own CUDA contexts, streams, memory and graphs.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <pthread.h>
 
+#include <functional>
 #include <thread>
 
-#include <pthread.h>
 #include "capi/support.hpp"
 
 namespace kiln::test {

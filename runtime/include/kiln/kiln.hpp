@@ -254,7 +254,7 @@ class Function {
                                  {on.cluster.x, on.cluster.y, on.cluster.z},
                                  on.dependent};
     const std::array<kiln_struct, sizeof...(Arguments)> layouts{
-        kiln_struct{&arguments, sizeof(Arguments), alignof(Arguments)}...};
+        kiln_struct{static_cast<const void*>(&arguments), sizeof(Arguments), alignof(Arguments)}...};
     [[maybe_unused]] size_t next = 0;
     const std::array<kiln_argument, sizeof...(Arguments)> passed{pass(arguments, layouts[next++])...};
     detail::call(kiln_call, get(), &geometry, passed.data(), passed.size());
@@ -279,7 +279,7 @@ class Function {
       argument.as.floating = value;
     } else if constexpr (std::is_integral_v<T>) {
       argument.kind = std::is_signed_v<T> ? KILN_INTEGER : KILN_UNSIGNED;
-      argument.as.unsigned_integer = static_cast<uint64_t>(value);
+      argument.as.unsigned_integer = static_cast<uint64_t>(+value);
     } else if constexpr (std::is_enum_v<T>) {
       argument = pass(static_cast<std::underlying_type_t<T>>(value), layout);
     } else if constexpr (!std::is_null_pointer_v<T>) {
