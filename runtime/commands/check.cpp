@@ -1,5 +1,6 @@
 #include "commands/check.hpp"
 
+#include <cmath>
 #include <random>
 #include <set>
 
@@ -183,20 +184,26 @@ class Checker {
     return record(number, values, result);
   }
 
-  /// Goes on to each larger shape while the last was about as quick as a trial. Only the last that ran counts.
+  /// Goes on to larger shapes while the time of the last one promises that the next is quick. Only the last counts.
   bool run_ramp(int64_t number, const Ramp& ramp) {
     const double usual = trial_seconds_.empty() ? 0 : quantile(trial_seconds_, 0.5);
+    const double longest = (8 * usual + (workload_.target.on_host ? 0.04 : 0.4)) *
+                           std::max(static_cast<double>(request_.trials) / 24, 1.0);
     std::optional<std::pair<TrialValues, RunResult>> last;
-    for (const TrialValues& values : ramp.steps) {
+    for (size_t step = 0;;) {
       const Stopwatch watch;
-      RunResult result = run(values, device_, true);
+      RunResult result = run(ramp.steps[step], device_, true);
       if (result.status() == Status::unsupported && last) break;
-      const bool is_sampled = !result.outputs.empty() && result.outputs[0].sampled;
-      const double patience = 2 * usual + (workload_.target.on_host ? 0.01 : is_sampled ? 0.3 : 0.05);
-      const bool goes_on = !result.error && watch.seconds() - compile_seconds(result) <
-                                                patience * std::max(static_cast<double>(request_.trials) / 24, 1.0);
-      last.emplace(values, std::move(result));
-      if (!goes_on) break;
+      const double seconds = watch.seconds() - compile_seconds(result);
+      const auto can_take = [&](size_t stride) {
+        if (step + stride >= ramp.steps.size()) return false;
+        const double growth = source_.work(ramp.steps[step + stride]) / source_.work(ramp.steps[step]);
+        return seconds * std::max(growth, std::pow(4, stride)) < longest;
+      };
+      last.emplace(ramp.steps[step], std::move(result));
+      if (last->second.error || !can_take(1)) break;
+      // Never further, since the time may grow faster than the problem says.
+      step += can_take(2) ? 2 : 1;
     }
     const auto& [values, result] = *last;
     if (!result.error && describe_dims(values.dims) != describe_dims(ramp.steps.back().dims)) {

@@ -23,7 +23,7 @@ std::vector<double> input_scales(const Workload& workload) {
   return {32, 1e-3, 4, 256, 1.0 / 16, workload.instance.dtype == DType::f16 ? 8192 : 1e-6};
 }
 
-/// The trials, among each 24, that ramps may take the place of.
+/// The trials, among each 24, that ramps take the place of until each has had its turn.
 constexpr int64_t trial_cycle = 24;
 constexpr std::array<int64_t, 6> ramp_trials{22, 18, 14, 10, 20, 16};
 
@@ -187,6 +187,16 @@ double TrialSource::elements(const TrialValues& values) const {
   return most;
 }
 
+double TrialSource::work(const TrialValues& values) const {
+  double amount = elements(values);
+  if (const Expression& flops = workload_.spec.problem.flops) {
+    attempt([&] {
+      amount += flops.number(instantiate(workload_.spec, choices_with(workload_, values), workload_.target).scope);
+    });
+  }
+  return amount;
+}
+
 TrialValues TrialSource::reduced(TrialValues values) const {
   constexpr double most_elements = 1 << 14;
   for (bool is_smaller = true; is_smaller && elements(values) > most_elements;) {
@@ -205,12 +215,11 @@ TrialValues TrialSource::reduced(TrialValues values) const {
   return values;
 }
 
-TrialValues TrialSource::grown(TrialValues values, const std::vector<size_t>& raised, double growth,
-                               double share) const {
+TrialValues TrialSource::grown(TrialValues values, const std::vector<size_t>& raised, double growth) const {
   const double factor = std::pow(growth, 1 / static_cast<double>(raised.size()));
   for (const size_t i : raised) {
     const double size = std::min(factor * static_cast<double>(std::max<int64_t>(first_.dims[i].value, 1)),
-                                 share * static_cast<double>(dims_[i].high));
+                                 static_cast<double>(dims_[i].high));
     values.dims[i].value = fit(dims_[i].name, std::llround(std::min(size, 0x1p62)));
   }
   return values;
@@ -226,8 +235,9 @@ Ramp TrialSource::ramp(int64_t number) const {
   }
   if (ranged.size() > 1) groups.push_back(ranged);
   const size_t slot = std::ranges::find(ramp_trials, number % trial_cycle) - ramp_trials.begin();
-  if (slot >= std::min(groups.size(), ramp_trials.size())) return {};
-  const std::vector<size_t>& raised = groups[(slot + number / trial_cycle * ramp_trials.size()) % groups.size()];
+  const size_t turn = slot + number / trial_cycle * ramp_trials.size();
+  if (slot == ramp_trials.size() || turn >= groups.size()) return {};
+  const std::vector<size_t>& raised = groups[turn];
 
   Random random{first_.seed, static_cast<uint64_t>(number)};
   TrialValues start = first_;
@@ -239,8 +249,7 @@ Ramp TrialSource::ramp(int64_t number) const {
     lowered.dims[i].value = std::min(start.dims[i].value, fit(dims_[i].name, 2));
     if (i != raised[0] && allows(lowered)) start = lowered;
   }
-  const double share = number < trial_cycle ? 1 : 0.5 + random.unit() / 2;
-  const auto at = [&](double log_growth) { return grown(start, raised, std::exp2(log_growth), share); };
+  const auto at = [&](double log_growth) { return grown(start, raised, std::exp2(log_growth)); };
 
   constexpr double most_elements = 1.05 * 0x1p31;
   const double top = 64 * static_cast<double>(raised.size());
@@ -262,7 +271,7 @@ Ramp TrialSource::ramp(int64_t number) const {
       if (!allows(values)) continue;
     }
     ramp.steps.insert(ramp.steps.begin(), values);
-    if (elements(values) <= few_elements) break;
+    if (elements(values) <= few_elements && work(values) <= std::max(few_elements, 4 * work(first_))) break;
   }
   return ramp;
 }

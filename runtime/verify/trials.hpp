@@ -41,6 +41,8 @@ class TrialSource {
   [[nodiscard]] TrialValues reduced(TrialValues values) const;
   /// The elements in the largest input or output.
   [[nodiscard]] double elements(const TrialValues& values) const;
+  /// Those, and the FLOPs if the problem states them.
+  [[nodiscard]] double work(const TrialValues& values) const;
   [[nodiscard]] bool allows(const TrialValues& values) const;
   /// The nearest value at or above this one that the dim's `range` and `multiple_of` allow, or else its greatest.
   [[nodiscard]] int64_t fit(const std::string& dim, int64_t value) const;
@@ -53,9 +55,8 @@ class TrialSource {
     int64_t unit;
   };
 
-  /// With the dims at these positions multiplied by `growth` between them, but to no more than `share` of their tops.
-  [[nodiscard]] TrialValues grown(TrialValues values, const std::vector<size_t>& raised, double growth,
-                                  double share) const;
+  /// With the dims at these positions multiplied by `growth` between them, but not past their tops.
+  [[nodiscard]] TrialValues grown(TrialValues values, const std::vector<size_t>& raised, double growth) const;
   void draw_dims(int64_t number, int attempt, uint64_t stream, TrialValues& values) const;
   void draw_values(int64_t number, uint64_t stream, TrialValues& values) const;
 

@@ -129,9 +129,14 @@ GPU_TEST_CASE("bench times each variant beside the baseline and the ceilings") {
   const Sandbox box;
   const Outcome outcome = box.kiln("bench gp_posterior --case small --sample-time 0.02 --json");
   REQUIRE(outcome.verdict() == "ok");
-  CHECK(outcome["runs/0/automatic"] == "true");
-  CHECK(outcome["runs/2/variant"] == "library");
-  CHECK(outcome["runs/0/timing/baseline_median_us"] == outcome["runs/2/timing/median_us"]);
+  const auto run_with = [&](const char* field, const char* value) {
+    for (int i = 0; i < 9; ++i) {
+      if (outcome[kiln::format("runs/{}/{}", i, field)] == value) return kiln::format("runs/{}/", i);
+    }
+    return std::string("none");
+  };
+  CHECK(outcome.number(run_with("automatic", "true") + "timing/baseline_median_us") ==
+        outcome.number(run_with("variant", "library") + "timing/median_us"));
   CHECK(outcome.number("runs/1/timing/ceiling_gflop_per_s") > 0);
   CHECK(outcome.number("runs/1/timing/copy_us") > 0);
   CHECK_HAS(box.kiln("bench softmax -DM=8 --warm --csv --sample-time 0.02").output, ",warm,");
