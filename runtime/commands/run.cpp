@@ -175,14 +175,18 @@ class Run {
     verifier_.verify(guarded, input_set, {}, result_);
     if (!request_.check || mode_.is_large || (is_timed() && !mode_.is_trial)) return;
 
-    for (const LaunchSetup& setup :
-         {LaunchSetup{ThreadOrder::descending, 0x5a}, LaunchSetup{ThreadOrder::shuffled, 0xc3}}) {
-      with_error_suffix(workload_.target.on_host
-                            ? "; it passed with the threads in another order, so a barrier may be missing"
-                            : "; the first launch had passed",
-                        [&] { launch_and_verify(guarded, input_set, setup); });
-    }
-    if (workload_.target.on_host && !request_.allows_races) check_for_races(guarded, mode_.is_trial, result_);
+    const bool on_host = workload_.target.on_host;
+    std::optional<Error> race;
+    with_error_suffix(on_host ? "; it passed with the threads in another order, so a barrier may be missing"
+                              : "; the first launch had passed",
+                      [&] {
+                        launch_and_verify(guarded, input_set, {ThreadOrder::descending, 0x5a});
+                        const LaunchSetup shuffled{ThreadOrder::shuffled, 0xc3};
+                        if (!on_host || request_.allows_races) return launch_and_verify(guarded, input_set, shuffled);
+                        race = launch_watching_for_races(guarded, shuffled, mode_.is_trial, result_);
+                        verifier_.verify(guarded, input_set, shuffled, result_);
+                      });
+    if (race) throw Error(*race);
   }
 
   /// The times are kept only once the timed launches have passed: that of a wrong answer means nothing.

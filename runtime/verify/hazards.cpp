@@ -15,11 +15,12 @@ constexpr int64_t diagnosis_accesses = 1 << 24;
 /// The lines that read unset memory which are each tried alone.
 constexpr size_t most_unset_lines = 8;
 
-void run_watched(GuardedProgram& guarded, RaceCheck& check) {
+void run_watched(GuardedProgram& guarded, LaunchSetup setup, RaceCheck& check) {
   for (const Tensor& tensor : guarded.plan().tensors) {
     if (tensor.role == Role::input) check.inputs.insert(tensor.name);
   }
-  guarded.run({.order = ThreadOrder::shuffled, .races = &check});
+  setup.races = &check;
+  guarded.run(setup);
 }
 
 }  // namespace
@@ -28,7 +29,8 @@ std::optional<Finding> find_located_race(const Experiment& experiment) {
   if (!experiment.guarded.device().info().target.on_host) return std::nullopt;
   RaceCheck check{.most_accesses = diagnosis_accesses};
   experiment.guarded.load(experiment.inputs());
-  const std::optional<Error> failure = attempt([&] { run_watched(experiment.guarded, check); });
+  const std::optional<Error> failure =
+      attempt([&] { run_watched(experiment.guarded, {ThreadOrder::shuffled}, check); });
   if (!failure || !check.has_found_race) return std::nullopt;
   return Finding{"race", kiln::format("at {} there is a {}", to_string(failure->where), failure->what())};
 }
@@ -60,14 +62,17 @@ std::optional<Finding> find_unset_read(const Experiment& experiment, const std::
   return std::nullopt;
 }
 
-void check_for_races(GuardedProgram& guarded, bool is_thorough, Answer& answer) {
+std::optional<Error> launch_watching_for_races(GuardedProgram& guarded, const LaunchSetup& setup, bool is_thorough,
+                                               Answer& answer) {
   RaceCheck check{.most_accesses = is_thorough ? INT64_MAX : quick_accesses};
-  if (const std::optional<Error> failure = attempt([&] { run_watched(guarded, check); })) {
-    throw failure->with_message(failure->what() +
-                                std::string(check.has_found_race ? "; if that is meant, give --allow-races" : ""));
+  if (const std::optional<Error> failure = attempt([&] { run_watched(guarded, setup, check); })) {
+    guarded.run(setup);
+    return failure->with_message(failure->what() +
+                                 std::string(check.has_found_race ? "; if that is meant, give --allow-races" : ""));
   }
   for (const std::string& name : check.too_large) answer.warn("there is no room to look for races in " + name);
   if (check.has_stopped_early) answer.note("races were looked for in the first blocks only; 'check' looks in all");
+  return std::nullopt;
 }
 
 std::optional<Finding> find_nondeterminism(const Experiment& experiment, const WrongOutput& failure) {

@@ -5,9 +5,10 @@
 
 namespace kiln {
 
-/// Launches the program again, and fails if it has a race. Unless that `is_thorough`, only the first blocks of a large
-/// launch are watched.
-void check_for_races(GuardedProgram& guarded, bool is_thorough, Answer& answer);
+/// Leaves the outputs of a whole launch, and gives the error for a race if it has one. Unless it `is_thorough`, only
+/// the first blocks of a large launch are watched.
+std::optional<Error> launch_watching_for_races(GuardedProgram& guarded, const LaunchSetup& setup, bool is_thorough,
+                                               Answer& answer);
 
 /// The two accesses of a race, and a read of unset memory that changes this output. There are none on a GPU.
 std::optional<Finding> find_located_race(const Experiment& experiment);

@@ -58,9 +58,22 @@ TEST_CASE("a bad access names the line, the tensor, the thread and the block") {
   CHECK_HAS(verdict_of("__shared__ float s[100]; s[threadIdx.x] = 1; out[i] = s[0];"),
             "at byte 400 of __shared__ 's', which has 400 bytes, in thread (100, 0, 0)");
   CHECK_HAS(verdict_of("float own[8]; for (int k = 0; k < n; ++k) own[k] = x[k]; out[i] = own[i % 8];"),
-            "at byte 32 of the thread's local memory, which has 32 bytes");
+            "at byte 32 of a local array, which has 32 bytes");
   CHECK_HAS(verdict_of("extern __shared__ float s[]; s[threadIdx.x] = 1;", "grid: 2, block: 128, shared: 128"),
             "at byte 128 of dynamic shared memory, which has 128 bytes");
+}
+
+TEST_CASE("each local array has its own bounds, through a pointer too") {
+  const auto verdict_reading = [](std::string_view element) {
+    return verdict_of(
+        kiln::format("float a[8], b[12], c[8]; for (int k = 0; k < 12; ++k) b[k] = a[k % 8] = c[k % 8] = 2 * x[i];\n"
+                     "out[i] = fminf(fminf(a[i % 8], b[i % 12]), fminf(c[i % 8], {}));",
+                     element));
+  };
+  CHECK(verdict_reading("(i % 3 ? a + 8 : b + 12)[-1 - i % 8]") == "ok");
+  CHECK_HAS(verdict_reading("b[i % 13]"), "at byte 48 of a local array, which has 48 bytes, in thread (12, 0, 0)");
+  CHECK_HAS(verdict_reading("b[i % 12 - 1]"), "at byte -4 of a local array, which has 48 bytes");
+  CHECK_HAS(verdict_reading("(i % 2 ? a : b)[i % 10]"), "at byte 36 of a local array, which has 32 bytes");
 }
 
 TEST_CASE("each shared array has its own bounds, through a pointer too") {

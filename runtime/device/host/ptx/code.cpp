@@ -48,6 +48,7 @@ Code decode(const Binary& binary, const SourceMap& map) {
     for (size_t i = 0; i < linker.functions.size(); ++i) {
       Body& body = bodies.emplace_back(parse_body(*linker.functions[i], module));
       order_blocks(body);
+      find_purposes(body);
       for (const Statement& statement : body.statements) {
         for (const Operand& operand : statement.operands) {
           if (operand.kind == Operand::Kind::symbol) linker.address_of(operand.name);
@@ -55,6 +56,7 @@ Code decode(const Binary& binary, const SourceMap& map) {
       }
     }
     linker.lay_out_shared(bodies);
+    linker.tell_local_arrays_apart(bodies[0]);
     code.sites = module.sites;
     for (const auto& [index, name] : module.files) code.files.emplace(index, name);
     for (const Variable& parameter : linker.functions[0]->parameters) {

@@ -29,7 +29,6 @@ struct Reference {
 };
 
 using Handler = void (*)(Warp&, const Instruction&, Lanes);
-using Action = std::function<void(Warp&, Lanes)>;
 
 /// One step of the emulation. A PTX statement becomes any number of these.
 struct Instruction {
@@ -41,7 +40,16 @@ struct Instruction {
   uint32_t site = 0;
   Handler inner = nullptr;  ///< what `run` calls, if it only prepares for that
   Reference address;
-  Action action;
+  std::unique_ptr<void, void (*)(void*)> captures{nullptr, nullptr};  ///< a lambda that `run` calls
+
+  template <class Lambda>
+  [[nodiscard]] decltype(auto) captured() const {
+    if constexpr (std::is_empty_v<Lambda>) {
+      return Lambda{};
+    } else {
+      return *static_cast<const Lambda*>(captures.get());
+    }
+  }
 };
 
 // The generic address space. Global memory is at its own addresses, and these windows are above all of those.
@@ -55,6 +63,9 @@ constexpr Address window_of(Address address) { return (address + (Address{1} << 
 
 /// Above these bits, an address in shared memory has 0 for the block's own, or 1 more than a block's rank.
 inline constexpr uint32_t shared_address_bits = 24;
+
+/// Above these bits, an address in local memory has 0, or 1 more than its place in `Code::local_arrays`.
+inline constexpr uint32_t local_address_bits = 32;
 
 /// The driver keeps this much of each block's shared memory for itself and for cooperative groups.
 inline constexpr uint32_t reserved_shared_address = 0;
@@ -95,8 +106,9 @@ struct Code {
   std::map<uint64_t, Slot> wide_constants;
   std::vector<std::pair<Slot, Special>> specials;
 
-  std::vector<Region> parameters;  ///< at their offsets
-  std::vector<Region> shared;      ///< at their addresses in shared memory, and last the dynamic part with no size
+  std::vector<Region> parameters;    ///< at their offsets
+  std::vector<Region> shared;        ///< at their addresses in shared memory, and last the dynamic part with no size
+  std::vector<Region> local_arrays;  ///< at their offsets in the kernel's frame
   std::map<std::string, GlobalVariable, std::less<>> variables;
 
   std::vector<Site> sites;

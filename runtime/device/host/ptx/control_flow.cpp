@@ -50,13 +50,10 @@ class WeakTopologicalOrder {
   WeakTopologicalOrder(const BasicBlocks& blocks, uint32_t entry)
       : successors_(blocks.size()), numbers_(blocks.size()) {
     for (size_t block = 0; block < blocks.size(); ++block) {
-      const auto add = [&](const Operand& operand) {
-        if (operand.kind == Operand::Kind::label) successors_[block].push_back(operand.index);
-      };
       for (const Statement& statement : blocks[block]) {
         if (!is_branch(statement) || statement.operands.empty()) continue;
-        add(statement.operands.back());
-        std::ranges::for_each(statement.operands.back().items, add);
+        for_operands(statement.operands.back(), Operand::Kind::label,
+                     [&](uint32_t label) { successors_[block].push_back(label); });
       }
     }
     visit(entry);

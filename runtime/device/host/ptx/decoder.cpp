@@ -92,15 +92,6 @@ void Decoder::decode_statement(const InstructionTable& table) {
   if (current.guard) for_registers(*current.guard, release);
 }
 
-std::span<const Statement> Decoder::following(size_t most) const {
-  const auto rest = std::span(body_->statements).subspan(position_ + 1);
-  return rest.first(std::min(most, rest.size()));
-}
-
-std::span<const Statement> Decoder::preceding(size_t most) const {
-  return std::span(body_->statements).first(position_).last(std::min(most, position_));
-}
-
 bool Decoder::is_used(const Operand& result) const {
   bool used = false;
   for_registers(result, [&](uint32_t index) { used = used || registers_[index].mentions > 1; });
@@ -305,25 +296,17 @@ Instruction& Decoder::emit(Handler run, const Slots& slots, uint32_t mode) {
   return code.instructions.emplace_back(Instruction{run, guard_, flips ? all_lanes : 0, slots, mode, statement().site});
 }
 
-Instruction& Decoder::emit(Action action) {
-  const Handler run = [](Warp& warp, const Instruction& instruction, Lanes lanes) { instruction.action(warp, lanes); };
-  Instruction& instruction = emit(run);
-  instruction.action = std::move(action);
-  return instruction;
+Instruction& Decoder::compute(const Lanewise& function, const Operand& result, const Operands& arguments) {
+  if (arguments.size() != function.argument_count) refuse();
+  Slots slots{};
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    slots.at(i + 1) = source(arguments[i], function.arguments[i].bytes, function.arguments[i].is_float);
+  }
+  slots[0] = destination(result, function.result_bytes, function.is_result_signed);
+  return emit(function.run, slots);
 }
 
-Slots Decoder::lanewise_slots(const Operand& result, uint32_t bytes, bool is_signed, const Operands& arguments,
-                              std::initializer_list<Shape> shapes) {
-  if (arguments.size() != shapes.size()) refuse();
-  Slots slots{};
-  size_t i = 0;
-  for (const auto& [size, is_float] : shapes) {
-    slots.at(i + 1) = source(arguments[i], size, is_float);
-    ++i;
-  }
-  slots[0] = destination(result, bytes, is_signed);
-  return slots;
-}
+Instruction& Decoder::compute_statement(const Lanewise& function) { return compute(function, operand(0), arguments()); }
 
 void Decoder::move(const Operand& to, const Operand& from, uint32_t bytes, bool is_float) {
   const Operand value = slot_operand(source(from, bytes, is_float), bytes);

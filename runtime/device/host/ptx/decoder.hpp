@@ -1,9 +1,7 @@
 // What the instructions in `instructions/` are written with: a statement's modifiers and operands, and ways to emit.
 #pragma once
 
-#include <tuple>
-
-#include "device/host/ptx/machine.hpp"
+#include "device/host/ptx/lanewise.hpp"
 #include "device/host/ptx/numbers.hpp"
 
 namespace kiln::ptx {
@@ -50,6 +48,8 @@ class Linker {
   std::optional<Address> address_of(std::string_view name);
   /// Once all the kernel's functions have been parsed.
   void lay_out_shared(const std::vector<Body>& bodies);
+  /// Makes a pointer into one of the kernel's local arrays say which it is.
+  void tell_local_arrays_apart(Body& kernel);
 
   /// Those that have been named, in the order of `Code::functions`.
   std::vector<const Function*> functions;
@@ -63,47 +63,10 @@ class Linker {
   std::map<std::string_view, Address> addresses_;
 };
 
-/// Sets the first slot to a function of the others. It is computed for idle lanes too, and so must take any values.
-template <class Result, class... Arguments, class Function, size_t... I>
-KILN_INLINED inline void apply_lanewise(const Function& function, Warp& warp, const Slots& slots, Lanes lanes,
-                                        std::index_sequence<I...>) {
-  Row<Word<Result>>& result = warp.row<Result>(slots[0]);
-  const std::tuple rows{warp.row<Arguments>(slots[I + 1]).data()...};
-  if (are_few(lanes)) {
-    for (const uint32_t lane : each(lanes)) {
-      result[lane] = to_word<Result>(function(from_word<Arguments>(std::get<I>(rows)[lane])...));
-    }
-    return;
-  }
-  Row<Word<Result>> spare;
-  Word<Result>* const all = lanes == all_lanes ? result.data() : spare.data();
-  KILN_INDEPENDENT_ITERATIONS
-  for (size_t lane = 0; lane < warp_size; ++lane) {
-    all[lane] = to_word<Result>(function(from_word<Arguments>(std::get<I>(rows)[lane])...));
-  }
-  if (lanes != all_lanes) blend(result, spare, lanes);
-}
-
-template <class Function, class Result, class... Arguments>
-KILN_VECTORISED KILN_FLATTENED void run_lanewise(Warp& warp, const Instruction& instruction, Lanes lanes) {
-  apply_lanewise<Result, Arguments...>(Function{}, warp, instruction.slots, lanes,
-                                       std::index_sequence_for<Arguments...>{});
-}
-
-/// For a function that captures, which is for rare instructions. It is called for each lane in turn.
-template <class Result, class... Arguments, class Function, size_t... I>
-Action lanewise_action(const Function& function, const Slots& slots, std::index_sequence<I...>) {
-  return [=](Warp& warp, Lanes lanes) {
-    for (const uint32_t lane : each(lanes)) {
-      warp.row<Result>(slots[0])[lane] =
-          to_word<Result>(function(from_word<Arguments>(warp.row<Arguments>(slots[I + 1])[lane])...));
-    }
-  };
-}
-
 /// Makes an instruction round in this direction.
 void set_rounding(Instruction& instruction, Rounding rounding);
 
+/// Its most used functions are cold, so that the compiler spends little time on the many decoders that call them.
 class Decoder {
  public:
   Decoder(Code& target, Linker& symbols) : code(target), linker(symbols) {}
@@ -111,9 +74,6 @@ class Decoder {
   void decode_function(size_t index, const Body& body, const InstructionTable& table);
 
   [[nodiscard]] const Statement& statement() const { return body_->statements[position_]; }
-  /// The statements that come next in the function, or just before, up to `most` of them.
-  [[nodiscard]] std::span<const Statement> following(size_t most) const;
-  [[nodiscard]] std::span<const Statement> preceding(size_t most) const;
   [[nodiscard]] bool is_in_kernel() const { return function_ == 0; }
   /// Whether any other statement names a register of this operand.
   [[nodiscard]] bool is_used(const Operand& result) const;
@@ -130,7 +90,7 @@ class Decoder {
   std::optional<std::string_view> take_starting(std::string_view prefix);
   std::optional<Type> take_type();
   /// The first type that is left.
-  Type type();
+  [[gnu::cold]] Type type();
   /// The window of its state space, which is 0 for all but shared memory.
   Address take_window();
   /// To nearest, unless it says otherwise.
@@ -141,7 +101,7 @@ class Decoder {
   // Operands.
 
   [[nodiscard]] size_t operand_count() const { return statement().operands.size(); }
-  [[nodiscard]] const Operand& operand(size_t index) const;
+  [[nodiscard, gnu::cold]] const Operand& operand(size_t index) const;
   [[nodiscard]] Operand operand_or(size_t index, const Operand& absent) const;
   /// All but the first.
   [[nodiscard]] Operands arguments() const;
@@ -163,23 +123,31 @@ class Decoder {
   // Emitting.
 
   /// Valid until the next is emitted.
-  Instruction& emit(Handler run, const Slots& slots = {}, uint32_t mode = 0);
-  Instruction& emit(Action action);
+  [[gnu::cold]] Instruction& emit(Handler run, const Slots& slots = {}, uint32_t mode = 0);
+  /// Emits a call of `action(warp, lanes)`.
+  template <std::invocable<Warp&, Lanes> Action>
+  Instruction& emit(Action action) {
+    const Handler run = [](Warp& warp, const Instruction& instruction, Lanes lanes) {
+      instruction.captured<Action>()(warp, lanes);
+    };
+    return capturing(emit(run), std::move(action));
+  }
 
-  /// Emits `result = function(arguments...)` for each lane. The function's types say how the operands are read.
+  /// Emits `result = function(arguments...)` for each lane.
+  [[gnu::cold]] Instruction& compute(const Lanewise& function, const Operand& result, const Operands& arguments);
   template <class Function>
   Instruction& compute(const Function& function, const Operand& result, const Operands& arguments) {
-    return compute(function, &Function::operator(), result, arguments);
+    return capturing(compute(lanewise<Function>, result, arguments), function);
   }
   /// The same for the statement's own operands.
   template <class Function>
   Instruction& compute(const Function& function) {
-    return compute(function, operand(0), arguments());
+    return capturing(compute_statement(lanewise<Function>), function);
   }
   /// The same into a temporary.
   template <class Function>
   Operand derive(const Function& function, const Operands& arguments) {
-    const Operand result = temporary(result_bytes(&Function::operator()));
+    Operand result = temporary(lanewise<Function>.result_bytes);
     compute(function, result, arguments);
     return result;
   }
@@ -206,27 +174,14 @@ class Decoder {
   Linker& linker;
 
  private:
-  /// A register's size and whether it is a float.
-  using Shape = std::pair<uint32_t, bool>;
-
-  template <class Function, class Result, class... Arguments>
-  static constexpr uint32_t result_bytes(Result (Function::*)(Arguments...) const) {
-    return sizeof(Result);
-  }
-
-  template <class Function, class Result, class... Arguments>
-  Instruction& compute(const Function& function, Result (Function::*)(Arguments...) const, const Operand& result,
-                       const Operands& arguments) {
-    const Slots slots = lanewise_slots(result, sizeof(Result), std::is_signed_v<Result>, arguments,
-                                       {Shape{sizeof(Arguments), std::is_floating_point_v<Arguments>}...});
-    if constexpr (std::is_default_constructible_v<Function>) {
-      return emit(run_lanewise<Function, Result, Arguments...>, slots);
-    } else {
-      return emit(lanewise_action<Result, Arguments...>(function, slots, std::index_sequence_for<Arguments...>{}));
+  template <class Function>
+  static Instruction& capturing(Instruction& instruction, Function function) {
+    if constexpr (!std::is_empty_v<Function>) {
+      instruction.captures = {new Function(std::move(function)), [](void* own) { delete static_cast<Function*>(own); }};
     }
+    return instruction;
   }
-  Slots lanewise_slots(const Operand& result, uint32_t bytes, bool is_signed, const Operands& arguments,
-                       std::initializer_list<Shape> shapes);
+  [[gnu::cold]] Instruction& compute_statement(const Lanewise& function);
 
   void find_lifetimes();
   void decode_statement(const InstructionTable& table);

@@ -245,8 +245,8 @@ std::string Grid::name_of(uint64_t block, uint32_t thread) const {
 
 std::unique_ptr<Kernel> load_kernel(const BuiltKernel& built, const Target& target) {
 #if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
-    fail(Status::environment_error, {}, "the host device needs a processor with AVX2 and FMA");
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi")) {
+    fail(Status::environment_error, {}, "the host device needs a processor with AVX2, FMA and BMI");
   }
 #endif
   return std::make_unique<EmulatedKernel>(built, target);

@@ -8,7 +8,7 @@
 #include <type_traits>
 
 #if defined(__x86_64__)
-#define KILN_VECTORISED __attribute__((target("avx2,fma")))
+#define KILN_VECTORISED __attribute__((target("avx2,fma,bmi")))
 #else
 #define KILN_VECTORISED
 #endif
@@ -19,7 +19,7 @@
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define KILN_INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
 #else
-#define KILN_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#define KILN_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
 
 namespace kiln::ptx {
@@ -37,7 +37,7 @@ constexpr uint32_t first_lane(Lanes lanes) { return std::countr_zero(lanes); }
 /// Whether there are at most four, which are quicker to take one by one than all at once.
 constexpr bool are_few(Lanes lanes) {
   const auto but_first = [](Lanes some) { return some & (some - 1); };
-  return lanes != all_lanes && but_first(but_first(but_first(but_first(lanes)))) == 0;
+  return but_first(but_first(but_first(but_first(lanes)))) == 0;
 }
 
 /// `for (const uint32_t lane : each(lanes))`
@@ -71,10 +71,28 @@ using Word = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 template <class T>
 struct alignas(64) Row : std::array<T, warp_size> {};
 
-/// Copies the values of some lanes.
-void blend(Row<uint32_t>& to, const Row<uint32_t>& from, Lanes lanes);
-void blend(Row<uint64_t>& to, const Row<uint64_t>& from, Lanes lanes);
+template <class T>
+inline constexpr auto lane_bits = [] {
+  Row<T> bits{};
+  for (uint32_t lane = 0; lane < warp_size; ++lane) bits[lane] = lane_bit(lane);
+  return bits;
+}();
+
+/// All ones if it is one of the lanes, in a form that can be vectorised.
+template <class T>
+KILN_INLINED inline T lane_mask(Lanes lanes, size_t lane) {
+  return -static_cast<T>((lanes & lane_bits<T>[lane]) == lane_bits<T>[lane]);
+}
+
 Lanes lanes_holding(const Row<uint32_t>& row, uint32_t value);
+
+/// Those of the lanes for which a predicate holds.
+inline Lanes true_lanes(const Row<uint32_t>& predicate, Lanes lanes) {
+  if (!are_few(lanes)) return lanes & ~lanes_holding(predicate, 0);
+  Lanes found = 0;
+  for (const uint32_t lane : each(lanes)) found |= Lanes{predicate[lane] != 0} << lane;
+  return found;
+}
 
 template <class T>
 KILN_INLINED inline T from_word(Word<T> word) {

@@ -85,4 +85,27 @@ void Linker::lay_out_shared(const std::vector<Body>& bodies) {
   for (const Variable* variable : dynamic) addresses_[variable->name] = code_.shared.back().address;
 }
 
+// The compiler declares one variable for all the arrays, and gets each one's address by adding to a stack pointer.
+void Linker::tell_local_arrays_apart(Body& kernel) {
+  std::multimap<uint64_t, Operand*> starts;
+  uint64_t end = 0;
+  for (Statement& statement : kernel.statements) {
+    std::vector<Operand>& operands = statement.operands;
+    if (statement.opcode == "mov" && operands.size() == 2 && operands[0].name == "%SPL" && operands[1].value == 0) {
+      end = std::min<uint64_t>(operands[1].bytes, kernel.frame_bytes);
+    } else if (statement.opcode == "add" && operands.size() == 3 && operands[2].kind == Operand::Kind::number &&
+               (operands[1].name == "%SPL" || operands[1].name == "%SP") && operands[2].value < end) {
+      starts.emplace(operands[2].value, &operands[2]);
+    }
+  }
+  std::vector<Region>& arrays = code_.local_arrays;
+  for (const auto& [start, offset] : starts) {
+    if (arrays.empty() || arrays.back().address != start) {
+      const auto next = starts.upper_bound(start);
+      arrays.push_back({"", start, static_cast<int64_t>((next != starts.end() ? next->first : end) - start)});
+    }
+    offset->value += arrays.size() << local_address_bits;
+  }
+}
+
 }  // namespace kiln::ptx

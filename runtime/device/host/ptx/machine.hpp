@@ -39,6 +39,21 @@ struct Place {
   Place operator+(uint64_t bytes) const { return {area, data + bytes}; }
 };
 
+/// The local memory of a warp's threads. New bytes hold NaN.
+class Stacks {
+ public:
+  void reset(uint64_t bytes);
+  void resize(uint32_t lane, uint64_t bytes);
+
+  std::span<std::byte> operator[](uint32_t lane) { return {bytes_.data() + lane * stride_, sizes_[lane]}; }
+  [[nodiscard]] uint64_t stride() const { return stride_; }
+
+ private:
+  std::vector<std::byte> bytes_;
+  uint64_t stride_ = 0;
+  std::array<uint64_t, warp_size> sizes_{};
+};
+
 /// A run of bytes that an asynchronous copy has yet to move.
 struct Transfer {
   Place to;
@@ -130,6 +145,9 @@ struct Grid {
   Deadline grace = Deadline::never();
 
   [[nodiscard]] bool is_watched() const { return races || unset_reads; }
+  [[nodiscard]] bool watches(const Area* area) const {
+    return is_watched() && area != nullptr && !area->shadow.is_ignored;
+  }
   [[nodiscard]] bool must_stop() const;
   /// What unset shared memory holds. It changes with the order, since `fmaxf` would pass over a NaN.
   [[nodiscard]] uint8_t poison() const;
@@ -175,7 +193,6 @@ class Warp {
   /// The instruction that is running.
   [[nodiscard]] uint32_t pc() const { return next_ - 1; }
   [[nodiscard]] uint32_t thread(uint32_t lane) const { return index * warp_size + lane; }
-  [[nodiscard]] Lanes true_lanes(Slot predicate) const;
   [[noreturn]] void fault(uint32_t lane, const std::string& what, Status status = Status::runtime_error) const;
 
   // Control. Each of these is about lanes that are running.
@@ -208,9 +225,15 @@ class Warp {
   /// The area that holds the whole access, if there is one.
   Area* find_area(Address address, uint64_t bytes);
   /// Faults unless the access is allowed.
-  Place place(uint32_t lane, Address address, uint64_t bytes, uint64_t alignment, bool writes);
-  /// The same for many lanes, giving where each one's bytes are in this process, and their area if they share one.
-  Area* resolve(const Reference& reference, Lanes lanes, uint32_t bytes, bool writes, Row<Address>& pointers);
+  Place place(uint32_t lane, Address address, uint64_t bytes, uint64_t alignment, bool writes) {
+    Area& area = *recent_area_;
+    if (!area.covers(address, bytes) || (address & (alignment - 1)) != 0 || (writes && area.is_read_only)) {
+      return find_place(lane, address, bytes, alignment, writes);
+    }
+    return {&area, area.data + (address - area.address)};
+  }
+  /// Gives where each lane's bytes are in this process, if all are allowed, in one array, and not watched.
+  bool resolve(const Reference& reference, Lanes lanes, uint32_t bytes, bool writes, Row<Address>& pointers);
   void read(const Access& access, const Place& from, void* to, uint64_t bytes);
   void write(const Access& access, const Place& to, const void* from, uint64_t bytes);
   /// An access by the instruction that is running.
@@ -226,6 +249,10 @@ class Warp {
     std::vector<uint64_t> saved;      ///< the callee's registers, if an outer call of it is using them
   };
 
+  [[nodiscard]] uint64_t frame_start(uint32_t lane) const {
+    return frames[lane].empty() ? 0 : frames[lane].back().start;
+  }
+
   Grid& grid;
   Block& block;
   const uint32_t index;
@@ -233,7 +260,7 @@ class Warp {
   Lanes live = 0;
   std::vector<Row<uint32_t>> narrow;
   std::vector<Row<uint64_t>> wide;
-  std::array<std::vector<std::byte>, warp_size> stacks;
+  Stacks stacks;
   std::array<std::vector<Frame>, warp_size> frames;
   uint32_t barrier_votes = 0;
   std::optional<std::pair<uint32_t, uint32_t>> failed_wait;  ///< the pc and lane, until a wait on an mbarrier succeeds
@@ -259,9 +286,11 @@ class Warp {
   bool select();
   bool complete_collectives();
   void complete_collective(const Instruction& model, Lanes group);
+  Place find_place(uint32_t lane, Address address, uint64_t bytes, uint64_t alignment, bool writes);
   [[noreturn]] void refuse_access(uint32_t lane, Address address, const std::string& what);
 
   std::vector<Path> paths_;  ///< of the lanes that are not running
+  Area* recent_area_ = &grid.parameters;
   Lanes active_ = 0;
   uint32_t next_ = 0;
   uint32_t stop_ = 0;  ///< where other ready lanes are, which the running ones must not pass

@@ -47,57 +47,47 @@ void move_bytes(Warp& warp, Access access, const Transfer& transfer, uint8_t fla
   }
 }
 
-/// Gives whether every lane's access is aligned and in the area.
-KILN_VECTORISED bool resolve_in(const Area& area, const Warp& warp, const Reference& reference, Lanes lanes,
+/// An array that accesses must stay in. Each lane has its own copy of one in local memory.
+struct Extent {
+  Address address = 0;
+  uint64_t bytes = 0;
+  std::byte* data = nullptr;  ///< of lane 0
+  uint32_t lane_stride = 0;
+};
+
+/// The local array that a pointer was made from, or failing that as much of their stacks as all these lanes have.
+Extent local_extent(Warp& warp, Lanes lanes, Address address) {
+  const std::vector<Region>& arrays = warp.grid.code.local_arrays;
+  const auto stride = static_cast<uint32_t>(warp.stacks.stride());
+  // Rounded, so that an underrun stays with its array.
+  const uint64_t number = (address - local_window + (Address{1} << (local_address_bits - 1))) >> local_address_bits;
+  if (number - 1 < arrays.size()) {
+    const Region& array = arrays[number - 1];
+    return {local_window + (number << local_address_bits) + array.address, static_cast<uint64_t>(array.bytes),
+            warp.stacks[0].data() + array.address, stride};
+  }
+  uint64_t bytes = stride;
+  for (const uint32_t lane : each(lanes)) bytes = std::min(bytes, warp.stacks[lane].size());
+  return {local_window, bytes, warp.stacks[0].data(), stride};
+}
+
+/// Gives whether every lane's access is aligned and in the extent.
+template <class Base>
+KILN_VECTORISED bool resolve_in(const Extent extent, const Row<Base>& bases, const Reference& reference, Lanes lanes,
                                 uint32_t bytes, Row<Address>& pointers) {
-  const Address start = reference.window - area.address;
-  const uint64_t added = reference.offset;
-  if (reference.is_wide) {
-    const Row<uint64_t>& bases = warp.wide[reference.base];
-    KILN_INDEPENDENT_ITERATIONS
-    for (size_t lane = 0; lane < warp_size; ++lane) pointers[lane] = start + bases[lane] + added;
-  } else {
-    const Row<uint32_t>& bases = warp.narrow[reference.base];
-    KILN_INDEPENDENT_ITERATIONS
-    for (size_t lane = 0; lane < warp_size; ++lane) pointers[lane] = start + static_cast<uint32_t>(bases[lane] + added);
-  }
-  for (const uint32_t lane : each(~lanes)) pointers[lane] = pointers[first_lane(lanes)];
-
-  const uint64_t last = area.bytes - bytes;
-  const auto data = reinterpret_cast<Address>(area.data);
-  const Address address = area.address;
-  uint64_t signs = 0;
-  uint64_t low_bits = 0;
+  const auto added = static_cast<Base>(reference.offset);
+  const Address start = reference.window - extent.address;
+  const uint64_t last = extent.bytes - bytes;
+  auto own = reinterpret_cast<Address>(extent.data);
+  uint64_t wrong = 0;
   KILN_INDEPENDENT_ITERATIONS
-  for (size_t lane = 0; lane < warp_size; ++lane) {
-    signs |= pointers[lane] | (last - pointers[lane]);
-    low_bits |= address + pointers[lane];
-    pointers[lane] += data;
+  for (size_t lane = 0; lane < warp_size; ++lane, own += extent.lane_stride) {
+    const uint64_t offset = start + static_cast<Base>(bases[lane] + added);
+    const uint64_t faults = (offset | (last - offset)) >> 63 | ((offset + extent.address) & (bytes - 1));
+    wrong |= faults & lane_mask<uint64_t>(lanes, lane);
+    pointers[lane] = own + offset;
   }
-  return signs >> 63 == 0 && (low_bits & (bytes - 1)) == 0;
-}
-
-bool resolve_few_in(const Area& area, const Warp& warp, const Reference& reference, Lanes lanes, uint32_t bytes,
-                    Row<Address>& pointers) {
-  for (const uint32_t lane : each(lanes)) {
-    const Address address = warp.address(reference, lane);
-    if (!area.covers(address, bytes) || (address & (bytes - 1)) != 0) return false;
-    pointers[lane] = reinterpret_cast<Address>(area.data) + (address - area.address);
-  }
-  return true;
-}
-
-bool resolve_local(const Warp& warp, const Reference& reference, Lanes lanes, uint32_t bytes, Row<Address>& pointers) {
-  if (!reference.is_wide) return false;
-  const Row<uint64_t>& bases = warp.wide[reference.base];
-  const Address start = reference.window + reference.offset - local_window;
-  for (const uint32_t lane : each(lanes)) {
-    const std::span stack = warp.stacks[lane];
-    const uint64_t offset = start + bases[lane];
-    if (offset >= stack.size() || offset + bytes > stack.size() || (offset & (bytes - 1)) != 0) return false;
-    pointers[lane] = reinterpret_cast<Address>(stack.data()) + offset;
-  }
-  return true;
+  return wrong == 0;
 }
 
 template <class IsDue>
@@ -116,36 +106,56 @@ void land_if(Warp& warp, AsyncGroups& groups, Lanes lanes, const IsDue& is_due) 
 
 }  // namespace
 
-Area* Warp::resolve(const Reference& reference, Lanes lanes, uint32_t bytes, bool writes, Row<Address>& pointers) {
+void Stacks::reset(uint64_t bytes) {
+  sizes_.fill(0);
+  for (uint32_t lane = 0; lane < warp_size; ++lane) resize(lane, bytes);
+}
+
+void Stacks::resize(uint32_t lane, uint64_t bytes) {
+  if (bytes > stride_) {
+    // An odd number of cache lines, so that the lanes do not all use one set of the cache.
+    const uint64_t stride = align_up(std::max(bytes, 2 * stride_), 128) + 64;
+    std::vector<std::byte> larger(stride * warp_size);
+    for (uint32_t other = 0; other < warp_size; ++other) std::ranges::copy((*this)[other], &larger[other * stride]);
+    bytes_ = std::move(larger);
+    stride_ = stride;
+  }
+  const uint64_t before = std::exchange(sizes_[lane], bytes);
+  if (bytes > before) std::ranges::fill((*this)[lane].subspan(before), std::byte{0xff});
+}
+
+bool Warp::resolve(const Reference& reference, Lanes lanes, uint32_t bytes, bool writes, Row<Address>& pointers) {
   const Address first = address(reference, first_lane(lanes));
-  Area* const area = find_area(first, bytes);
-  if (area != nullptr && !(writes && area->is_read_only)) {
-    const bool fits = are_few(lanes) ? resolve_few_in(*area, *this, reference, lanes, bytes, pointers)
-                                     : resolve_in(*area, *this, reference, lanes, bytes, pointers);
-    if (fits) return area;
+  Extent extent;
+  if (window_of(first) == local_window) {
+    extent = local_extent(*this, lanes, first);
+  } else if (const Area* area = find_area(first, bytes);
+             area && !(writes && area->is_read_only) && !grid.watches(area)) {
+    extent = {area->address, area->bytes, area->data};
+  } else {
+    return false;
   }
-  if (window_of(first) == local_window && resolve_local(*this, reference, lanes, bytes, pointers)) return nullptr;
-  for (const uint32_t lane : each(lanes)) {
-    pointers[lane] = reinterpret_cast<Address>(place(lane, address(reference, lane), bytes, bytes, writes).data);
-  }
-  return nullptr;
+  return reference.is_wide ? resolve_in(extent, wide[reference.base], reference, lanes, bytes, pointers)
+                           : resolve_in(extent, narrow[reference.base], reference, lanes, bytes, pointers);
 }
 
 Area* Warp::find_area(Address address, uint64_t bytes) {
-  std::vector<Area>* areas = &grid.areas;
-  if (window_of(address) == parameter_window)
-    return grid.parameters.covers(address, bytes) ? &grid.parameters : nullptr;
-  if (window_of(address) == local_window) return nullptr;
-  if (window_of(address) == shared_window) areas = &block.shared;
-  for (Area& area : *areas) {
+  if (grid.parameters.covers(address, bytes)) return &grid.parameters;
+  for (Area& area : window_of(address) == shared_window ? block.shared : grid.areas) {
     if (area.covers(address, bytes)) return &area;
   }
   return nullptr;
 }
 
-Place Warp::place(uint32_t lane, Address address, uint64_t bytes, uint64_t alignment, bool writes) {
+Place Warp::find_place(uint32_t lane, Address address, uint64_t bytes, uint64_t alignment, bool writes) {
   Place found;
-  if (Area* own = find_area(address, bytes)) {
+  if (window_of(address) == local_window) {
+    const Extent array = local_extent(*this, lane_bit(lane), address);
+    const uint64_t offset = address - array.address;
+    if (offset < array.bytes && bytes <= array.bytes - offset)
+      found.data = array.data + lane * stacks.stride() + offset;
+  } else if (Area* own = find_area(address, bytes)) {
+    recent_area_ = own;
     found = {own, own->data + (address - own->address)};
   } else if (window_of(address) == shared_window) {
     const auto [owner, local] = shared_owner(block, address);
@@ -153,10 +163,9 @@ Place Warp::place(uint32_t lane, Address address, uint64_t bytes, uint64_t align
       fault(lane,
             kiln::format("the shared memory of block {} is used after that block has ended,", to_string(owner->index)));
     }
-    if (Area* theirs = owner->warps[0].find_area(local, bytes))
+    if (Area* theirs = owner->warps[0].find_area(local, bytes)) {
       found = {theirs, theirs->data + (local - theirs->address)};
-  } else if (const uint64_t offset = address - local_window; offset < stacks[lane].size()) {
-    if (bytes <= stacks[lane].size() - offset) found.data = stacks[lane].data() + offset;
+    }
   }
   const char* verb = writes ? "write" : "read";
   if (found.data == nullptr) refuse_access(lane, address, kiln::format("out-of-bounds {} of {} bytes", verb, bytes));
@@ -177,7 +186,10 @@ void Warp::refuse_access(uint32_t lane, Address address, const std::string& what
   };
   const Address window = window_of(address);
   if (address < first_page_end) fault(lane, what + " through a null pointer,");
-  if (window == local_window) within("the thread's local memory", window, stacks[lane].size());
+  if (window == local_window) {
+    const Extent array = local_extent(*this, lane_bit(lane), address);
+    within(array.address == window ? "the thread's local memory" : "a local array", array.address, array.bytes);
+  }
   if (window == parameter_window) within(grid.parameters.name, window, grid.parameters.bytes);
   if (window == shared_window) {
     address = shared_owner(block, address).second;

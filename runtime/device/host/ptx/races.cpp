@@ -79,12 +79,20 @@ void remember(Shadow::Cell& cell, const Stamp& now, const Warp& warp) {
   cell.others[0] = now;
 }
 
-/// A strong read comes after the strong writes whose value it sees. So the last block to take a ticket may reset the
-/// counter with a plain store.
-void forget_observed(Shadow::Cell& cell) {
-  constexpr uint8_t strong_write = Access::is_strong | Access::writes;
+/// Whether an access may meet a store with nothing to order them, since both are made for that. A volatile load of data
+/// may watch an atomic, but not a volatile store, and neither may another volatile store.
+bool may_meet(const Stamp& access, const Stamp& store) {
+  if (!(store.flags & Access::writes) || !(store.flags & Access::is_strong)) return false;
+  if (!(store.flags & Access::is_volatile)) return access.flags & (Access::is_strong | Access::is_volatile);
+  constexpr uint8_t volatile_store = Access::is_volatile | Access::writes;
+  return (access.flags & Access::is_strong) && (access.flags & volatile_store) != volatile_store;
+}
+
+/// Such a read comes after the writes whose value it sees. So the last block to take a ticket may reset the counter
+/// with a plain store.
+void forget_observed(Shadow::Cell& cell, const Stamp& read) {
   for (Stamp* stamp : {&cell.write, &cell.others[0], &cell.others[1]}) {
-    if ((stamp->flags & strong_write) == strong_write) *stamp = {};
+    if (may_meet(read, *stamp)) *stamp = {};
   }
 }
 
@@ -182,13 +190,7 @@ bool Races::is_ordered(const Stamp& earlier, const Stamp& now, const Warp& warp)
 
 bool Races::conflicts(const Stamp& earlier, const Stamp& now, const Warp& warp) const {
   if (!((earlier.flags | now.flags) & Access::writes) || is_settled(earlier, now, warp)) return false;
-  if (earlier.flags & now.flags & Access::is_strong) return false;
-  // A volatile load of data may watch an atomic, but not a volatile store.
-  const auto watches = [](const Stamp& load, const Stamp& store) {
-    return (load.flags & Access::is_volatile) &&
-           (store.flags & (Access::is_strong | Access::is_volatile)) == Access::is_strong;
-  };
-  return !watches(earlier, now) && !watches(now, earlier) && !is_ordered(earlier, now, warp);
+  return !may_meet(earlier, now) && !may_meet(now, earlier) && !is_ordered(earlier, now, warp);
 }
 
 Shadow::Cell* Races::cells_for(const Place& place, uint64_t bytes) {
@@ -213,7 +215,7 @@ Shadow::Cell* Races::cells_for(const Place& place, uint64_t bytes) {
 }
 
 void Races::access(Warp& warp, const Access& access, const Place& place, uint64_t bytes, const std::byte* value) {
-  if (place.area->shadow.is_ignored) return;
+  if (place.area->shadow.is_ignored || (access.flags & Access::is_deferred)) return;
   ++accesses_;
   Shadow::Cell* cell = cells_for(place, bytes);
   Stamp now = stamp_of(warp, access, warp.block.order.now);
@@ -232,7 +234,7 @@ void Races::access(Warp& warp, const Access& access, const Place& place, uint64_
     for (const Stamp& other : cell->others) {
       if ((!repeats || (other.flags & Access::writes)) && conflicts(other, now, warp)) report(other, now, place + at);
     }
-    if (value == nullptr && (now.flags & Access::is_strong)) forget_observed(*cell);
+    if (value == nullptr && (now.flags & (Access::is_strong | Access::is_volatile))) forget_observed(*cell, now);
     if (!stores) {
       // An update is remembered by its write.
       if (value != nullptr || !(now.flags & Access::is_update)) remember(*cell, now, warp);

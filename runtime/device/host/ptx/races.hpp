@@ -22,13 +22,14 @@ struct Place;
 struct Access {
   enum Flag : uint8_t {
     is_strong = 1,    ///< an atomic, or a load or store that is made for use between threads
-    is_volatile = 2,  ///< a store, or a load that decides a branch, is strong too
+    is_volatile = 2,  ///< a store, or a load of a flag, is strong too
     is_update = 4,
-    in_flight = 8,  ///< an asynchronous copy that has not been waited for
+    in_flight = 8,     ///< an asynchronous copy that has not been waited for
+    is_deferred = 16,  ///< a load that the detector is told of again, if its value is used
     // The rest are the detector's own.
-    writes = 16,
-    known_to_warp = 32,  ///< other lanes wrote the same value, so those that read it may be reading their own
-    known_to_all = 64,   ///< likewise for other warps, or the value was there already
+    writes = 32,
+    known_to_warp = 64,  ///< other lanes wrote the same value, so those that read it may be reading their own
+    known_to_all = 128,  ///< likewise for other warps, or the value was there already
   };
 
   uint32_t lane = 0;

@@ -1,6 +1,7 @@
 // PTX as text. All names are views into that text, which must outlive them.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string_view>
@@ -44,12 +45,23 @@ struct Site {
 
 /// An instruction or, with no opcode, the place of the label that is its operand.
 struct Statement {
+  /// What a load or a store is for, as the race detector takes it.
+  enum class Purpose {
+    data,
+    flag,        ///< it is for signalling between threads, though it is not written as an atomic
+    maybe_used,  ///< a load that counts only at the statements made from it, which are...
+    use,         ///< ...where its value is used. They load nothing.
+  };
+
   std::string_view opcode;
   std::vector<std::string_view> modifiers;
   std::optional<Operand> guard;
   std::vector<Operand> operands;
   uint32_t site = 0;
   bool is_inline = false;  ///< written by hand, in `asm`
+  Purpose purpose = Purpose::data;
+
+  [[nodiscard]] bool has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) > 0; }
 };
 
 struct Variable {
@@ -100,11 +112,19 @@ Body parse_body(const Function& function, Module& module);
 /// then meet again if the earliest always goes first.
 void order_blocks(Body& body);
 
-/// Calls `visit` for each register in an operand.
+/// Sets the purposes of loads and stores, from the statements around them. The blocks must be in order.
+void find_purposes(Body& body);
+
+/// Calls `visit` with the index of the operand, and of each of its items, that is of this kind.
+template <class Visit>
+void for_operands(const Operand& operand, Operand::Kind kind, const Visit& visit) {
+  if (operand.kind == kind) visit(operand.index);
+  for (const Operand& item : operand.items) for_operands(item, kind, visit);
+}
+
 template <class Visit>
 void for_registers(const Operand& operand, const Visit& visit) {
-  if (operand.kind == Operand::Kind::reg) visit(operand.index);
-  for (const Operand& item : operand.items) for_registers(item, visit);
+  for_operands(operand, Operand::Kind::reg, visit);
 }
 
 }  // namespace kiln::ptx

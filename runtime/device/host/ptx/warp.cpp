@@ -51,7 +51,7 @@ void Warp::start() {
   }
   if (kernel.frame_bytes > 0 || grid.code.functions.size() > 1) {
     wide[kernel.frame].fill(local_window);
-    for (auto& stack : stacks) stack.assign(kernel.frame_bytes, std::byte{0xff});
+    stacks.reset(kernel.frame_bytes);
     for (auto& calls : frames) calls.clear();
   }
   products.results.clear();
@@ -60,8 +60,6 @@ void Warp::start() {
   products.first = 0;
   if (grid.races) order = {};
 }
-
-Lanes Warp::true_lanes(Slot predicate) const { return ~lanes_holding(narrow[predicate], 0); }
 
 void Warp::fault(uint32_t lane, const std::string& what, Status status) const {
   fail(status, grid.code.locate(pc()), "{} in {}", what, grid.name_of(block.position, thread(lane)));
@@ -78,7 +76,7 @@ bool Warp::run() {
     while (next_ < stop_) {
       const Instruction& instruction = instructions[next_++];
       Lanes lanes = active_;
-      if (instruction.guard != no_slot) lanes &= true_lanes(instruction.guard) ^ instruction.guard_flip;
+      if (instruction.guard != no_slot) lanes &= true_lanes(narrow[instruction.guard], lanes) ^ instruction.guard_flip;
       if (lanes != 0) instruction.run(*this, instruction, lanes);
     }
     park({next_, std::exchange(active_, 0)});

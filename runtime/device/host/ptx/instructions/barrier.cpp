@@ -63,9 +63,8 @@ void decode_barrier(Decoder& d) {
         barrier.needs_every_thread = !has_count;
       }
       // For `all` it is the noes that are counted.
-      if (votes)
-        barrier.votes +=
-            std::popcount(lanes & (warp.true_lanes(predicate) ^ (vote == BarrierVote::all ? all_lanes : 0)));
+      const Lanes ayes = votes ? true_lanes(warp.narrow[predicate], lanes) : 0;
+      barrier.votes += std::popcount(vote == BarrierVote::all ? lanes & ~ayes : ayes);
       barrier.arrive(warp, lanes, waits);
     }
   });

@@ -59,7 +59,7 @@ void run_shuffle(Warp& warp, const Instruction& instruction, Lanes lanes) {
 
 void run_vote(Warp& warp, const Instruction& instruction, Lanes lanes) {
   const CollectiveRows rows(warp, instruction);
-  const Lanes ayes = lanes & ~lanes_holding(rows.a, 0);
+  const Lanes ayes = true_lanes(rows.a, lanes);
   const std::array results{ayes, to_word(ayes == lanes), to_word(ayes != 0), to_word(ayes == lanes || ayes == 0)};
   set_lanes(rows.result, lanes, results.at(instruction.mode));
 }

@@ -42,10 +42,6 @@ void decode_indexed_branch(Decoder& d) {
   });
 }
 
-uint64_t frame_start(const Warp& warp, uint32_t lane) {
-  return warp.frames[lane].empty() ? 0 : warp.frames[lane].back().start;
-}
-
 /// Calls `visit` with the lane's value of each of a function's registers.
 template <class Visit>
 void for_registers_of(const Callee& callee, Warp& warp, uint32_t lane, const Visit& visit) {
@@ -61,9 +57,9 @@ bool fit(std::span<const Region> given, const std::vector<uint64_t>& offsets, co
 }
 
 void enter(Warp& warp, uint32_t lane, const Callee& callee, const CallSite& site) {
-  std::vector<std::byte>& stack = warp.stacks[lane];
+  const uint64_t end = warp.stacks[lane].size();
   std::vector<Warp::Frame>& frames = warp.frames[lane];
-  Warp::Frame frame{&callee, warp.pc() + 1, align_up(stack.size(), frame_alignment), stack.size(), site.results};
+  Warp::Frame frame{&callee, warp.pc() + 1, align_up(end, frame_alignment), end, site.results};
   if (frames.size() >= deepest_calls || frame.start + callee.frame_bytes > largest_stack)
     warp.fault(lane, "a stack overflow");
   if (!fit(site.parameters, callee.parameter_offsets, callee) || !fit(site.results, callee.result_offsets, callee)) {
@@ -72,10 +68,11 @@ void enter(Warp& warp, uint32_t lane, const Callee& callee, const CallSite& site
   if (std::ranges::count(frames, &callee, &Warp::Frame::callee) > 0) {
     for_registers_of(callee, warp, lane, [&](uint64_t value) { frame.saved.push_back(value); });
   }
-  stack.resize(frame.start + callee.frame_bytes, std::byte{0xff});
+  warp.stacks.resize(lane, frame.start + callee.frame_bytes);
+  const std::span stack = warp.stacks[lane];
   for (size_t i = 0; i < site.parameters.size(); ++i) {
     std::memcpy(stack.data() + frame.start + callee.parameter_offsets[i],
-                stack.data() + frame_start(warp, lane) + site.parameters[i].address, site.parameters[i].bytes);
+                stack.data() + warp.frame_start(lane) + site.parameters[i].address, site.parameters[i].bytes);
   }
   warp.wide[callee.frame][lane] = local_window + frame.start;
   frames.push_back(std::move(frame));
@@ -86,12 +83,12 @@ void run_return(Warp& warp, const Instruction&, Lanes lanes) {
   for (const uint32_t lane : each(lanes)) {
     const Warp::Frame frame = std::move(warp.frames[lane].back());
     warp.frames[lane].pop_back();
-    std::vector<std::byte>& stack = warp.stacks[lane];
+    const std::span stack = warp.stacks[lane];
     for (size_t i = 0; i < frame.results.size(); ++i) {
-      std::memcpy(stack.data() + frame_start(warp, lane) + frame.results[i].address,
+      std::memcpy(stack.data() + warp.frame_start(lane) + frame.results[i].address,
                   stack.data() + frame.start + frame.callee->result_offsets[i], frame.results[i].bytes);
     }
-    stack.resize(frame.caller_end);
+    warp.stacks.resize(lane, frame.caller_end);
     if (auto saved = frame.saved.begin(); saved != frame.saved.end()) {
       for_registers_of(*frame.callee, warp, lane, [&](auto& value) { value = *saved++; });
     }

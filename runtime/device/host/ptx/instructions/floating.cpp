@@ -29,42 +29,44 @@ void emit_on_halves(Decoder& d, const Type& type, double (*function)(double, dou
       d.operand(0), arguments);
 }
 
-/// `function` takes three numbers of any type, and ignores those that the instruction lacks.
-template <class Function>
-void emit_arithmetic(Decoder& d, const Function&) {
+/// Each form takes three numbers, and ignores those that the instruction lacks.
+void emit_arithmetic(Decoder& d, const Lanewise& on_floats, const Lanewise& on_doubles,
+                     double (*on_halves)(double, double, double)) {
   const Type type = d.type();
   Operands arguments = d.arguments();
   if (arguments.size() > 3) d.refuse();
   d.ignore("approx full");
-  if (type.bits == 16) {
-    arguments.resize(3);
-    return emit_on_halves(d, type, [](double a, double b, double c) { return Function{}(a, b, c); }, arguments);
-  }
-  const bool flushes = d.take("ftz");
+  const bool flushes = type.bits != 16 && d.take("ftz");
   for (Operand& argument : arguments) argument = flushes ? flushed(d, type, argument) : argument;
   arguments.resize(3);
+  if (type.bits == 16) return emit_on_halves(d, type, on_halves, arguments);
+  if (type.name != "f32" && type.name != "f64") d.refuse();
   const Operand& result = d.operand(0);
-  with_float(d, type, [&]<class T>(T) {
-    set_rounding(d.compute([](T a, T b, T c) -> T { return Function{}(a, b, c); }, result, arguments),
-                 d.take_rounding());
-  });
+  set_rounding(d.compute(type.bits == 64 ? on_doubles : on_floats, result, arguments), d.take_rounding());
   if (flushes) d.move(result, flushed(d, type, result), type.bytes());
   if (d.take("sat")) d.compute([](float a) { return saturate(a); }, result, {result});
 }
+
+template <class Function, class T>
+struct WithThreeArguments {
+  T operator()(T a, [[maybe_unused]] T b, [[maybe_unused]] T c) const {
+    if constexpr (std::is_invocable_v<Function, T>) {
+      return Function{}(a);
+    } else if constexpr (std::is_invocable_v<Function, T, T>) {
+      return Function{}(a, b);
+    } else {
+      return Function{}(a, b, c);
+    }
+  }
+};
 
 /// The row for a function of one, two or three numbers.
 template <class Function>
 Decode arithmetic(const Function&) {
   return [](Decoder& d) {
-    emit_arithmetic(d, []<class T>(T a, [[maybe_unused]] T b, [[maybe_unused]] T c) -> T {
-      if constexpr (std::is_invocable_v<Function, T>) {
-        return Function{}(a);
-      } else if constexpr (std::is_invocable_v<Function, T, T>) {
-        return Function{}(a, b);
-      } else {
-        return Function{}(a, b, c);
-      }
-    });
+    using OnDoubles = WithThreeArguments<Function, double>;
+    emit_arithmetic(d, lanewise<WithThreeArguments<Function, float>>, lanewise<OnDoubles>,
+                    [](double a, double b, double c) { return OnDoubles{}(a, b, c); });
   };
 }
 

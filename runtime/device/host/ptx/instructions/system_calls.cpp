@@ -18,7 +18,7 @@ struct Caller {
   uint32_t lane;
 
   [[nodiscard]] std::byte* in_frame(const Region& region) const {
-    return warp.stacks[lane].data() + (warp.frames[lane].empty() ? 0 : warp.frames[lane].back().start) + region.address;
+    return warp.stacks[lane].data() + warp.frame_start(lane) + region.address;
   }
 
   [[nodiscard]] uint64_t parameter(const Region& region) const {
