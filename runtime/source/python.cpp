@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "base/tokens.hpp"
-#include "source/python_tokens.hpp"
+#include "source/python_names.hpp"
 
 namespace kiln {
 namespace {
@@ -29,11 +29,15 @@ PythonTokens argument_of_call(PythonTokens arguments, std::string_view keyword, 
   return position < items.size() && !is_python_word(items[position], 1, "=") ? items[position] : PythonTokens{};
 }
 
+/// `load_inline` puts each item of a list on lines of its own.
+void end_line(Literals& literals) {
+  if (!literals.empty() && !literals.back().text.ends_with('\n')) literals.back().text += '\n';
+}
+
 class PythonReader {
  public:
-  PythonReader(std::string_view text, std::string path) : path_(std::move(path)), statements_(tokenise_python(text)) {
-    for (const PythonStatement& statement : statements_) read_assignment(statement.tokens);
-  }
+  PythonReader(std::string_view text, std::string path)
+      : path_(std::move(path)), statements_(tokenise_python(text)), names_(statements_) {}
 
   PythonExtension read() && {
     for (const PythonStatement& statement : statements_) {
@@ -55,23 +59,6 @@ class PythonReader {
   }
 
  private:
-  void read_assignment(PythonTokens tokens) {
-    if (is_python_word(tokens, 0, "self") && tokens.size() > 2) tokens = tokens.subspan(2);
-    if (is_python_word(tokens, 0, "def") && is_python_word(tokens, 1, "__init__") && is_python_word(tokens, 2, "(")) {
-      for (const PythonTokens parameter : split_python(inside_python_brackets(tokens, 2), ",")) {
-        const std::vector<PythonTokens> sides = split_python(parameter, "=");
-        if (sides.size() == 2 && !assignments_.contains(parameter[0].text))
-          assignments_[parameter[0].text] = {sides[1]};
-      }
-    }
-    const std::vector<PythonTokens> sides = split_python(tokens, "=");
-    const bool assigns = sides.size() == 2 && (sides[0].size() == 1 || is_python_word(tokens, 1, ":"));
-    // As in `self.eps = eps`.
-    if (assigns && sides[1].size() == 1 && is_python_word(sides[1], 0, tokens[0].text)) return;
-    if (assigns) assignments_[tokens[0].text] = {sides[1]};
-    if (is_python_word(tokens, 1, "+=")) assignments_[tokens[0].text].push_back(tokens.subspan(2));
-  }
-
   [[noreturn]] void reject_computed(const PythonToken& token) const {
     reject({path_, token.line},
            "this text is computed, and Kiln never runs Python; print it to a .cu file and give that");
@@ -85,7 +72,10 @@ class PythonReader {
     if (depth > 32 || bytes_read_ > most_bytes) reject_computed(tokens[0]);
     if (const std::vector<PythonTokens> items = split_python(tokens, ",");
         items.size() != 1 || items[0].size() < tokens.size()) {
-      for (const PythonTokens item : items) evaluate(item, into, depth + 1);
+      for (const PythonTokens item : items) {
+        evaluate(item, into, depth + 1);
+        end_line(into);
+      }
     } else if (const std::vector<PythonTokens> terms = split_python(tokens, "+"); terms.size() > 1) {
       for (const PythonTokens term : terms) evaluate(term, into, depth + 1);
     } else {
@@ -107,10 +97,13 @@ class PythonReader {
     if (size > 1 && is_python_word(tokens, 0, "dedent")) return evaluate(tokens.subspan(1), into, depth);
     if ((is_python_word(tokens, 0, "(") || is_python_word(tokens, 0, "[")) &&
         inside_python_brackets(tokens, 0).size() + 2 == size) {
-      return evaluate(inside_python_brackets(tokens, 0), into, depth);
+      evaluate(inside_python_brackets(tokens, 0), into, depth);
+      if (tokens[0].text == "[") end_line(into);
+      return;
     }
-    if (size == 1 && tokens[0].kind == PythonKind::name && assignments_.contains(tokens[0].text)) {
-      for (const PythonTokens value : assignments_.at(tokens[0].text)) evaluate(value, into, depth);
+    if (const auto terms =
+            size == 1 && tokens[0].kind == PythonKind::name ? names_.terms_of(tokens[0]) : std::nullopt) {
+      for (const PythonTokens term : *terms) evaluate(term, into, depth);
       return;
     }
     for (const PythonToken& token : tokens) {
@@ -128,10 +121,8 @@ class PythonReader {
     if (last.kind == PythonKind::number) return (is_negative ? "-" : "") + replace_all(last.text, "_", "");
     if (is_python_word(tokens, 0, "True") || is_python_word(tokens, 0, "False"))
       return last.text == "True" ? "true" : "false";
-    const auto found = assignments_.find(tokens[0].text);
-    return follows_name && found != assignments_.end() && found->second.size() == 1
-               ? constant_of(found->second[0], false)
-               : std::nullopt;
+    const auto terms = follows_name && tokens[0].kind == PythonKind::name ? names_.terms_of(tokens[0]) : std::nullopt;
+    return terms && terms->size() == 1 ? constant_of(terms->front(), false) : std::nullopt;
   }
 
   [[nodiscard]] std::string fill_in_fields(const PythonToken& token) const {
@@ -173,7 +164,7 @@ class PythonReader {
          is_python_word(flags, 0, "[") ? split_python(inside_python_brackets(flags, 0), ",") : std::vector{flags}) {
       Literals words;
       if (attempt([&] { evaluate(item, words); })) continue;
-      for (const PythonToken& word : words) extension_.flags.push_back(word.text);
+      for (const PythonToken& word : words) extension_.flags.emplace_back(trim(word.text));
     }
   }
 
@@ -198,6 +189,7 @@ class PythonReader {
         code += part.text;
         line += static_cast<int>(std::ranges::count(part.text, '\n'));
       }
+      if (code.ends_with('\n')) continue;
       code += '\n';
       ++line;
     }
@@ -276,8 +268,8 @@ class PythonReader {
 
   std::string path_;
   std::vector<PythonStatement> statements_;
-  std::map<std::string, std::vector<PythonTokens>> assignments_;  ///< a name's last value, and what is added to it
-  std::map<int, Literals> sources_;                               ///< by their first lines
+  PythonNames names_;
+  std::map<int, Literals> sources_;  ///< by their first lines
   std::set<std::string> exported_;
   std::set<std::string, std::less<>> words_in_code_;
   std::map<std::string, std::vector<PythonTokens>> passed_;

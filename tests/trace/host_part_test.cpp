@@ -62,4 +62,22 @@ TEST_CASE("Python's literals are joined as Python would") {
   CHECK_THROWS_WITH_AS(code("a = a + a\nload_inline('m', '', a)"), doctest::Contains("computed"), Error);
 }
 
+TEST_CASE("a Python name has the value that it has where it is used, or Kiln says that it cannot tell") {
+  const auto code = [](const std::string& before, const std::string& after = "") {
+    const std::string text = before + "\nload_inline('m', '', s)\n" + after;
+    return replace_all(std::string(trim(read_python_extension(text, "m.py").code)), "\n", " ");
+  };
+  CHECK(code("s = 'first'", "s = 'second'") == "first");
+  CHECK(code("N = 4\ns = f'{N}'\nN = 8") == "4");
+  CHECK(code("s = 'a;'\ns = s + 'b;'") == "a; b;");
+  CHECK(code("s = ['// a', 'b'] + ['#define C', 'd']") == "// a b #define C d");
+  CHECK(code("N = 4\ndef f(N):\n  pass\ns = f'{N}'") == "4");
+  for (const char* change : {"if fast:\n  s = 'b'", "if fast: s = 'b'", "if a: pass\nelse: s = 'b'", "s.append('b')",
+                             "s[0] = 'b'", "s, t = 'b', 'c'", "for i in r:\n  s += 'b'", "N //= 2\ns = f'{N}'",
+                             "for M, N in r:\n  s = f'{N}'", "def f(N):\n  t = f'{N}'\n  load_inline('m', '', t)"}) {
+    CAPTURE(change);
+    CHECK_THROWS_WITH_AS(code(std::string("N = 4\ns = ['a']\n") + change), doctest::Contains("computed"), Error);
+  }
+}
+
 }  // namespace kiln::test
