@@ -8,6 +8,7 @@
 #include "select/selection.hpp"
 #include "select/tuning.hpp"
 #include "spec/reader.hpp"
+#include "trace/tracer.hpp"
 #include "verify/verifier.hpp"
 
 namespace kiln {
@@ -95,9 +96,10 @@ class Collector {
     check_launches(plan, [&](size_t i) -> auto& { return *interfaces[i]; }, workload_.target);
   }
 
-  /// Gives the number of shapes.
+  /// Gives the number of shapes. Those that a launcher refuses are left out, unless it refuses all.
   int64_t for_each_plan(Answer& answer, const std::function<void(const Plan&)>& take) {
     int64_t shapes = 0;
+    std::vector<Error> refusals;
     for (const std::string& case_name : cases_to_bundle(workload_, request_)) {
       for (const std::string& dtype : request_.dtypes.empty() ? std::vector<std::string>{""} : request_.dtypes) {
         InstanceOptions choices = workload_.choices;
@@ -106,12 +108,19 @@ class Collector {
         for_each_shape(workload_.spec, choices, workload_.target, ranges_of(request_), request_.limits.shapes,
                        [&](auto& instance) {
                          workload_.instance = instance;
-                         with_error_suffix(kiln::format(" (for {})", describe_dims(instance.dims)),
-                                           [&] { take_plans(answer, take); });
-                         ++shapes;
+                         const std::optional<Error> error = attempt([&] {
+                           with_error_suffix(kiln::format(" (for {})", describe_dims(instance.dims)),
+                                             [&] { take_plans(answer, take); });
+                           ++shapes;
+                         });
+                         if (error && !contains(error->what(), refusal_prefix)) throw Error(*error);
+                         if (error) refusals.push_back(*error);
                        });
       }
     }
+    if (refusals.empty()) return shapes;
+    if (shapes == 0) throw Error(refusals[0]);
+    answer.note(kiln::format("the bundle lacks {}; {}", count_of(std::ssize(refusals), "shape"), refusals[0].what()));
     return shapes;
   }
 
