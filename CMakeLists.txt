@@ -38,6 +38,7 @@ find_path(KILN_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 find_library(KILN_CRYPTO_LIBRARY NAMES libcrypto.a crypto REQUIRED)
 find_library(KILN_SSL_LIBRARY NAMES libssl.a ssl REQUIRED)
 find_library(KILN_CONTEXT_LIBRARY NAMES libboost_context.a boost_context REQUIRED)
+find_library(KILN_DEMANGLER_LIBRARY iberty REQUIRED)
 
 add_library(kiln_options INTERFACE)
 target_compile_options(kiln_options INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
@@ -99,7 +100,8 @@ target_include_directories(kiln_core SYSTEM PUBLIC "${KILN_FMT_INCLUDE}" PRIVATE
 target_compile_definitions(kiln_core PUBLIC KILN_VERSION="${PROJECT_VERSION}"
                                      PRIVATE KILN_BUILD_TOOLKIT="${KILN_CUDA_HOME}")
 target_link_libraries(kiln_core PRIVATE kiln_options "${KILN_CRYPTO_LIBRARY}" "${KILN_CONTEXT_LIBRARY}"
-                                        nlohmann_json::nlohmann_json Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS})
+                                        "${KILN_DEMANGLER_LIBRARY}" nlohmann_json::nlohmann_json Eigen3::Eigen
+                                        Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(kiln_commands STATIC)
 add_folders(kiln_commands ${program_layers})

@@ -1,7 +1,9 @@
 #include "os/elf.hpp"
 
-#include <cxxabi.h>
 #include <elf.h>
+// Otherwise its header declares basename again, and differently.
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
 
 #include "base/hash.hpp"
 #include "os/files.hpp"
@@ -84,8 +86,10 @@ std::vector<std::string> symbols_in_sections(std::string_view image, std::string
 }
 
 std::string demangle(const std::string& name) {
-  if (!name.starts_with("_Z")) return name;
-  const Handle<char*> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
+  // The C++ runtime's demangler gives up at 1 KiB, and CuTe's names are longer. This one works on the stack.
+  constexpr size_t longest = 16 << 10;
+  if (!name.starts_with("_Z") || name.size() > longest) return name;
+  const Handle<char*> text(cplus_demangle_v3(name.c_str(), DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT), free);
   return text.get() != nullptr ? text.get() : name;
 }
 

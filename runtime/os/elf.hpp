@@ -24,7 +24,7 @@ std::vector<ThreadLocal> thread_locals(const std::string& path);
 /// The symbols that take up room in the sections whose names start with `prefix`. None if `image` is not ELF.
 std::vector<std::string> symbols_in_sections(std::string_view image, std::string_view prefix);
 
-/// A C++ symbol as source would spell it. Any other name is returned as it is.
+/// A C++ symbol as source would spell it. Any other name, or one of over 16 KiB, is returned as it is.
 std::string demangle(const std::string& name);
 
 }  // namespace kiln

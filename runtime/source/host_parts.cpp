@@ -40,12 +40,12 @@ Tokens head_of(const Declaration& found) { return found.tokens.first(found.token
 bool names_host_type(Tokens tokens) {
   constexpr auto standard =
       std::to_array<std::string_view>({"string", "vector", "ostream", "istream", "map", "chrono", "function", "hash"});
+  constexpr auto of_torch = std::to_array<std::string_view>({"Tensor", "TensorOptions", "ScalarType", "IntArrayRef"});
   for (size_t at = 2; at < tokens.size(); ++at) {
     if (tokens[at - 1] != "::") continue;
     const std::string_view space = tokens[at - 2];
-    if (space == "std" ? has_token(standard, tokens[at])
-                       : (space == "torch" || space == "at") && tokens[at] == "Tensor")
-      return true;
+    const bool is_torch = space == "torch" || space == "at" || space == "c10";
+    if (space == "std" ? has_token(standard, tokens[at]) : is_torch && has_token(of_torch, tokens[at])) return true;
   }
   return false;
 }
@@ -63,6 +63,19 @@ size_t end_of_operand(Tokens tokens, size_t at) {
   if (tokens[at] == "requires" && end < tokens.size() && tokens[end] == "{") return skip_brackets(tokens, end);
   // `sizeof *x` needs no brackets.
   return tokens[at] == "sizeof" && end == at + 1 ? at + 3 : end;
+}
+
+/// NVRTC refuses a `throw` even in a constexpr function. A trap ends a constant's evaluation just as that would.
+void replace_throws(std::span<std::string_view> body) {
+  for (size_t at = 0; at < body.size(); ++at) {
+    if (body[at] != "throw") continue;
+    size_t end = at + 1;
+    while (end < body.size() && !contains(";,:)}", body[end])) {
+      end = contains("([{", body[end]) ? skip_brackets(body, end) : end + 1;
+    }
+    std::ranges::fill(body.first(std::min(end, body.size())).subspan(at), "");
+    body[at] = "__trap()";
+  }
 }
 
 }  // namespace
@@ -177,7 +190,8 @@ bool HostCodeFilter::is_root(const Part& part) const {
     return found.name() != "hash";
   // A library's templates find functions by their arguments' namespaces.
   const bool may_be_found = has_template_library_ && is_function(found) && found.qualifiers.empty() &&
-                            (is_marked(found) || is_constexpr(found));
+                            !found.parameters.empty() &&
+                            (is_marked(found) || (is_constexpr(found) && !names_host_type(found.tokens)));
   return may_be_found || found.name() == "operator";
 }
 
@@ -283,6 +297,7 @@ std::vector<std::string_view> HostCodeFilter::edited() const {
           word == "inline" || word == "__inline__" || word == "__forceinline__" || (word == "static" && !part.owner);
       if (word == "__host__" || (wants_body && part.fate == Fate::loses_body)) word = "";
     }
+    if (part.fate == Fate::stays && is_constexpr(found)) replace_throws(part_of(found.definition));
     if (part.fate == Fate::stays || found.definition.empty()) continue;
     std::ranges::fill(part_of(found.definition), "");
     part_of(found.definition)[0] = ";";

@@ -188,8 +188,8 @@ std::string implicit_includes(const SourceWords& words) {
   std::set<std::string_view> narrow;
   std::set<std::string_view> standard;
   for (size_t at = 0; at < used.size(); ++at) {
-    if (used[at].size() < 3 || !is_word_character(used[at][0]) || words.declared.contains(used[at])) continue;
-    narrow.insert(narrow_header_of(used[at], takes_short_names));
+    if (used[at].size() < 3 || !is_word_character(used[at][0])) continue;
+    if (!words.declared.contains(used[at])) narrow.insert(narrow_header_of(used[at], takes_short_names));
     if (at > 1 && used[at - 1] == "::" && used[at - 2] == "std" && (at < 4 || used[at - 4] != "cuda"))
       standard.insert(used[at]);
   }

@@ -36,22 +36,41 @@ T enumerated(const Datum& given, std::initializer_list<T> choices, std::string_v
   return choices.begin()[given.integer()];
 }
 
+/// A parameter's type as NVRTC knows it. There `int64_t` is `long long`, and for g++ it is `long`.
+std::string device_spelling(std::string_view type, std::string_view written) {
+  if (!contains(written, "int64_t") || contains(type, "long long")) return std::string(type);
+  return replace_all(std::string(type), "long", "long long");
+}
+
+/// The parameters, in brackets, if the kernel's name does not say which it is.
+std::string overload_suffix(std::string_view name, std::string_view parameters, const Overloads& overloads) {
+  if (parameters.empty()) return "";
+  std::string_view plain = name.substr(0, name.find('<'));
+  plain.remove_prefix(plain.rfind(':') + 1);
+  const std::vector<std::string_view> types = split_arguments(parameters.substr(1, parameters.size() - 2));
+  std::vector<std::string> spelt(types.begin(), types.end());
+  for (const auto& [other, written] : overloads) {
+    if (other != plain || written.size() != types.size()) continue;
+    for (size_t i = 0; i < types.size(); ++i) spelt[i] = device_spelling(spelt[i], written[i]);
+  }
+  return find_named(overloads, plain) != nullptr ? kiln::format("({})", join(spelt)) : "";
+}
+
 }  // namespace
 
-std::string kernel_name_of(const std::string& local_type) {
+std::string kernel_name_of(const std::string& local_type, const Overloads& overloads) {
   // The name of a type in an anonymous namespace may start with '*'.
-  std::string name = demangle("_Z" + local_type.substr(local_type.starts_with('*') ? 1 : 0));
-  name = replace_all(name.substr(0, name.rfind("::")), "(anonymous namespace)::", "");
+  const std::string type = demangle("_Z" + local_type.substr(local_type.starts_with('*') ? 1 : 0));
+  if (!contains(type, "::")) fail(Status::unsupported, {}, "a kernel's mangled name is damaged, or is over 16 KiB");
+  const std::string function = replace_all(type.substr(0, type.rfind("::")), "(anonymous namespace)::", "");
   // The parameters come last, and unless the kernel is `extern "C"`, they are spelt out.
-  for (int depth = 0; name.ends_with(')') || depth > 0; name.pop_back()) {
-    if (name.empty()) break;
-    depth += int{name.back() == ')'} - int{name.back() == '('};
-  }
+  auto [name, parameters] = split_overload(function);
+  if (name.starts_with("void ")) name.remove_prefix(5);
   if (contains(name, "{lambda")) {
     fail(Status::unsupported, {},
          "a kernel is launched with a lambda, which has no name for NVRTC; pass a struct with an operator()");
   }
-  return name.starts_with("void ") ? name.substr(5) : name;
+  return std::string(name) + overload_suffix(name, parameters, overloads);
 }
 
 std::optional<Datum> CudaCalls::record(std::string_view name, const Datum& arguments) {
@@ -74,7 +93,7 @@ std::optional<Datum> CudaCalls::record(std::string_view name, const Datum& argum
 
 KernelSource CudaCalls::source_for(const Datum& kernel) const {
   KernelSource source = source_;
-  source.label = source.name = kernel_name_of(kernel[0].string());
+  source.label = source.name = kernel_name_of(kernel[0].string(), launcher_.overloaded_kernels);
   require(!source.fragments.empty(), "a kernel must be in the step's 'source' or 'code'");
   return source;
 }
@@ -122,7 +141,7 @@ Datum CudaCalls::launch(const Datum& given) {
 }
 
 Datum CudaCalls::allow_shared(const Datum& given) {
-  shared_allowed_[kernel_name_of(given[0][0].string())] = given[1].integer();
+  shared_allowed_[source_for(given[0]).name] = given[1].integer();
   return {};
 }
 

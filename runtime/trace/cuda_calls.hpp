@@ -62,6 +62,6 @@ class CudaCalls {
 };
 
 /// A kernel's name as NVRTC takes it, from the mangled name of a type that is declared in its body.
-std::string kernel_name_of(const std::string& local_type);
+std::string kernel_name_of(const std::string& local_type, const Overloads& overloads = {});
 
 }  // namespace kiln

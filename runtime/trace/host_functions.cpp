@@ -40,8 +40,25 @@ bool is_plain_host_function(const Declaration& declaration) {
     return word == "template" || word == "operator" || word == "__device__" || word == "main";
   };
   // Before the name of a macro such as PYBIND11_MODULE there is no type, and before a method's is its class.
-  return name != head.begin() && name[-1] != "::" && std::ranges::none_of(head, is_special) &&
-         !has_token(*declaration.body, "KILN_KERNEL_BODY");
+  return name != head.begin() && name[-1] != "::" && std::ranges::none_of(head, is_special);
+}
+
+void note_kernel(const Declaration& kernel, Overloads& kernels) {
+  std::vector<std::string> parameters;
+  for (const Tokens parameter : split_at_commas(kernel.parameters)) {
+    parameters.push_back(join({parameter.begin(), parameter.end()}, " "));
+  }
+  kernels.push_back({std::string(kernel.name()), std::move(parameters)});
+}
+
+/// A definition in each branch of an #if is no overload.
+Overloads only_overloads(const Overloads& kernels) {
+  Overloads overloads;
+  std::ranges::copy_if(kernels, std::back_inserter(overloads), [&](const auto& kernel) {
+    return std::ranges::any_of(kernels,
+                               [&](auto& other) { return other.name == kernel.name && other.value != kernel.value; });
+  });
+  return overloads;
 }
 
 }  // namespace
@@ -49,6 +66,7 @@ bool is_plain_host_function(const Declaration& declaration) {
 void outline_host_part(HostPart& part) {
   WordsByName words;
   std::vector<std::string_view> plain_names;
+  Overloads kernels;
   for (const SourceFile& file : part.files) {
     const std::vector<std::string_view> tokens = tokenise(file.text);
     const auto place_of = [&](std::string_view token) {
@@ -62,6 +80,10 @@ void outline_host_part(HostPart& part) {
     for (const Declaration& found : find_declarations(tokens).value_or(std::vector<Declaration>{})) {
       if (!found.body || found.names.empty()) continue;
       words[found.names[0]].insert(found.body->begin(), found.body->end());
+      if (found.kind == Declaration::Kind::function && has_token(*found.body, "KILN_KERNEL_BODY")) {
+        if (!found.is_specialisation) note_kernel(found, kernels);
+        continue;
+      }
       const std::optional<Location> where = place_of(found.names[0]);
       if (found.kind != Declaration::Kind::function || !where || !is_plain_host_function(found)) continue;
       HostFunction function{found.space + std::string(found.names[0]), *where,
@@ -75,6 +97,7 @@ void outline_host_part(HostPart& part) {
       plain_names.push_back(found.names[0]);
     }
   }
+  part.overloaded_kernels = only_overloads(kernels);
   const auto launches = [](std::string_view word) {
     return word == "kiln_launcher" || word.starts_with("cudaLaunch") ||
            (word.starts_with("cublas") && contains(word, "emm"));

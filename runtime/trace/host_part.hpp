@@ -21,13 +21,17 @@ struct HostFunction {
   KILN_FIELDS(name, where, last_line, parameters, launches, is_called, file, end)
 };
 
+/// Kernels that share a name, with each one's parameters as they are written.
+using Overloads = std::vector<Named<std::vector<std::string>>>;
+
 struct HostPart {
   std::vector<SourceFile> files;        ///< the main file first
   std::vector<std::vector<int>> lines;  ///< for each line of each file, the line of the unit's file that it was
   std::vector<Location> launches;       ///< of each `<<<>>>` outside a macro, by the number that its call passes
   std::vector<HostFunction> functions;
   std::vector<std::string> shared_variables;  ///< in device memory, and named by several functions
-  bool has_exports = false;                   ///< through pybind11 or TORCH_LIBRARY
+  Overloads overloaded_kernels;
+  bool has_exports = false;  ///< through pybind11 or TORCH_LIBRARY
   SourceMap map;
 
   /// The user's place for a line of one of the files.
@@ -39,7 +43,7 @@ HostPart host_part_of(const Unit& unit);
 /// Where a parameter's declaration has its name, or would have it, and whether it does.
 std::pair<size_t, bool> find_parameter_name(std::span<const std::string_view> parameter);
 
-/// Fills in a part's functions, and whether it exports any, from its files.
+/// Fills in a part's functions and overloaded kernels, and whether it exports any, from its files.
 void outline_host_part(HostPart& part);
 
 }  // namespace kiln

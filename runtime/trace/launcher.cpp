@@ -95,8 +95,13 @@ BuiltLauncher build_launcher(const KernelSource& source, Cache& cache, const Bui
   part.files[0].text.insert(0, macro_lines(nvrtc_options(source, options.limits.trust, unit.files)));
   const LauncherCompiler compiler(cache, options.limits);
   Binary binary = compiler.compile(part, unit.system_headers);
-  return {compiler.runner(),        std::move(binary.image),   read_line_table(binary.log, part),
-          std::move(part.launches), std::move(part.functions), std::move(part.shared_variables)};
+  return {compiler.runner(),
+          std::move(binary.image),
+          read_line_table(binary.log, part),
+          std::move(part.launches),
+          std::move(part.functions),
+          std::move(part.shared_variables),
+          std::move(part.overloaded_kernels)};
 }
 
 }  // namespace kiln

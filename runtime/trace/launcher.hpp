@@ -22,11 +22,12 @@ struct BuiltLauncher {
   std::vector<Location> launches;
   std::vector<HostFunction> functions;
   std::vector<std::string> shared_variables;
+  Overloads overloaded_kernels;
 
   /// The user's line at an address in the library.
   [[nodiscard]] std::optional<Location> locate(int64_t address) const;
 
-  KILN_FIELDS(runner, library, lines, launches, functions, shared_variables)
+  KILN_FIELDS(runner, library, lines, launches, functions, shared_variables, overloaded_kernels)
 };
 
 /// Takes it from the bundle or the cache where it can. `source.name` is the function that is wanted, if that is known.

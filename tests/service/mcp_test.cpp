@@ -69,6 +69,19 @@ TEST_CASE("MCP answers what is malformed, with its id") {
   CHECK(server.ask("{").at("id").is_null());
 }
 
+TEST_CASE("MCP takes a launcher with no spec, as CUDA or as Python") {
+  const Sandbox box;
+  McpServer server(box);
+  for (const auto& [problem, file] : {std::pair{"pose_transform", "pose_transform.cu"}, {"softmax", "softmax.py"}}) {
+    const Json candidate{{"problem", problem},
+                         {"dims", {{"N", 9}}},
+                         {"source", read_file(source_path(std::string("examples/launchers/") + file))}};
+    const Json response = server.ask(rpc(1, "tools/call", {{"name", "compile_kernel"}, {"arguments", candidate}}));
+    CHECK_HAS(text_in(response), kiln::format("{}(", problem));
+    CHECK_FALSE(response["result"].value("isError", false));
+  }
+}
+
 TEST_CASE("an MCP line that is too long gives its id, and spares the next") {
   std::vector<McpLine> lines;
   McpReader reader([&](const McpLine& line) { lines.push_back(line); }, 100);

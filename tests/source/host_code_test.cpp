@@ -188,6 +188,8 @@ TEST_CASE("a mistake in a file with host code is NVRTC's to report, at its place
         .verdict();
   };
   CHECK(verdict("", "out[i] = 2 * x[i];") == "ok");
+  CHECK(verdict("constexpr int even(int v) { if (v % 2) throw std::runtime_error(\"odd\"); return v; }",
+                "constexpr int two = even(2); out[i] = two * x[i];") == "ok");
   CHECK_HAS(verdict("", "out[i] = 2 * y[i];"), "spec.yaml:15: identifier \"y\" is undefined");
   CHECK_HAS(verdict("", "if (i < n) { out[i] = 2;"), "spec.yaml:14: this '{' has no partner");
   CHECK_HAS(verdict("static float twice(float v) { return 2 * v; }", "out[i] = twice(x[i]);"),

@@ -70,6 +70,8 @@ TEST_CASE("a kernel is given only the names that it uses and does not declare") 
   CHECK(preamble("#define M_PI 3\nconst float x = M_PI;").empty());
   CHECK(preamble("struct __half; using T = __half;") == "#include <cuda_fp16.h>\n");
   CHECK(preamble("using T = __half;") == "#include <cuda_fp16.h>\n");
+  CHECK(preamble("namespace cute { struct conditional_t {}; } using T = std::conditional_t<true, int, int>;") ==
+        "#include <type_traits>\n");
   CHECK(preamble("static_assert(std::is_same_v<int, int> && cuda::std::tuple_size_v<T>);") ==
         "#include <type_traits>\n");
 }

@@ -1,5 +1,6 @@
 // Sources with launchers, run as they are.
 #include "base/text.hpp"
+#include "support/clocked_engine.hpp"
 #include "support/daemons.hpp"
 
 namespace kiln::test {
@@ -86,6 +87,39 @@ void unseen(float* y) { launch(y, y, 1, 1); }
   CHECK_HAS(ask_launcher(box, two, " --function in_order").verdict(),
             "mine.cu:9: in_order takes 'count', which is not a dim");
   CHECK(ask_launcher(box, two, " --function in_order -D count=M*N").verdict() == "ok");
+}
+
+TEST_CASE("a launcher may overload its kernels, give them names of over 1 KiB, and call CUB") {
+  const Outcome outcome = ask_launcher(Sandbox(), R"(#include <cub/cub.cuh>
+namespace ns {
+__global__ void add(float* y, int64_t n) { y[threadIdx.x] += n; }
+__global__ void add(float* y, const float* from) { y[threadIdx.x] -= *from; }
+template <class T> __global__ void add(T* y, int, size_t n) { y[threadIdx.x] -= n; }
+}
+template <int...> struct Many {};
+#define TEN(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+template <class T> __global__ void fill(T, float* to) { to[threadIdx.x] = __builtin_ctz(2) * __builtin_popcount(1); }
+enum Mode { plain, fancy };
+torch::Tensor run(torch::Tensor x, float a, Mode mode) {
+  auto y = torch::empty_like(x), spare = torch::empty({3, 4}, x.options());
+  float *to = y.data_ptr<float>(), *ones = spare.data_ptr<float>();
+  scale<<<4, 32>>>(x.data_ptr<float>(), to, a, x.numel());
+  fill<<<1, 4>>>(Many<TEN(TEN(1, 2, 3))>{}, ones);
+  size_t bytes = 0;
+  cub::DeviceScan::ExclusiveSum(nullptr, bytes, ones, ones + 4, 4);
+  cub::DeviceScan::ExclusiveSum(torch::empty({int(bytes)}, x.options()).data_ptr(), bytes, ones, ones + 4, 4);
+  cub::DeviceReduce::Sum(ones, bytes, ones + 4, ones + 8, 4);
+  ns::add<<<1, x.numel()>>>(to, int64_t{7});
+  ns::add<<<1, x.numel()>>>(to, ones + 8);
+  ns::add<<<1, x.numel()>>>(to, 0, 1);
+  return y;
+}
+PYBIND11_MODULE(mine, m) {
+  py::enum_<Mode>(m, "Mode").value("plain", plain).export_values();
+  m.def("run", py::overload_cast<torch::Tensor, float, Mode>(&run), py::arg("x"), py::arg("a"), py::arg("mode") = fancy);
+})");
+  CHECK(outcome.verdict() == "ok");
+  CHECK_HAS(outcome.output, "mode = 1");
 }
 
 DEVICE_TEST_CASE("a plain CUDA launcher allocates, copies, fills symbols and calls cuBLAS") {
@@ -244,6 +278,42 @@ TEST_CASE("a bundle of a launcher runs with no source and no compiler") {
   box.write("mine.cu", "");
   box.variables.emplace_back("KILN_HOST_CXX=absent");
   CHECK(box.run("scaling.bundle -D N=7").verdict() == "ok");
+}
+
+TEST_CASE("a bundle leaves out the shapes that its launcher refuses") {
+  const Sandbox box;
+  const std::string odd = replace_all(scaling_launcher, "  auto y", "  TORCH_CHECK(x.size(1) % 2 == 1);\n  auto y");
+  box.write("scaling.yaml", scaling_problem);
+  box.write("mine.cu", scaling_kernel + odd);
+  const std::string command = "bundle scaling.yaml --source mine.cu --arch host --json";
+  const Outcome some = box.kiln(command + " --range N=1:4");
+  CHECK(some.verdict() == "ok");
+  CHECK_HAS(some.output, "the bundle lacks 2 shapes; the launcher refuses");
+  CHECK_HAS(box.kiln(command).verdict(), "unsupported: mine.cu:7: the launcher refuses");
+}
+
+TEST_CASE("profile, bench and --watch take a launcher") {
+  const Sandbox box;
+  const Outcome profile = ask_launcher(box, scaling_launcher, "", "profile");
+  CHECK(profile.verdict() == "ok");
+  CHECK_HAS(profile.output, "scale<float>");
+
+  box.write("spec.yaml", scaling_problem);
+  ClockedEngine engine(box);
+  auto request = engine.request<BenchRequest>();
+  request.source.path = box.path("mine.cu");
+  const BenchResult series = engine->answer(request);
+  REQUIRE(series.runs.size() == 1);
+  CHECK(series.runs[0].variant == "mine.cu");
+  CHECK(series.runs[0].time() != nullptr);
+
+  const Outcome watched = box.shell(R"(
+    kiln run scaling.yaml --source mine.cu --watch --json --device host >out 2>log &
+    trap "kill $!" EXIT
+    runs() { until [[ $(grep -cs watching log) == "$1" ]]; do ((SECONDS < 120)); sleep 0.05; done; }
+    runs 1; sed -i 's/, a, /, -a, /' mine.cu
+    runs 2; grep '^  "status"' out | cut -d'"' -f4 | xargs)");
+  CHECK(watched.output == "ok wrong_result\n");
 }
 
 TEST_CASE("a Python file gives up its strings, with their lines") {

@@ -5,6 +5,12 @@
 #define __extension__
 #define register
 #define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
+#define __builtin_ctzll(x) [](unsigned long long v) { int n = 0; while (n < 64 && !(v >> n & 1)) ++n; return n; }(x)
+#define __builtin_clzll(x) [](unsigned long long v) { int n = 64; for (; v != 0; v >>= 1) --n; return n; }(x)
+#define __builtin_popcountll(x) [](unsigned long long v) { int n = 0; for (; v != 0; v &= v - 1) ++n; return n; }(x)
+#define __builtin_ctz(x) [](unsigned v) { int n = 0; while (n < 32 && !(v >> n & 1)) ++n; return n; }(x)
+#define __builtin_clz(x) [](unsigned v) { int n = 32; for (; v != 0; v >>= 1) --n; return n; }(x)
+#define __builtin_popcount(x) [](unsigned v) { int n = 0; for (; v != 0; v &= v - 1) ++n; return n; }(x)
 #define RAND_MAX 2147483647
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1

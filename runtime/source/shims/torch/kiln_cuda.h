@@ -110,8 +110,6 @@ struct b1;
 }  // namespace nvcuda::wmma
 
 namespace cooperative_groups {}
-namespace cub {}
-namespace thrust {}
 
 struct cublasContext;
 

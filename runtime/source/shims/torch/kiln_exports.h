@@ -111,6 +111,7 @@ struct arg {
   template <class Default>
   arg& operator=(const Default& given) {
     if constexpr (std::is_arithmetic_v<Default>) value = given;
+    if constexpr (std::is_enum_v<Default>) value = int64_t(given);
     return *this;
   }
   arg& noconvert(bool = true) { return *this; }
@@ -123,6 +124,25 @@ struct arg {
 namespace literals {
 inline arg operator""_a(const char* name, size_t) { return arg(name); }
 }  // namespace literals
+
+template <class... Parameters>
+struct OverloadCast {
+  template <class Result>
+  auto operator()(Result (*function)(Parameters...)) const {
+    return function;
+  }
+};
+template <class... Parameters>
+constexpr OverloadCast<Parameters...> overload_cast;
+
+/// Kiln passes an enum as its number, and needs no names for the values.
+template <class Enum>
+struct enum_ {
+  template <class... Any>
+  explicit enum_(const Any&...) {}
+  enum_& value(const char*, Enum, const char* = nullptr) { return *this; }
+  enum_& export_values() { return *this; }
+};
 
 /// pybind11's module, and PyTorch's library.
 struct module {

@@ -61,3 +61,5 @@
 #include <kiln_exports.h>
 #include <kiln_functional.h>
 #include <kiln_macros.h>
+
+#include <kiln_cub.h>
