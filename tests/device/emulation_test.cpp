@@ -63,6 +63,20 @@ TEST_CASE("a bad access names the line, the tensor, the thread and the block") {
             "at byte 128 of dynamic shared memory, which has 128 bytes");
 }
 
+TEST_CASE("wmma needs the alignment that a GPU does") {
+  const auto verdict_loading = [](int first, int stride) {
+    return verdict_of(kiln::format(
+        "__shared__ __align__(32) short s[512]; unsigned a[4]; asm "
+        "volatile(\"wmma.load.a.sync.aligned.row.m16n16k16\"\n"
+        "\".shared.bf16 {{%0,%1,%2,%3}}, [%4], {};\" : \"=r\"(a[0]), \"=r\"(a[1]), \"=r\"(a[2]), \"=r\"(a[3])\n"
+        ": \"l\"(__cvta_generic_to_shared(s + {}))); out[i] = 2 * x[i];",
+        stride, first));
+  };
+  CHECK(verdict_loading(8, 24) == "ok");
+  CHECK_HAS(verdict_loading(2, 16), "a read that needs 16-byte alignment is at byte 4 of __shared__ 's'");
+  CHECK_HAS(verdict_loading(0, 18), "a read that needs 16-byte alignment is at byte 36 of __shared__ 's'");
+}
+
 TEST_CASE("each local array has its own bounds, through a pointer too") {
   const auto verdict_reading = [](std::string_view element) {
     return verdict_of(

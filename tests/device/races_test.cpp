@@ -24,7 +24,7 @@ Outcome run_race_case(int64_t which, std::string_view flags = "") {
 
 TEST_CASE("each race is found on its line though the output is right, and no ordered access is taken for one") {
   const std::map<int64_t, int> cases = race_cases();
-  REQUIRE(cases.size() >= 82);
+  REQUIRE(cases.size() >= 84);
   for (const auto& [which, line] : cases) {
     INFO("case ", which);
     const std::string verdict = run_race_case(which).verdict();

@@ -195,8 +195,8 @@ class Decoder {
     bool is_wide = false;
     uint32_t mentions = 0;
     size_t last = 0;  ///< the statement that last names it
-    bool is_local =
-        false;  ///< to one basic block, which sets it before it reads it, so that its slot can be used again
+    /// To one basic block, which sets it before it reads it, so that its slot can be used again.
+    bool is_local = false;
     size_t basic_block = 0;
   };
 

@@ -190,6 +190,10 @@ class Warp {
       return narrow[slot];
     }
   }
+  /// A lane's value of a register that holds this many bytes.
+  [[nodiscard]] uint64_t word(Slot slot, uint32_t bytes, uint32_t lane) const {
+    return bytes == 8 ? wide[slot][lane] : narrow[slot][lane];
+  }
   /// The instruction that is running.
   [[nodiscard]] uint32_t pc() const { return next_ - 1; }
   [[nodiscard]] uint32_t thread(uint32_t lane) const { return index * warp_size + lane; }
@@ -337,15 +341,5 @@ MBarrier& mbarrier_at(Warp& warp, uint32_t lane, Address address);
 constexpr Address map_to_rank(Address address, uint32_t rank) {
   return (address & ~(Address{0xff} << shared_address_bits)) | Address{(rank + 1) & 0xff} << shared_address_bits;
 }
-
-/// Asynchronous copies. Between the start and the landing, the destination holds poison.
-void start_transfer(Warp& warp, uint32_t lane, const Transfer& transfer);
-void land_transfer(Warp& warp, const Access& started, uint32_t time, const Transfer& transfer);
-/// Starts transfers whose bytes an mbarrier counts.
-void start_counted(Warp& warp, uint32_t lane, std::vector<Transfer> transfers, Address mbarrier);
-/// Lands what these lanes started before the work with this serial number.
-void land_earlier(Warp& warp, AsyncGroups& groups, Lanes lanes, uint64_t serial);
-/// Lands each lane's groups but for its `newest`.
-void land_groups(Warp& warp, AsyncGroups& groups, Lanes lanes, int64_t newest);
 
 }  // namespace kiln::ptx

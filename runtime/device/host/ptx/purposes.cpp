@@ -109,10 +109,22 @@ class PurposeFinder {
 
   [[nodiscard]] size_t end_of_reach(size_t at, size_t reach) const { return std::min(at + reach, statements_.size()); }
 
+  /// The statements that follow a load, and then those before it in a loop that they go back round.
+  [[nodiscard]] std::vector<size_t> soon_after(size_t load) const {
+    std::vector<size_t> places;
+    size_t head = load;
+    for (size_t at = load + 1; at < end_of_reach(load, flag_reach); ++at) {
+      places.push_back(at);
+      if (head == load) head = std::min(head, branch_target(at).value_or(load));
+    }
+    for (size_t at = head; at < std::min(load, head + flag_reach); ++at) places.push_back(at);
+    return places;
+  }
+
   /// Whether the load's value soon reaches a statement for which, with its position, `test` holds.
   [[nodiscard]] bool feeds(size_t load, const std::function<bool(const Statement&, size_t)>& test) const {
     Derived derived(statements_[load]);
-    for (size_t at = load + 1; at < end_of_reach(load, flag_reach); ++at) {
+    for (const size_t at : soon_after(load)) {
       const Statement& later = statements_[at];
       if (later.operands.empty() || !derived.is_named_in(later)) continue;
       if (test(later, at)) return true;
@@ -160,19 +172,29 @@ class PurposeFinder {
     });
   }
 
-  /// Whether it is the first guess for a compare-and-swap, or a look at whether an atomic is needed. A stale value does
-  /// no harm to either, so they are commonly plain loads.
+  /// The variable or pointer that an address was made from.
+  [[nodiscard]] std::string_view base_of(const Operand* address) const {
+    for (size_t at = SIZE_MAX; address->kind == Operand::Kind::reg && registers_[address->index].first < at;) {
+      at = registers_[address->index].first;
+      const Statement& setter = statements_[at];
+      if (!is_one_of(setter.opcode, {"add", "mov", "cvta"}) || setter.operands.size() < 2) break;
+      address = &setter.operands[1];
+    }
+    return address->name;
+  }
+
+  /// Whether it is the first guess for a compare-and-swap, or a look at whether an atomic on its array is needed. A
+  /// stale value does no harm to either, so they are commonly plain loads.
   [[nodiscard]] bool precedes_atomic(size_t load) const {
-    const Operand& own = statements_[load].operands[1];
     bool has_atomic = false;
-    for (size_t at = load + 1; at < end_of_reach(load, flag_reach); ++at) {
+    for (const size_t at : soon_after(load)) {
       const Statement& later = statements_[at];
       if (!synchronises_[at]) continue;
       if (is_one_of(later.opcode, {"bar", "barrier"})) break;
       if (!is_one_of(later.opcode, {"atom", "red"}) || later.operands.size() < 2) continue;
       has_atomic = true;
-      const Operand& other = later.operands[later.opcode == "atom" ? 1 : 0];
-      if (other.name == own.name && other.value == own.value && is_compared(load)) return true;
+      const Operand& address = later.operands[later.opcode == "atom" ? 1 : 0];
+      if (base_of(&address) == base_of(&statements_[load].operands[1]) && is_compared(load)) return true;
     }
     return has_atomic && feeds(load, [](const Statement& later, size_t) { return later.has("cas"); });
   }

@@ -16,14 +16,14 @@ constexpr int64_t small_shadow = 64 << 20;
 
 /// A thread's clock has three parts: all that it is ordered after, how much of that a fence has made ready to pass on
 /// in the cluster, and how much in the grid.
-enum Part : size_t { seen, fenced, flushed };
+enum Part : size_t { seen, fenced_for_cluster, fenced_for_grid };
 
 Clock part_of(const Clock& clock, Part part) { return clock ? clock->children[part] : nullptr; }
 
 /// A clock in which `times` is each part up to `last`.
 Clock as_parts(const Clock& times, Part last) {
   if (!times) return nullptr;
-  ClockNode node{std::vector<Clock>(flushed + 1)};
+  ClockNode node{std::vector<Clock>(fenced_for_grid + 1)};
   std::fill_n(node.children.begin(), last + 1, times);
   return std::make_shared<const ClockNode>(std::move(node));
 }
@@ -150,15 +150,16 @@ void Races::acquire(Warp& warp, Lanes lanes, const Clock& clock) {
 }
 
 void Races::fence(Warp& warp, Lanes lanes, bool reaches_grid) const {
-  const Clock ready = as_parts(part_of(release(warp, lanes), seen), reaches_grid ? flushed : fenced);
+  const Clock ready =
+      as_parts(part_of(release(warp, lanes), seen), reaches_grid ? fenced_for_grid : fenced_for_cluster);
   acquire(warp, lanes, ready);
 }
 
 void Races::synchronise(Warp& warp, const Stamp& now, const Place& place) {
   const uint32_t lane = now.thread % warp_size;
-  for (const Part part : {fenced, flushed}) {
-    Releases& releases = part == fenced ? warp.block.cluster->releases : releases_;
-    if (part == flushed && place.area->block != nullptr) continue;
+  for (const Part part : {fenced_for_cluster, fenced_for_grid}) {
+    Releases& releases = part == fenced_for_cluster ? warp.block.cluster->releases : releases_;
+    if (part == fenced_for_grid && place.area->block != nullptr) continue;
     const auto found = releases.find(place.data);
     if (!(now.flags & Access::writes)) {
       if (found != releases.end()) acquire(warp, lane_bit(lane), found->second);

@@ -75,10 +75,8 @@ class BoxWalk {
     const Place global = first < last ? warp_.place(lane_, row + corner + first, last - first, 1, !loads_) : Place{};
     for (int64_t at = 0, end = 0; at < bytes; at = end) {
       const bool exists = at >= first && at < last;
-      end = std::min(exists       ? last
-                     : at < first ? first
-                                  : bytes,
-                     map_.swizzle != 0 ? (at / piece_bytes + 1) * piece_bytes : bytes);
+      end = at < first ? first : exists ? last : bytes;
+      if (map_.swizzle != 0) end = std::min(end, (at / piece_bytes + 1) * piece_bytes);
       const auto size = static_cast<uint32_t>(end - at);
       const Place shared = warp_.place(lane_, swizzled(shared_ + at, map_.swizzle), size, 1, loads_);
       if (exists) {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "device/host/ptx/machine.hpp"
+#include "device/host/ptx/transfers.hpp"
 
 namespace kiln::ptx {
 namespace {

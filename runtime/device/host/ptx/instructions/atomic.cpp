@@ -47,10 +47,6 @@ uint64_t update_atomically(std::byte* data, const Update& update, uint64_t b, ui
   return old;
 }
 
-uint64_t word_in(const Warp& warp, Slot slot, uint32_t bytes, uint32_t lane) {
-  return bytes == 8 ? warp.wide[slot][lane] : warp.narrow[slot][lane];
-}
-
 void emit_fence(Decoder& d, bool reaches_grid) {
   d.emit([=](Warp& warp, Lanes lanes) {
     // An update is a full fence for the blocks on other cores.
@@ -82,9 +78,8 @@ void decode_atomic(Decoder& d) {
       const uint64_t all = bytes * values.size();
       const Place place = warp.place(lane, warp.address(reference, lane), all, all, true);
       for (size_t i = 0; i < values.size(); ++i) {
-        const uint64_t old =
-            update.apply(warp, warp.access(lane), place + i * bytes, word_in(warp, values[i], bytes, lane),
-                         word_in(warp, swapped, bytes, lane), is_used);
+        const uint64_t old = update.apply(warp, warp.access(lane), place + i * bytes, warp.word(values[i], bytes, lane),
+                                          warp.word(swapped, bytes, lane), is_used);
         if (!is_used) continue;
         if (lane == first_lane(lanes)) warp.poll(place, old);
         if (bytes == 8) {

@@ -74,10 +74,8 @@ class Comparer {
 
   [[nodiscard]] Operand combined(const Operand& truth) const {
     if (!logic_) return truth;
-    return d_.derive([logic = *logic_](bool a, bool b) { return logic == 0   ? a && b
-                                                                : logic == 1 ? a || b
-                                                                             : a != b; },
-                     {truth, d_.operand(3)});
+    const auto combine = [logic = *logic_](bool a, bool b) { return std::array{a && b, a || b, a != b}.at(logic); };
+    return d_.derive(combine, {truth, d_.operand(3)});
   }
 
  private:

@@ -1,6 +1,7 @@
 // Asynchronous copies: cp.async, and the bulk and tensor copies. Each lands only when something waits for it.
 #include "device/host/ptx/instructions/atomic.hpp"
 #include "device/host/ptx/tensor_map.hpp"
+#include "device/host/ptx/transfers.hpp"
 
 namespace kiln::ptx {
 namespace {
@@ -147,6 +148,14 @@ Type reduced_type(Warp& warp, uint32_t lane, Address map) {
   return *type;
 }
 
+void reduce_into(Warp& warp, const Access& access, const Update& update, const Transfer& transfer) {
+  for (uint32_t at = 0; at + update.bytes <= transfer.bytes; at += update.bytes) {
+    uint64_t value = 0;
+    warp.read(access, transfer.from + at, &value, update.bytes);
+    update.apply(warp, access, transfer.to + at, value);
+  }
+}
+
 void emit_bulk_reduction(Decoder& d, const BulkCopy& copy) {
   d.require_one("bulk_group");
   d.ignore("noftz");
@@ -157,16 +166,10 @@ void emit_bulk_reduction(Decoder& d, const BulkCopy& copy) {
     for (const uint32_t lane : each(lanes)) {
       const Address to = copy.destination(warp, lane);
       const Update update = make_update(operation, type ? *type : reduced_type(warp, lane, to));
-      warp.bulk_stores.add(lane, warp.pc(), {},
-                           [&warp, update, access = warp.access(lane), parts = copy.transfers(warp, lane, to)] {
-                             for (const Transfer& part : parts) {
-                               for (uint32_t at = 0; at + update.bytes <= part.bytes; at += update.bytes) {
-                                 uint64_t value = 0;
-                                 warp.read(access, part.from + at, &value, update.bytes);
-                                 update.apply(warp, access, part.to + at, value);
-                               }
-                             }
-                           });
+      auto finish = [&warp, update, access = warp.access(lane), parts = copy.transfers(warp, lane, to)] {
+        for (const Transfer& part : parts) reduce_into(warp, access, update, part);
+      };
+      warp.bulk_stores.add(lane, warp.pc(), {}, std::move(finish));
     }
   });
 }

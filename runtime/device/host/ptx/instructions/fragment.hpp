@@ -35,6 +35,9 @@ class Fragment {
     }
   }
 
+  /// How many neighbouring elements of a row each lane has.
+  [[nodiscard]] uint32_t run() const { return run_; }
+
   /// B comes out as K x N.
   void gather(const Warp& warp, Matrix& matrix) const;
   /// Sums in float are cut towards zero, as tensor cores do. Integers wrap, unless it `saturates`.

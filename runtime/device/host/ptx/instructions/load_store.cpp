@@ -3,6 +3,7 @@
 
 #include "device/host/host_memory.hpp"
 #include "device/host/ptx/instructions/atomic.hpp"
+#include "device/host/ptx/transfers.hpp"
 
 namespace kiln::ptx {
 namespace {
@@ -113,8 +114,7 @@ void decode_async_store(Decoder& d) {
       const Place place = warp.place(lane, warp.address(to, lane), bytes, bytes, true);
       std::vector<Transfer> transfers;
       for (size_t i = 0; i < values.size(); ++i) {
-        transfers.push_back(
-            {place + i * size, {}, size, size == 8 ? warp.wide[values[i]][lane] : warp.narrow[values[i]][lane]});
+        transfers.push_back({place + i * size, {}, size, warp.word(values[i], size, lane)});
       }
       start_counted(warp, lane, std::move(transfers), warp.address(barrier, lane));
     }

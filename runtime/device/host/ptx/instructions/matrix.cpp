@@ -64,14 +64,18 @@ void decode_wmma_access(Decoder& d, const MatrixShape& shape, bool stores) {
   const Fragment fragment(d, role, shape, type,
                           stores ? d.sources(d.operand(1), word, type.bits > 16) : d.destinations(d.operand(0), word));
   const Slot strides = d.source(d.operand_or(2, number(is_by_rows ? fragment.columns : fragment.rows)));
+  const uint32_t bytes = std::max(type.bytes(), 1U);
+  // What a GPU moves at once: a row of ldmatrix, or a lane's run. CUDA asks for more, which many kernels do without.
+  const bool uses_ldmatrix = reference.window == shared_window && type.bits == 16 && role != Role::sums;
+  const uint32_t alignment = uses_ldmatrix ? 16 : is_by_rows ? fragment.run() * type.bits / 8 : bytes;
   emit_for_warp(d, [=](Warp& warp) {
     const uint64_t stride = warp.narrow[strides][0];
     const Address start = warp.address(reference, 0);
-    const uint32_t bytes = std::max(type.bytes(), 1U);
+    for (const Address line : {start, start + stride * type.bits / 8}) warp.place(0, line, bytes, alignment, stores);
     fragment.for_each([&](Slot slot, uint32_t lane, uint32_t shift, uint64_t row, uint64_t column) {
       const uint64_t bit = (is_by_rows ? row * stride + column : column * stride + row) * type.bits;
       const Place place = warp.place(lane, start + bit / 8, bytes, bytes, stores);
-      uint64_t value = !stores ? 0 : word == 8 ? warp.wide[slot][lane] : warp.narrow[slot][lane] >> shift;
+      uint64_t value = stores ? warp.word(slot, word, lane) >> shift : 0;
       if (stores) return warp.write(warp.access(lane), place, &value, bytes);
       warp.read(warp.access(lane), place, &value, bytes);
       if (word == 8) {

@@ -43,13 +43,13 @@ struct SharedOperand {
     const auto address_of = [&](uint32_t line, uint32_t piece) {
       if (!is_transposed) line += first_row;
       if (is_transposed) piece += first_row / 8;
-      if (span == 0)
-        return start + line % 8 * core_bytes +
-               (is_transposed ? line / 8 * leading + piece * stride : line / 8 * stride + piece * leading);
-      return swizzled(start - base + line / 8 * stride + line % 8 * span + piece % across * core_bytes +
-                          piece / across * leading,
-                      span) +
-             base;
+      const Address group = line / 8;
+      if (span == 0) {
+        const Address core = is_transposed ? group * leading + piece * stride : group * stride + piece * leading;
+        return start + core + line % 8 * core_bytes;
+      }
+      const Address offset = group * stride + line % 8 * span + piece % across * core_bytes + piece / across * leading;
+      return base + swizzled(start - base + offset, span);
     };
     words.resize(rows * depth_bytes / 4);
     const uint32_t pieces = is_transposed ? rows / 8 : depth_bytes / core_bytes;
