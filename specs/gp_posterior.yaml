@@ -9,6 +9,7 @@ constants:
   TILE_TESTS: 16 # test points in a tile
   REGISTERS_PER_SM: 65536
   STRIP: 16 # rows that a warp holds in kiln/strip_factor.cuh
+  BUSY_WARPS: 20 # enough to keep shared memory busy; more only slow the warps that factor
   # Of kiln/tile_factor.cuh.
   TILE: 512 / sizeof(T)
   TILE_THREADS: 2 * TILE + 32 # two for each row, and a warp that loads
@@ -95,32 +96,36 @@ variants:
       # While SMs would stand idle, several blocks share a problem's test points.
       SPLITS: clamp(sm_count / B, 1, TEST_STRIPS)
       FRAGMENT_BYTES: STRIP * STRIP * sizeof(T)
-      # The factor, and for each column a scale, a weight and its point.
-      FACTOR_BYTES: FRAGMENTS * ((FRAGMENTS + 1) * FRAGMENT_BYTES / 2 + (2 + D) * STRIP * sizeof(T))
+      # The factor, for each column a scale, a weight and its point, and for each strip four barriers.
+      FACTOR_BYTES: FRAGMENTS * ((FRAGMENTS + 1) * FRAGMENT_BYTES / 2 + (2 + D) * STRIP * sizeof(T) + 32)
       TEST_BYTES: max(1, FRAGMENTS - 1) * FRAGMENT_BYTES
       STRIP_REGISTERS: "(T == f32 ? 56 : 80) + D * sizeof(T) / 2"
       MOST_WARPS: min(32, REGISTERS_PER_SM / 4 / 32 / round_up(STRIP_REGISTERS, 8) * 4)
-      ROOM: min(MOST_WARPS - FRAGMENTS, (max_shared - FACTOR_BYTES) / TEST_BYTES) # for warps of test points
-      PASSES: ceil_div(TEST_STRIPS, SPLITS * max(ROOM, 1))
-      TEST_WARPS: ceil_div(TEST_STRIPS, SPLITS * PASSES)
-      STRIP_THREADS: 32 * (FRAGMENTS + TEST_WARPS)
+      ROOM: min(MOST_WARPS, (max_shared - FACTOR_BYTES) / TEST_BYTES) # for warps of test points
+      SHARE: ceil_div(TEST_STRIPS, SPLITS)
+      PASSES: ceil_div(SHARE, max(ROOM, 1))
+      IS_ALONE: B * SPLITS <= sm_count # a block has its SM to itself
+      TEST_WARPS: "IS_ALONE ? clamp(ROOM, 1, min(SHARE, BUSY_WARPS)) : ceil_div(SHARE, PASSES)"
+      # Test points can wait for the warps that factor, which leaves room for more blocks. Where latency counts, they
+      # wait only for the first quarter.
+      EXTRA_WARPS: "IS_ALONE && SHARE <= BUSY_WARPS ? FRAGMENTS - FRAGMENTS / 4 : 0"
+      WARPS: max(FRAGMENTS, min(TEST_WARPS + EXTRA_WARPS, MOST_WARPS))
       STRIP_BYTES: FACTOR_BYTES + TEST_WARPS * TEST_BYTES
-      RESIDENT: >-
-        B * SPLITS <= sm_count ? 1 : clamp(max_shared / STRIP_BYTES, 1, blocks_per_sm(STRIP_THREADS, STRIP_REGISTERS))
-      # For a small matrix with few test points, fused is done sooner.
-      LARGE: "N > (T == f64 ? 32 : B * M >= 32 * sm_count ? 96 : 128)"
-      MANY_TESTS: N > 32 && M > 64 && B * M >= 96 * sm_count
-    when: "arch >= (T == f32 ? 80 : 90) && D <= 16 && ROOM >= 1"
-    prefer: "!on_host && (LARGE || MANY_TESTS) && (PASSES == 1 || ROOM >= 6)"
+      RESIDENT: "IS_ALONE ? 1 : clamp(max_shared / STRIP_BYTES, 1, blocks_per_sm(32 * WARPS, STRIP_REGISTERS))"
+      # For a small matrix fused is done sooner, unless each SM has to factor it again and again.
+      LARGE: "N > (T == f64 || B * M >= 48 * sm_count ? 44 : 72)"
+      MANY_TESTS: M > 1024 && B * M >= 96 * sm_count && B * M <= 512 * sm_count
+    when: "arch >= (T == f32 ? 80 : 90) && D <= 16 && ROOM >= 1 && FRAGMENTS <= MOST_WARPS"
+    prefer: "!on_host && (LARGE || MANY_TESTS) && (PASSES == 1 || ROOM >= 5)"
     temps:
       info: {shape: [B], dtype: i32}
     errors:
       info: *not_positive_definite
     steps:
-      - kernel: posterior_strips<T, D, FRAGMENTS, TEST_WARPS, RESIDENT>
+      - kernel: posterior_strips<T, D, FRAGMENTS, TEST_WARPS, WARPS, RESIDENT>
         source: gp_posterior/strips.cu
         grid: [B * SPLITS]
-        block: [STRIP_THREADS]
+        block: [32 * WARPS]
         shared: STRIP_BYTES
         args: [x_train, y_train, x_test, mean, var, info, N, M, SPLITS, noise, lengthscale, variance, min_variance]
 

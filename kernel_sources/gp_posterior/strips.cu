@@ -1,6 +1,6 @@
 // The whole posterior in one launch, for a factor that fits a block's shared memory. A warp takes a strip of 16 rows,
 // of K or of test points, and goes from left to right. It makes each fragment only when that is due, so it needs few
-// registers, and that work hides behind the one warp that is factoring its diagonal.
+// registers. It waits only for the strips of K above its own, so most work hides behind the chain of diagonals.
 #include "strips.cuh"
 
 template <class T, int D, int Fragments, int TestWarps>
@@ -11,86 +11,99 @@ struct StripMemory {
   kiln::ByColumn<T> weights[Fragments];
   ColumnPoints<T, D, Fragments> columns;
   Operand solved[Fragments > 1 ? (Fragments - 1) * (Fragments + 2 * TestWarps) / 2 : 1];
+  /// What each strip of K has finished. Each lane of its warp arrives.
+  struct Progress {
+    kiln::Barrier solved, factored[2], weighted;  // the diagonal by halves
+  } progress[Fragments];
 
-  /// The fragments of a warp's strip that later ones need: those left of the diagonal, and of the last panel.
-  __device__ __forceinline__ Operand* strip(int warp) {
-    return solved + (warp < Fragments ? warp * (warp - 1) : (Fragments - 1) * (2 * warp - Fragments)) / 2;
+  /// The fragments of a strip that later ones need: those left of the diagonal, and of the last panel. Each test warp
+  /// has one more strip.
+  __device__ __forceinline__ Operand* strip(int index) {
+    return solved + (index < Fragments ? index * (index - 1) : (Fragments - 1) * (2 * index - Fragments)) / 2;
   }
 };
 
-/// `splits` blocks share a batch entry's test points, and each factors K for itself. `info` gets the first bad pivot.
-template <class T, int D, int Fragments, int TestWarps, int BlocksPerSm,
-          int Threads = (Fragments + TestWarps) * kiln::warp_size>
-__global__ void __launch_bounds__(Threads, BlocksPerSm)
+/// `splits` blocks share a batch entry's test points, and each factors K for itself. The test warps are those with no
+/// strip of K, and then those that finish theirs first. `info` gets the first bad pivot.
+template <class T, int D, int Fragments, int TestWarps, int Warps, int BlocksPerSm>
+__global__ void __launch_bounds__(Warps* kiln::warp_size, BlocksPerSm)
     posterior_strips(const T* __restrict__ x_train, const T* __restrict__ y_train, const T* __restrict__ x_test,
                      T* __restrict__ mean, T* __restrict__ var, int* __restrict__ info, int n, int m, unsigned splits,
                      T noise, T lengthscale, T variance, T min_variance) {
+  static_assert(Warps >= Fragments && Warps >= TestWarps);
   extern __shared__ __align__(16) unsigned char strip_memory[];
   auto& memory = *reinterpret_cast<StripMemory<T, D, Fragments, TestWarps>*>(strip_memory);
   const long long entry = blockIdx.x / splits;
   const PointList<T, D> train{x_train + entry * n * D, n}, tests{x_test + entry * m * D, m};
   const ScaledPrior<T> prior(noise, lengthscale, variance);
 
-  const int warp = kiln::warp_index();
-  const bool is_test = warp >= Fragments;
-  int first_row = (is_test ? (warp - Fragments) * splits + blockIdx.x % splits : warp) * kiln::fragment_side;
-  RowPoints<T, D> rows(is_test ? tests : train, first_row, 0);
+  const int warp = kiln::warp_index(), test_warp = (warp + Warps - Fragments) % Warps;
+  const int first_row = warp * kiln::fragment_side;
+  int first_test = static_cast<int>(test_warp * splits + blockIdx.x % splits) * kiln::fragment_side;
+  bool is_test = warp >= Fragments;
+  RowPoints<T, D> rows(is_test ? tests : train, is_test ? first_test : first_row, 0);
   const T target = y_train[entry * n + min(first_row + RowSums<T>::row(), n - 1)];
-  memory.columns.load(train, 0, Threads);
+  auto* const progress = memory.progress;
+  if (!is_test && threadIdx.x % kiln::warp_size == 0) {
+    progress[warp].solved.init(kiln::warp_size), progress[warp].weighted.init(kiln::warp_size);
+    for (kiln::Barrier& half : progress[warp].factored) half.init(kiln::warp_size);
+  }
+  memory.columns.template load<Warps * kiln::warp_size>(train, 0);
   __syncthreads();
 
-  const auto covariances = [&](int panel) {
+  const auto covariances = [&](int panel, bool is_diagonal) {
     kiln::Fragment<T> k{};
     memory.columns.add_squares(k, panel, rows, 0);
-    prior.apply(k, panel == warp);
+    prior.apply(k, is_diagonal);
     return k;
   };
-  auto* const own = memory.strip(warp);
-  kiln::Fragment<T> diagonal = covariances(min(warp, Fragments - 1));
+  kiln::Fragment<T> diagonal = covariances(min(warp, Fragments - 1), true);
 
-  // Only the first test points go along with the factorisation. Further ones need no barriers.
 #pragma unroll 1
-  for (bool is_factoring = true;; is_factoring = false) {
+  while (!is_test || (test_warp < TestWarps && first_test < m)) {
+    auto* const own = memory.strip(is_test ? Fragments + test_warp : warp);
+    const int panels = is_test ? Fragments : warp;
     RowSums<T> sums;
     kiln::Fragment<T> l{};
+    const auto add_to_sums = [&](int panel) {
+      if (panel < 0) return;
+      progress[panel].weighted.wait(0);
+      sums.add(l, memory.weights[panel]);
+    };
 #pragma unroll 1
-    for (int panel = 0; panel < Fragments; ++panel) {
-      if (warp == panel) {
-        const int first = panel * kiln::fragment_side;
-        kiln::keep_first_pivot(info + entry, memory.diagonals[panel].factor(diagonal, n - first), first);
-      } else if (warp > panel) {
-        l = covariances(panel);
-#pragma unroll 1
-        for (int k = 0; k < panel; ++k) l = kiln::Multiplicand<T>(own[k]).subtracted_from(l, memory.strip(panel)[k]);
-      }
-      if (is_factoring) __syncthreads();
-
-      if (warp == panel) {
-        if (panel > 0) sums.add(l, memory.weights[panel - 1]);
-        sums.solve_weights(memory.diagonals[panel], target, memory.weights[panel]);
-      } else if (warp > panel) {
-        memory.diagonals[panel].solve(l);
-        const kiln::Multiplicand<T> operand(l);
-        if (panel + 1 < Fragments) operand.share(own[panel]);
-        if (!is_test) diagonal = operand.subtracted_from(diagonal, own[panel]);
-      }
-      // The next diagonal is complete, so its warp goes straight on.
-      if (warp == panel + 1 && !is_test) {
-        kiln::FirstThreads<Threads>::arrive();
-        continue;
-      }
-      if (is_factoring) kiln::FirstThreads<Threads>::sync();
-      if (warp > panel) sums.add(l, memory.weights[panel]);
+    for (int panel = 0; panel < panels; ++panel) {
+      add_to_sums(panel - 1);
+      l = covariances(panel, false);
+      progress[panel].solved.wait(0);
+      // With few warps, nothing else hides the latency of a product.
+#pragma unroll(Warps* BlocksPerSm <= 12 ? 2 : 1)
+      for (int k = 0; k < panel; ++k) l = kiln::Multiplicand<T>(own[k]).subtracted_from(l, memory.strip(panel)[k]);
+      memory.diagonals[panel].solve(l, [&](int half) { progress[panel].factored[half].wait(0); });
+      const kiln::Multiplicand<T> operand(l);
+      if (!is_test) diagonal = operand.square_subtracted_from(diagonal);
+      if (panel + 1 < Fragments) operand.share(own[panel]);
     }
-    if (!is_test) return;
 
-    const T weighted = sums.weighted(), explained = prior.unscaled(sums.squares());
-    if (const int test = first_row + sums.row(); test < m && sums.writes()) {
-      mean[entry * m + test] = weighted;
-      var[entry * m + test] = posterior_variance(variance, explained, min_variance);
+    if (is_test) {
+      add_to_sums(Fragments - 1);
+      const T weighted = sums.weighted(), explained = prior.unscaled(sums.squares());
+      if (const int test = first_test + sums.row(); test < m && sums.writes()) {
+        mean[entry * m + test] = weighted;
+        var[entry * m + test] = posterior_variance(variance, explained, min_variance);
+      }
+      first_test += static_cast<int>(TestWarps * splits) * kiln::fragment_side;
+      __syncwarp();
+    } else {
+      progress[warp].solved.arrive();
+      const int bad_pivot = memory.diagonals[warp].factor(diagonal, n - first_row,
+                                                          [&](int half) { progress[warp].factored[half].arrive(); });
+      __syncwarp();
+      add_to_sums(warp - 1);
+      sums.solve_weights(memory.diagonals[warp], target, memory.weights[warp]);
+      progress[warp].weighted.arrive();
+      kiln::keep_first_pivot(info + entry, bad_pivot, first_row);
+      is_test = true;
     }
-    first_row += TestWarps * splits * kiln::fragment_side;
-    if (first_row >= m) return;
-    rows = {tests, first_row, 0};
+    if (test_warp < TestWarps && first_test < m) rows = {tests, first_test, 0};
   }
 }

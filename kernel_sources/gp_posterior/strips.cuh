@@ -62,13 +62,17 @@ template <class T, int Depth, int Fragments>
 struct ColumnPoints {
   kiln::ByColumn<T> coordinates[Depth][Fragments];
 
-  /// For a block's first `threads` threads, with a barrier after it.
-  template <int D>
-  __device__ __forceinline__ void load(PointList<T, D> points, int first_coordinate, int threads) {
-    for (int i = static_cast<int>(threadIdx.x); i < Depth * Fragments * kiln::fragment_side; i += threads) {
-      const int d = i % Depth, point = i / Depth, column = point % kiln::fragment_side;
-      coordinates[d][point / kiln::fragment_side][kiln::holder_of(column)][kiln::place_of(column)] =
-          points.coordinate(point, first_coordinate + d);
+  /// For a block's first `Threads` threads, with a barrier after it.
+  template <unsigned Threads, int D>
+  __device__ __forceinline__ void load(PointList<T, D> points, int first_coordinate) {
+    constexpr int count = Depth * Fragments * kiln::fragment_side;
+#pragma unroll 4
+    for (int round = 0; round < kiln::ceil_div(count, Threads); ++round) {
+      const unsigned i = round * Threads + threadIdx.x, d = i % Depth, point = i / Depth;
+      const int column = static_cast<int>(point % kiln::fragment_side);
+      const T value = points.coordinate(static_cast<int>(point), first_coordinate + static_cast<int>(d));
+      if (i < count)
+        coordinates[d][point / kiln::fragment_side][kiln::holder_of(column)][kiln::place_of(column)] = value;
     }
   }
 

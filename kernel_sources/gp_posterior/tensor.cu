@@ -16,7 +16,7 @@ __device__ __forceinline__ void add_squares(typename Work::Tile& tile, PointList
 #pragma unroll 1
   for (int first = 0; first < D; first += depth) {
     if (first > 0) Work::Group::sync();
-    staged.load(columns, first, Work::threads);
+    staged.template load<Work::threads>(columns, first);
     Work::Group::sync();
 #pragma unroll 1
     for (int d = 0; d < depth; d += step) {

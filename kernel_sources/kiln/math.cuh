@@ -25,13 +25,4 @@ __device__ __forceinline__ double reciprocal(double x) { return 1.0 / x; }
 __device__ __forceinline__ double reciprocal_sqrt(double x) { return rsqrt(x); }
 __device__ __forceinline__ double power_of_two(double x) { return exp2(x); }
 
-/// 1 / x to about a unit in the last place, with no branch for subnormal numbers.
-__device__ __forceinline__ float quick_reciprocal(float x) { return reciprocal(x); }
-__device__ __forceinline__ double quick_reciprocal(double x) {
-  double rough;
-  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(x));
-  const double error = fma(-x, rough, 1.0);
-  return error == error ? fma(rough, fma(error, error, error), rough) : rough;
-}
-
 }  // namespace kiln

@@ -2,6 +2,7 @@
 // sm_80, and doubles sm_90.
 #pragma once
 
+#include <kiln/shared.cuh>
 #include <kiln/split.cuh>
 #include <kiln/warp.cuh>
 
@@ -93,23 +94,49 @@ template <>
 struct Multiplicand<float> {
   Parts high, low;
 
+  /// Four 8 x 8 matrices of each, as ldmatrix takes them.
   struct Shared {
-    Parts high[warp_size], low[warp_size];
+    alignas(16) unsigned high[4][warp_size], low[4][warp_size];
   };
 
   __device__ __forceinline__ explicit Multiplicand(const Fragment<float>& x) { F16::split(x.elements, high, low); }
   __device__ __forceinline__ explicit Multiplicand(const Shared& from)
-      : high(from.high[threadIdx.x % warp_size]), low(from.low[threadIdx.x % warp_size]) {}
+      : high(load<false>(from.high)), low(load<false>(from.low)) {}
 
   __device__ __forceinline__ void share(Shared& to) const {
-    to.high[threadIdx.x % warp_size] = high;
-    to.low[threadIdx.x % warp_size] = low;
+#pragma unroll
+    for (int k = 0; k < 4; ++k)
+      to.high[k][threadIdx.x % warp_size] = high[k], to.low[k][threadIdx.x % warp_size] = low[k];
+    __syncwarp();
   }
 
-  /// c - this right^T. Tensor cores truncate their sums, so these start from zero, with the small terms first.
+  /// c - this right^T
   [[nodiscard]] __device__ __forceinline__ Fragment<float> subtracted_from(Fragment<float> c,
                                                                            const Shared& right) const {
-    const Parts right_high = right.high[threadIdx.x % warp_size], right_low = right.low[threadIdx.x % warp_size];
+    return subtract(c, load<true>(right.high), load<true>(right.low));
+  }
+
+  /// c - this this^T
+  [[nodiscard]] __device__ __forceinline__ Fragment<float> square_subtracted_from(Fragment<float> c) const {
+    return subtract(c, high, low);
+  }
+
+ private:
+  /// mma wants a side's registers next to each other, and takes them in another order for the right side.
+  template <bool IsRight>
+  __device__ __forceinline__ static Parts load(const unsigned (&matrices)[4][warp_size]) {
+    const unsigned lane = threadIdx.x % warp_size, matrix = IsRight ? lane / 8 % 2 * 2 + lane / 16 : lane / 8;
+    Parts parts;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(parts[0]), "=r"(parts[IsRight ? 2 : 1]), "=r"(parts[IsRight ? 1 : 2]), "=r"(parts[3])
+                 : "r"(shared_address(&matrices[matrix][lane % 8 * quad_size]))
+                 : "memory");
+    return parts;
+  }
+
+  /// Tensor cores truncate their sums, so these start from zero, with the small terms first.
+  [[nodiscard]] __device__ __forceinline__ Fragment<float> subtract(Fragment<float> c, const Parts& right_high,
+                                                                    const Parts& right_low) const {
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
       float sums[4] = {};
@@ -154,6 +181,13 @@ struct Multiplicand<double> {
 #pragma unroll
     for (int k = 0; k < 4; ++k)
       mma(&c.elements[k % 2 * 4], pair(k / 2 * 2), pair(k / 2 * 2 + 1), right.pairs[k][threadIdx.x % warp_size]);
+    return c;
+  }
+
+  [[nodiscard]] __device__ __forceinline__ Fragment<double> square_subtracted_from(Fragment<double> c) const {
+#pragma unroll
+    for (int k = 0; k < 4; ++k)
+      mma(&c.elements[k % 2 * 4], pair(k / 2 * 2), pair(k / 2 * 2 + 1), {-pair(k).x, -pair(k).y});
     return c;
   }
 };

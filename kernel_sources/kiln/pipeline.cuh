@@ -1,62 +1,10 @@
 // A ring of buffers in shared memory, which one thread fills with bulk copies while warps consume them. It needs sm_90.
 #pragma once
 
+#include <kiln/barrier.cuh>
 #include <kiln/warp.cuh>
 
 namespace kiln {
-
-__device__ __forceinline__ unsigned shared_address(const void* pointer) {
-  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
-}
-
-/// An mbarrier. A phase ends once it has had all its arrivals, and the bytes that they announced.
-class Barrier {
- public:
-  __device__ __forceinline__ void init(int arrivals) {
-    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals) : "memory");
-  }
-
-  __device__ __forceinline__ void arrive() {
-    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
-  }
-
-  /// At this barrier's counterpart in a block of the cluster.
-  __device__ __forceinline__ void arrive_in(unsigned rank) {
-    asm volatile(
-        "{ .reg .b32 theirs; mapa.shared::cluster.u32 theirs, %0, %1;"
-        " mbarrier.arrive.shared::cluster.b64 _, [theirs]; }" ::"r"(shared_address(this)),
-        "r"(rank)
-        : "memory");
-  }
-
-  /// `bytes` is the sum of this phase's copies.
-  __device__ __forceinline__ void arrive_after_copies(unsigned bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
-                 : "memory");
-  }
-
-  /// From global to shared memory, in multiples of 16 bytes.
-  __device__ __forceinline__ void copy(void* to, const void* from, unsigned bytes) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
-                     shared_address(to)),
-                 "l"(from), "r"(bytes), "r"(shared_address(this))
-                 : "memory");
-  }
-
-  /// Phases count from 0. It must be the current one or the one before.
-  __device__ __forceinline__ void wait(int phase) {
-    unsigned has_ended = 0;
-    while (has_ended == 0) {
-      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-                   : "=r"(has_ended)
-                   : "r"(shared_address(this)), "r"(phase & 1)
-                   : "memory");
-    }
-  }
-
- private:
-  unsigned long long state_;
-};
 
 /// Without these, a bulk copy may pass the ordinary loads and stores that came before it.
 __device__ __forceinline__ void order_before_copies() { asm volatile("fence.proxy.async;" ::: "memory"); }

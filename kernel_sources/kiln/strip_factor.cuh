@@ -26,30 +26,48 @@ __device__ __forceinline__ void keep_first_pivot(int* info, int pivot, int first
   if (pivot != 0 && atomicCAS(info, 0, first + pivot) != 0) atomicMin(info, first + pivot);
 }
 
+/// 1 / x to about a unit in the last place, with no branch for subnormal numbers.
+__device__ __forceinline__ float quick_reciprocal(float x) { return reciprocal(x); }
+__device__ __forceinline__ double quick_reciprocal(double x) {
+  double rough;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(x));
+  const double error = fma(-x, rough, 1.0);
+  return error == error ? fma(rough, fma(error, error, error), rough) : rough;
+}
+
+struct IgnoreHalves {
+  __device__ __forceinline__ void operator()(int) const {}
+};
+
 /// The factor of one fragment, as the steps of an elimination.
 template <class T>
 class FragmentFactor {
  public:
   /// Eliminates the first `order` columns of a fragment's lower triangle. Gives the first pivot that is not positive,
-  /// counting from 1, or else 0.
-  __device__ __forceinline__ int factor(Fragment<T>& a, int order) {
+  /// counting from 1, or else 0. It calls `after_half(half)` once it has written what that half of `solve` reads.
+  template <class AfterHalf = IgnoreHalves>
+  __device__ __forceinline__ int factor(Fragment<T>& a, int order, AfterHalf after_half = {}) {
+    if (order < fragment_side) {
+      a.for_each_own([&](T& element, int i, int j) {
+        if (a.row(i) >= order) element = a.row(i) == a.column(j) ? 1 : 0;
+      });
+    }
     const int own_column = static_cast<int>(threadIdx.x % fragment_side);
     T own_pivot = 1;
-#pragma unroll
-    for (int j = 0; j < fragment_side; j += 2) {
+    const auto eliminate_pair = [&](int j) {
       const auto from_row = [&](int i, int quad, int next) {
         return __shfl_sync(all_lanes, a(i, place_of(j) + next), quad * quad_size + holder_of(j));
       };
       const T first = from_row(j / 8, j % 8, 0), between = from_row(j / 8, j % 8 + 1, 0);
-      const T first_inverse = quick_reciprocal(first), ratio = j + 1 < order ? between * first_inverse : 0;
+      const T first_inverse = quick_reciprocal(first), ratio = between * first_inverse;
       const T second = from_row(j / 8, j % 8 + 1, 1) - between * ratio, second_inverse = quick_reciprocal(second);
       Step step{};
 #pragma unroll
       for (int k = place_of(j); k < 4; ++k) {
         const int column = Fragment<T>::column(k);
         const T left = from_row(k / 2, column % 8, 0), right = from_row(k / 2, column % 8, 1) - left * ratio;
-        if (column > j && column < order) step.first[k] = left * first_inverse;
-        if (column > j + 1 && column < order) step.second[k] = right * second_inverse;
+        if (k / 2 > j / 8 || column > j) step.first[k] = left * first_inverse;
+        if (k / 2 > j / 8 || column > j + 1) step.second[k] = right * second_inverse;
       }
 #pragma unroll
       for (int i = j / 8; i < 2; ++i) {
@@ -58,11 +76,22 @@ class FragmentFactor {
       }
       if (quad_of_lane() == 0) steps_[j / 2][lane_in_quad()] = step;
       if (own_column / 2 == j / 2) own_pivot = own_column == j ? first : second;
+    };
+#pragma unroll
+    for (int j = 0; j < half_side; j += 2) eliminate_pair(j);
+    after_half(0);
+    // The branch also keeps the compiler from putting off the first half's stores until the end.
+    if (order > half_side) {
+#pragma unroll
+      for (int j = half_side; j < fragment_side; j += 2) eliminate_pair(j);
+    } else if (quad_of_lane() < half_side / 2) {
+      steps_[half_side / 2 + quad_of_lane()][lane_in_quad()] = {};
     }
     // The root of the very reciprocal that was used, so that its error acts as a change in this pivot alone.
     const T scale = own_column < order ? sqrt(quick_reciprocal(own_pivot)) : 0;
     if (threadIdx.x % warp_size < fragment_side) scales_[holder_of(own_column)][place_of(own_column)] = scale;
-    return __ffs(static_cast<int>(__ballot_sync(all_lanes, own_column < order && !(own_pivot > 0))));
+    after_half(1);
+    return __ffs(static_cast<int>(__ballot_sync(all_lanes, !(own_pivot > 0))));
   }
 
   /// Turns what `factor` left into L. Above the diagonal it means nothing.
@@ -72,10 +101,11 @@ class FragmentFactor {
   }
 
   /// a = a L^-T, with zeros in the columns past the order. `Rows` is how many of a lane's two rows matter.
-  template <int Rows = 2>
-  __device__ __forceinline__ void solve(Fragment<T>& a) const {
+  template <int Rows = 2, class BeforeHalf = IgnoreHalves>
+  __device__ __forceinline__ void solve(Fragment<T>& a, BeforeHalf before_half = {}) const {
 #pragma unroll
     for (int j = 0; j < fragment_side; j += 2) {
+      if (j % half_side == 0) before_half(j / half_side);
       const Step step = steps_[j / 2][lane_in_quad()];
 #pragma unroll
       for (int i = 0; i < Rows; ++i) {
@@ -89,6 +119,8 @@ class FragmentFactor {
   }
 
  private:
+  static constexpr int half_side = fragment_side / 2;
+
   /// The multipliers of two neighbouring columns in a lane's later ones, and zero in its others. One lane holds both
   /// columns, so a step waits for only one round of shuffles.
   struct Step {

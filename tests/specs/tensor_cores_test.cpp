@@ -24,7 +24,8 @@ HOPPER_DEVICE_TEST_CASE("cholesky on tensor cores, with tiles that wait for each
 
 HOPPER_DEVICE_TEST_CASE("gp_posterior on tensor cores") {
   check_variant(device, "gp_posterior --variant strips -DB=2",
-                {"", "-DN=100 --dtype f64", "-DN=1 -DM=1", "-DN=37 -DM=70 -DD=7 -DSPLITS=2 -DTEST_WARPS=1"});
+                {"", "-DN=100 --dtype f64", "-DN=1 -DM=1", "-DN=37 -DM=70 -DD=7 -DSPLITS=2 -DTEST_WARPS=1",
+                 "-DN=43 -DM=100 -DSPLITS=1 -DTEST_WARPS=4 -DWARPS=4"});
   check_variant(device, "gp_posterior --variant tensor -DB=1", {"-DN=400 -DM=70", "-DN=100 --dtype f64"});
 }
 
