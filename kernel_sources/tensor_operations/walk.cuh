@@ -42,27 +42,28 @@ struct Walk {
   }
 
   /// Stores the values at up to Unroll points. All are computed first, so that their loads are in flight together.
-  template <int Unroll, class T, class Value>
+  /// `IsWhole` says that they all exist.
+  template <int Unroll, bool IsWhole, class T, class Value>
   __device__ __forceinline__ void store_points(Index first, Index step, const Index* from, T* out, Value value) const {
     Real<T> values[Unroll];
     Index places[Unroll];
 #pragma unroll
     for (int k = 0; k < Unroll; ++k) {
       Index at[N];
-      locate(first + k * step < count ? first + k * step : first, from, at);
+      locate(IsWhole || first + k * step < count ? first + k * step : first, from, at);
       values[k] = static_cast<Real<T>>(value(at));
       places[k] = at[0];
     }
 #pragma unroll
     for (int k = 0; k < Unroll; ++k) {
-      if (k == 0 || first + k * step < count) store(out[places[k]], values[k]);
+      if (IsWhole || k == 0 || first + k * step < count) store(out[places[k]], values[k]);
     }
   }
 
   template <int Unroll, class T, class Value>
   __device__ __forceinline__ void map(T* out, Value value) const {
     const Index first = Index(blockIdx.x) * (walk_threads * Unroll) + threadIdx.x;
-    if (first < count) store_points<Unroll>(first, walk_threads, start, out, value);
+    if (first < count) store_points<Unroll, false>(first, walk_threads, start, out, value);
   }
 
   template <class Visit>
@@ -104,18 +105,18 @@ struct Row {
   }
 
   /// Every lane gets the result.
-  template <int Unroll, class T, class Element, class Combine>
+  template <int Unroll, bool IsWhole, class T, class Element, class Combine>
   __device__ __forceinline__ T reduce(T total, Element element, Combine combine) const {
-    const Index step = gridDim.y * lanes;
+    const Index step = IsWhole ? lanes : gridDim.y * lanes;
 #pragma unroll 1
     for (Index first = blockIdx.y * lanes + lane; exists && first < terms.count; first += Unroll * step) {
       T values[Unroll];
 #pragma unroll
       for (int k = 0; k < Unroll; ++k)
-        values[k] = T(term(first + k * step < terms.count ? first + k * step : first, element));
+        values[k] = T(term(IsWhole || first + k * step < terms.count ? first + k * step : first, element));
 #pragma unroll
       for (int k = 0; k < Unroll; ++k)
-        total = k == 0 || first + k * step < terms.count ? combine(total, values[k]) : total;
+        total = IsWhole || k == 0 || first + k * step < terms.count ? combine(total, values[k]) : total;
     }
     const int end = spacing * lanes;
 #pragma unroll 1
@@ -135,11 +136,11 @@ struct Row {
     if (exists && lane == 0) store(out[at[0] + blockIdx.y], value(at));
   }
 
-  template <int Unroll, class T, class Value>
+  template <int Unroll, bool IsWhole, class T, class Value>
   __device__ __forceinline__ void store_terms(T* out, Value value) const {
 #pragma unroll 1
     for (Index first = lane; exists && first < terms.count; first += Unroll * lanes) {
-      terms.template store_points<Unroll>(first, lanes, at, out, value);
+      terms.template store_points<Unroll, IsWhole>(first, lanes, at, out, value);
     }
   }
 

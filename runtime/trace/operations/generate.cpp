@@ -70,8 +70,8 @@ class LoopKernel {
     KernelSource source{.name = "kiln_operation", .label = loop_.label, .options = {"-default-device"}};
     source.interface = {kiln::format(
         "#include <tensor_operations/formulas.cuh>\n#include <tensor_operations/walk.cuh>\nusing Index = {};\n"
-        "extern \"C\" __global__ void kiln_operation({}) {{\n{}}}\n",
-        needs_64_bits() ? "long long" : "int", join(parameters_), body)};
+        "extern \"C\" __global__ void kiln_operation({}) {{\n{}{}}}\n",
+        needs_64_bits() ? "long long" : "int", join(parameters_), known_, body)};
     source.fragments = {{.text = source.interface[0]}};
     source.where = {embedded_path("kernel_sources/tensor_operations/walk.cuh")};
     return {recorder.intern(std::move(source)), {grid, {operation_threads}}, std::move(arguments_)};
@@ -81,6 +81,11 @@ class LoopKernel {
   void pass(const std::string& declaration, decltype(Argument::value) value) {
     parameters_.push_back(declaration);
     arguments_.push_back({declaration, std::move(value)});
+  }
+
+  /// Compiles in a parameter's value, which is worth a kernel of its own only for a large loop.
+  void compile_in(std::string_view parameter, int64_t value) {
+    if (is_large()) known_ += kiln::format("  {} = {};\n", parameter, value);
   }
 
   /// The view's place in the walks. It is passed when it is first wanted.
@@ -156,6 +161,10 @@ class LoopKernel {
       words.insert(words.end(), {extents[axis], (((int64_t{1} << shift) - divisor) << 32) / divisor + 1, shift});
       for (const View& view : merged) words.push_back(view.strides[axis]);
     }
+    for (size_t i = 0; i < merged.size(); ++i) {
+      if (const int64_t stride = merged[i].strides.back(); stride == 0 || stride == 1)
+        compile_in(kiln::format("{}.axes[0].strides[{}]", name, i), stride);
+    }
     const std::vector<int32_t> short_words(words.begin(), words.end());
     const auto bytes = needs_64_bits() ? std::as_bytes(std::span(words)) : std::as_bytes(std::span(short_words));
     pass(kiln::format("kiln::Walk<Index, {}, {}> {}", views_.size(), extents.size(), name),
@@ -199,29 +208,34 @@ class LoopKernel {
         body += kiln::format("  row.scan(out, {});\n", operands);
         continue;
       }
-      body += kiln::format("  auto {} = row.reduce<unroll>({});\n", name, operands);
+      body += kiln::format("  auto {} = row.reduce<unroll, is_whole>({});\n", name, operands);
       if (!finish.empty()) body += kiln::format("  {} = {}(row.at);\n", name, function_of(finish));
       if (is_index) body += kiln::format("  const long long {0}_int = {0};\n", name);
     }
     if (loop_.kind == Loop::Kind::reduce)
       body += kiln::format("  row.store_result(out, {});\n", function_of(loop_.term.formula));
     if (loop_.kind == Loop::Kind::rows)
-      body += kiln::format("  row.store_terms<unroll>(out, {});\n", function_of(loop_.term.formula));
+      body += kiln::format("  row.store_terms<unroll, is_whole>(out, {});\n", function_of(loop_.term.formula));
     pass_walk("rows", layout.row_axes, rank_unit());
     pass_walk("terms", layout.term_axes, 1);
     pass("int lane_shift", Value(int64_t{layout.lane_shift}));
     pass("int lane_bits", Value(int64_t{layout.lane_bits}));
+    compile_in("lane_shift", layout.lane_shift);
+    compile_in("lane_bits", layout.lane_bits);
     grid = {blocks_for(layout.rows, operation_threads >> layout.lane_bits), static_cast<uint32_t>(loop_.parts)};
     // A lane's few terms are taken all at once.
     const int64_t in_lane = std::max<int64_t>((layout.terms - 1) / (loop_.parts << layout.lane_bits) + 1, 1);
     const int64_t rounds = (in_lane - 1) / unroll() + 1;
-    return kiln::format("  [[maybe_unused]] constexpr int unroll = {};\n{}", (in_lane - 1) / rounds + 1, body);
+    const int64_t at_once = (in_lane - 1) / rounds + 1;
+    const bool is_whole = is_large() && loop_.parts == 1 && layout.terms % (at_once << layout.lane_bits) == 0;
+    return kiln::format("  [[maybe_unused]] constexpr int unroll = {}, is_whole = {};\n{}", at_once, is_whole, body);
   }
 
   const Loop& loop_;
   int64_t points_;
   std::vector<View> views_;
   std::map<std::pair<const LoopTerm*, bool>, std::string> numbers_;
+  std::string known_;
   std::vector<std::string> parameters_;
   std::vector<Argument> arguments_;
 };
