@@ -38,10 +38,16 @@ double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit) {
   const auto matrix = [&](size_t tensor) {
     return Matrices{.tensor = tensor, .rows = side, .columns = side, .row_stride = side};
   };
+  // Only cuBLASLt multiplies 8-bit floats, from sm_89 on, and both kinds at one speed. Earlier cards widen them.
+  const bool is_fp8 = size_of(dtype) == 1 && device.info().target.arch >= 89;
+  const DType result = size_of(dtype) == 1 ? DType::bf16 : dtype;
+  const DType operand = is_fp8 ? DType::f8_e4m3 : result;
+  const LibraryCall product = is_fp8 ? LibraryCall(Linear{operand, result, matrix(0), matrix(1), matrix(2)})
+                                     : Gemm{.dtype = operand, .a = matrix(0), .b = matrix(1), .c = matrix(2)};
   const Shape shape{side, side};
   const Program program{
-      {.tensors = {{"a", dtype, shape, Role::input}, {"b", dtype, shape, Role::input}, {"c", dtype, shape}},
-       .steps = {{.action = Gemm{.dtype = dtype, .a = matrix(0), .b = matrix(1), .c = matrix(2)}}}}};
+      {.tensors = {{"a", operand, shape, Role::input}, {"b", operand, shape, Role::input}, {"c", result, shape}},
+       .steps = {{.action = product}}}};
 
   // Zeros would draw less power, and so run faster than any real data.
   const Array values = generate(program.plan.tensors[0], {}, {}, 0);

@@ -139,6 +139,8 @@ GPU_TEST_CASE("bench times each variant beside the baseline and the ceilings") {
         outcome.number(run_with("variant", "library") + "timing/median_us"));
   CHECK(outcome.number("runs/1/timing/ceiling_gflop_per_s") > 0);
   CHECK(outcome.number("runs/1/timing/copy_us") > 0);
+  CHECK(box.kiln("bench linear --dtype f8_e4m3 -DM=64 --sample-time 0.02 --json")
+            .number("runs/0/timing/ceiling_gflop_per_s") > 0);
   CHECK_HAS(box.kiln("bench softmax -DM=8 --warm --csv --sample-time 0.02").output, ",warm,");
 }
 
