@@ -75,7 +75,7 @@ variants:
       ROW_REGISTERS: sizeof(T) / 4 * ORDER * (TEST_ROUNDS + (ORDER / LANES + 1) / 2.0)
     tune: {LANES: [4, 8, 16, 32]}
     when: N <= 32 && D <= 8 && ROW_REGISTERS <= 180
-    prefer: "!on_host && B >= 12 * sm_count && M <= 16"
+    prefer: "!on_host && B >= 12 * sm_count && M <= 16 && (T == f32 || N <= 16)"
     temps:
       info: {shape: [B], dtype: i32}
     errors:
