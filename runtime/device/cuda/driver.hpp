@@ -77,7 +77,6 @@ struct Driver {
   KILN_IMPORT(cuOccupancyMaxActiveBlocksPerMultiprocessor);
   KILN_IMPORT(cuLaunchKernel);
   KILN_IMPORT(cuLaunchKernelEx);
-  KILN_IMPORT(cuTensorMapEncodeTiled);
 };
 
 }  // namespace kiln

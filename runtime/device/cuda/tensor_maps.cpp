@@ -45,8 +45,9 @@ void encode_tiled(const Driver& driver, const TensorMap& map, uint64_t address,
   }
   CUtensorMap encoded{};
   static_assert(sizeof encoded == tensor_map_bytes);
+  // Few programs need it, so it is not among those that the driver must have from the start.
   driver.check(
-      driver.cuTensorMapEncodeTiled(
+      driver.library.function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled")(
           &encoded, tensor_map_type(map.dtype), map.extents.size(), std::bit_cast<void*>(address), extents.data(),
           &byte_strides[1], box.data(), element_strides.data(),
           numbered_size<CUtensorMapInterleave>(map.interleave, 16), numbered_size<CUtensorMapSwizzle>(map.swizzle, 32),
