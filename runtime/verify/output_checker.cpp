@@ -73,8 +73,10 @@ bool OutputChecker::widen(const std::string& name, const Array& got, OutputBound
   if (comparison.wrong > 0 && comparison.max_abs_error < 2 * cap) allow(reference.working_error_nearby(name, counted));
   if (allowance() > plain) {
     const std::optional<Precision>& precision = reference.workload().spec.problem.precision;
-    result.note(kiln::format("atol for '{}' was widened to {:.2g}: the reference itself is off by {:.2g} in {}", name,
-                             allowance(), error, precision ? precision->name : name_of(got.dtype)));
+    result.note(kiln::format("atol for '{}' was widened to {:.2g}: {}the reference itself is off by {:.2g} in {}", name,
+                             allowance(),
+                             got.dtype == DType::f64 && !precision ? "the problem is ill-conditioned, and " : "", error,
+                             precision ? precision->name : name_of(got.dtype)));
   }
   return working_error_factor * error > cap;
 }

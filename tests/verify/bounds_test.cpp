@@ -90,7 +90,9 @@ DEVICE_TEST_CASE("ill-conditioning is allowed for in f64") {
   std::string arguments = "gp_posterior --variant library -Dnoise=1e-10 -Dlengthscale=10";
   for (const char* name : {"x_train", "y_train", "x_test"})
     arguments += kiln::format(" --input {0}=@tests/fixtures/verdicts/close_points/{0}.npy", name);
-  CHECK(Sandbox(device).run(arguments).verdict() == "ok");
+  const Outcome outcome = Sandbox(device).run(arguments);
+  CHECK(outcome.verdict() == "ok");
+  CHECK_HAS(outcome.output, "is ill-conditioned");
 }
 
 TEST_CASE("only a problem can allow a lower precision, and its bound follows the inputs' scale") {
