@@ -92,7 +92,7 @@ void Linker::tell_local_arrays_apart(Body& kernel) {
   for (Statement& statement : kernel.statements) {
     std::vector<Operand>& operands = statement.operands;
     if (statement.opcode == "mov" && operands.size() == 2 && operands[0].name == "%SPL" && operands[1].value == 0) {
-      end = std::min<uint64_t>(operands[1].bytes, kernel.frame_bytes);
+      end = std::clamp<uint64_t>(operands[1].bytes, end, kernel.frame_bytes);
     } else if (statement.opcode == "add" && operands.size() == 3 && operands[2].kind == Operand::Kind::number &&
                (operands[1].name == "%SPL" || operands[1].name == "%SP") && operands[2].value < end) {
       starts.emplace(operands[2].value, &operands[2]);
