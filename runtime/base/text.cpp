@@ -136,6 +136,7 @@ std::string decode_text(std::string_view bytes) {
   } else {
     text = bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0);
   }
+  if (!contains(text, "\r")) return text;
   return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 

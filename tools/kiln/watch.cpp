@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "base/clock.hpp"
 #include "commands/request_files.hpp"
 #include "compile/pool.hpp"
 #include "job_flags.hpp"
@@ -17,16 +18,38 @@ namespace {
 /// Polling sees the editors that save by renaming, and network folders, as notifications do not.
 constexpr std::chrono::milliseconds poll_interval{80};
 
-std::string stamps_of(const Request& request) {
-  std::string stamps;
-  for (const std::string& path : files_read_by(request)) {
-    struct stat status{};
-    if (stat(path.c_str(), &status) != 0) continue;
-    stamps += kiln::format("{} {} {} {}.{}\n", path, status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                           status.st_ctim.tv_nsec);
+/// Says when a request's files were last saved.
+class FileStamps {
+ public:
+  explicit FileStamps(const Request& request) : request_(request) {}
+
+  /// Finding which files there are means reading them, and CuTe is many megabytes. So that is done after a save, and
+  /// otherwise only for a twentieth of the time, in case a missing header has appeared.
+  std::string take() {
+    if (!next_search_.passed() && stamps() == last_) return last_;
+    const Stopwatch watch;
+    paths_ = files_read_by(request_);
+    next_search_ = Deadline(20 * watch.seconds());
+    return last_ = stamps();
   }
-  return stamps;
-}
+
+ private:
+  [[nodiscard]] std::string stamps() const {
+    std::string text;
+    for (const std::string& path : paths_) {
+      struct stat status{};
+      if (stat(path.c_str(), &status) != 0) continue;
+      text += kiln::format("{} {} {} {}.{}\n", path, status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                           status.st_ctim.tv_nsec);
+    }
+    return text;
+  }
+
+  const Request& request_;
+  std::vector<std::string> paths_;
+  std::string last_;
+  Deadline next_search_{0};
+};
 
 /// Gives the end of a channel that the pool serves until that is closed.
 Channel lend(CompilerPool& pool, ThreadGroup& threads) {
@@ -43,7 +66,8 @@ void watch_files(const Request& request, std::vector<std::string> words, const C
   words.emplace_back("--watched");
   CompilerPool pool(compiler_command(this_program(), false), true);
   ThreadGroup threads;
-  std::string stamps = stamps_of(request);
+  FileStamps files(request);
+  std::string stamps = files.take();
   while (true) {
     const std::string started_with = stamps;
     std::optional<Child> run(std::in_place, Command{.words = words, .own_group = false}, lend(pool, threads).fd(),
@@ -51,7 +75,7 @@ void watch_files(const Request& request, std::vector<std::string> words, const C
     // Until the files have changed and then come to rest, since a save may take several writes.
     for (std::string before = stamps; stamps == started_with || stamps != before;) {
       std::this_thread::sleep_for(poll_interval);
-      before = std::exchange(stamps, stamps_of(request));
+      before = std::exchange(stamps, files.take());
       if (run && run->has_ended()) {
         run.reset();
         show_progress("watching for changes; Ctrl-C stops\n", {});
