@@ -13,7 +13,7 @@ namespace kiln {
 namespace {
 
 /// Raise this with any change to the options or the text that Kiln gives a compiler, or to what a Binary holds.
-constexpr int recipe_version = 6;
+constexpr int recipe_version = 7;
 
 }  // namespace
 

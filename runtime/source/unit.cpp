@@ -47,6 +47,13 @@ std::string find_source(const Fragment& source, const Trust& trust) {
   reject(source.where, "cannot find the source '{}' beside the spec or in kernel_sources/", source.text);
 }
 
+/// For NVRTC, CuTe declares its own tensor map, as CUDA 12 aligned it. Structs that hold one would then not be laid out
+/// as they are for nvcc, or in a launcher.
+std::string with_toolkits_tensor_map(const std::string& cute_header) {
+  return replace_all(cute_header, "struct alignas(64) { char bytes[128]; }",
+                     "struct alignas(__CUDACC_VER_MAJOR__ >= 13 ? 128 : 64) { char bytes[128]; }");
+}
+
 class Gatherer {
  public:
   Gatherer(const KernelSource& source, const Limits& limits)
@@ -147,6 +154,7 @@ class Gatherer {
     std::string text =
         with_location(named_at, [&] { return read_text(path, {bytes_left_, "--max-source-bytes"}, trust_for(path)); });
     if (is_python_path(path)) text = read_python_extension(text, path).code;
+    if (path.ends_with("cute/arch/copy_sm90_desc.hpp")) text = with_toolkits_tensor_map(text);
     return names_[identity] = add(std::move(text), {path, 1}, base_name(path));
   }
 

@@ -93,7 +93,10 @@ std::optional<Datum> CudaCalls::record(std::string_view name, const Datum& argum
 
 KernelSource CudaCalls::source_for(const Datum& kernel) const {
   KernelSource source = source_;
-  source.label = source.name = kernel_name_of(kernel[0].string(), launcher_.overloaded_kernels);
+  source.name = kernel_name_of(kernel[0].string(), launcher_.overloaded_kernels);
+  // CuTe's template arguments would fill pages.
+  constexpr size_t longest_label = 120;
+  source.label = source.name.size() > longest_label ? source.name.substr(0, longest_label) + "..." : source.name;
   require(!source.fragments.empty(), "a kernel must be in the step's 'source' or 'code'");
   return source;
 }
@@ -114,7 +117,7 @@ Datum CudaCalls::launch(const Datum& given) {
   const int64_t allowed = shared_allowed_.emplace(source.name, 48 << 10).first->second;
   require(geometry.shared_bytes >= 0 && geometry.shared_bytes <= allowed,
           "{} asks for {} bytes of dynamic shared memory, and CUDA allows it {}; cudaFuncSetAttribute raises that",
-          source.name, geometry.shared_bytes, allowed);
+          source.label, geometry.shared_bytes, allowed);
 
   launched_.insert(source.name);
   if (launched_.size() > 1 && !launcher_.shared_variables.empty()) {
@@ -128,7 +131,7 @@ Datum CudaCalls::launch(const Datum& given) {
     const bool is_null = argument[0].bytes.find_first_not_of('\0') == std::string::npos;
     require(!argument[1].flag() || is_null || !bytes.addresses.empty(),
             "argument {} of {} points to the host's memory; is a tensor on the CPU?", step.arguments.size() + 1,
-            source.name);
+            source.label);
     step.arguments.push_back({"from the launcher", std::move(bytes)});
   }
   for (const auto& [name, view] : symbols_) {

@@ -101,7 +101,8 @@ std::string LauncherProcess::next_message() {
   const std::string output = printed();
   if (const size_t at = output.find("undefined symbol: "); at != std::string::npos) {
     const std::string name = demangle(std::string(trim(std::string_view(output).substr(at + 18))));
-    fail(Status::unsupported, {}, "the launcher uses '{}', which neither its source nor Kiln defines", name);
+    fail(Status::unsupported, {}, "the launcher uses '{}', which neither its source nor Kiln defines{}", name,
+         contains(name, "(") ? "; if the extension has several files, give one that includes them all" : "");
   }
   child_.kill();
   fail(Status::runtime_error, {}, "the launcher died ({})", describe_end(child_.wait()));

@@ -21,6 +21,12 @@ DEVICE_TEST_CASE("the example with a struct runs") { check_example(device, "stru
 
 TEST_CASE("the example with CuTe runs (host)") { check_example("host", "cute_transpose"); }
 
+TEST_CASE("CuTe's tensor map is aligned as the toolkit's is") {
+  const char* headers = "#include <cuda.h>\n          #include <cute/arch/copy_sm90_desc.hpp>";
+  const char* body = "static_assert(alignof(cute::TmaDescriptor) == alignof(CUtensorMap)); out[i] = 2 * x[i];";
+  CHECK(Sandbox().run_spec(doubling_spec(body, "grid: 2, block: 128", headers), "--compiler nvrtc").verdict() == "ok");
+}
+
 // A machine that only runs the GPU's tests has not been through tools/setup.
 TEST_CASE("the example with CuTe runs (GPU, with CUTLASS)" * doctest::test_suite("gpu") *
           doctest::skip(!has_gpu() || !find_cutlass())) {

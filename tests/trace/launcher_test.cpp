@@ -144,6 +144,10 @@ void solve(const float* x, float* y, int M, int N, float a) {
   cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
   cudaFuncSetAttribute(mix, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
   cudaLaunchConfig_t config{dim3(1), dim3(N), 60000};
+  int blocks = 0, clusters = 0;
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, mix, N, 60000);
+  cudaOccupancyMaxActiveClusters(&clusters, mix, &config);
+  assert(blocks > 0 && clusters == blocks * at::cuda::getCurrentDeviceProperties()->multiProcessorCount);
   for (int row = 0; row < M; ++row) cudaLaunchKernelEx(&config, mix, Pair{x + row * N, spare + row * N}, 0);
   cublasHandle_t handle;
   cublasCreate(&handle);

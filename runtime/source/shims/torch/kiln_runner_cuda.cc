@@ -188,6 +188,17 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, 
   return (cudaOccupancyMaxActiveBlocksPerMultiprocessor)(blocks, kernel, threads, shared);
 }
 
+/// An upper bound, since it ignores how the card's SMs are grouped.
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* kernel, const cudaLaunchConfig_t* config) {
+  const auto volume = [](auto extent) { return extent.x * extent.y * extent.z; };
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor(clusters, kernel, volume(config->blockDim), config->dynamicSmemBytes);
+  *clusters *= at::cuda::getCurrentDeviceProperties()->multiProcessorCount;
+  for (const cudaLaunchAttribute* each = config->attrs; each < config->attrs + config->numAttrs; ++each) {
+    if (each->id == cudaLaunchAttributeClusterDimension) *clusters /= volume(each->val.clusterDim);
+  }
+  return cudaSuccess;
+}
+
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* data,
                                 const cuuint64_t* extents, const cuuint64_t* strides, const cuuint32_t* box,
                                 const cuuint32_t* steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
