@@ -169,8 +169,9 @@ Tensor resolve_tensor(const TensorSpec& spec, Role role, const Scope& scope) {
 Instance instantiate(const Spec& spec, const InstanceOptions& choices, const Target& target) {
   const Problem& problem = spec.problem;
   const CaseSpec no_case;
-  const CaseSpec* chosen_case = choices.case_name.empty() ? &no_case : find_named(spec.cases, choices.case_name);
-  if (chosen_case == nullptr) {
+  const auto place = spec.case_places.find(choices.case_name);
+  const CaseSpec* chosen_case = place != spec.case_places.end() ? &spec.cases[place->second] : &no_case;
+  if (chosen_case == &no_case && !choices.case_name.empty()) {
     reject({spec.path}, "unknown case '{}'{}", choices.case_name, suggestion(choices.case_name, names_of(spec.cases)));
   }
 

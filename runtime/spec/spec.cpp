@@ -309,10 +309,11 @@ Spec parse_chained(const std::string& text, const std::string& path, const Limit
   if (const Node* node = fields.find("baseline")) read_baseline(*node, spec);
   // A case is evaluated with the problem, where a later file's constants are not known.
   if (fields.find("problem") != nullptr) (reader = Reader(limits)).declare(spec.problem);
-  for (const Node::Entry& entry : fields.entries("cases")) {
-    std::erase_if(spec.cases, [&](const CaseSpec& earlier) { return earlier.name == entry.name; });
+  const auto& own_cases = fields.entries("cases");
+  std::erase_if(spec.cases, [&](const CaseSpec& earlier) { return find_named(own_cases, earlier.name) != nullptr; });
+  for (const Node::Entry& entry : own_cases)
     read_case(*entry.value, spec.problem, reader, spec.cases.emplace_back(CaseSpec{.name = entry.name}));
-  }
+  for (size_t i = 0; i < spec.cases.size(); ++i) spec.case_places[spec.cases[i].name] = i;
   return spec;
 }
 

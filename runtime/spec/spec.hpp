@@ -241,6 +241,7 @@ struct Spec {
   std::vector<VariantSpec> inherited;  ///< the problem's own variants, which run only when named
   std::optional<VariantSpec> baseline;
   std::vector<CaseSpec> cases;
+  std::map<std::string, size_t> case_places;  ///< in `cases`, by name, since a bundle may have thousands
 };
 
 /// Reads a bundled spec by its name, or a file by its path.

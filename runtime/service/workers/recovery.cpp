@@ -6,6 +6,9 @@
 namespace kiln {
 namespace {
 
+/// Each part reads the whole spec, so a check of more variants is split only once it has lost its device.
+constexpr size_t most_parts_at_first = 16;
+
 class Recovery {
  public:
   Recovery(const Job& job, Executor& executor, const Control& control)
@@ -13,7 +16,11 @@ class Recovery {
 
   Reply run() {
     if (const auto* request = std::get_if<CheckRequest>(&job_)) {
-      check_variants(with_seed(*request));
+      const CheckRequest seeded = with_seed(*request);
+      if (outline_.variants.size() > most_parts_at_first) {
+        if (Reply whole = executor_.perform(seeded, control_); !whole.lost_device) return whole;
+      }
+      check_variants(seeded);
     } else {
       time_cases();
     }
