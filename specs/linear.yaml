@@ -39,7 +39,9 @@ variants:
       SHARING_W: "DOWN % 2 == 0 && COLUMNS >= ROWS ? 2 : 1"
       SHARING_X: "SHARING_W == 1 && ACROSS % 2 == 0 && X_ROWS >= COLUMNS ? 2 : 1"
       CLUSTER: SHARING_W * SHARING_X
-      CLUSTERS: min(sm_count / CLUSTER, ceil_div(DOWN, SHARING_W) * ceil_div(ACROSS, SHARING_X))
+      PIECES: ceil_div(DOWN, SHARING_W) * ceil_div(ACROSS, SHARING_X)
+      # The fewest that need no more rounds, since the others would only compete with them.
+      CLUSTERS: ceil_div(PIECES, ceil_div(PIECES, sm_count / CLUSTER))
       STAGE_BYTES: (ROWS + COLUMNS) * STEP_BYTES + 16 # and two barriers
       STRETCH: min(COLUMNS, 128) # more would take the room of a stage
       RESULT_BYTES: ROWS * (2 * STRETCH + 16)
