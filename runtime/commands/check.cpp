@@ -1,6 +1,7 @@
 #include "commands/check.hpp"
 
 #include <cmath>
+#include <deque>
 #include <random>
 #include <set>
 
@@ -11,6 +12,7 @@
 #include "commands/sanitize.hpp"
 #include "os/parallel.hpp"
 #include "select/selection.hpp"
+#include "verify/repair/repair.hpp"
 #include "verify/shrink.hpp"
 
 namespace kiln {
@@ -81,9 +83,7 @@ class Checker {
 
   /// A GPU often runs a kernel that lacks a barrier as if it had one. The host device does not.
   void run_emulated_trials() {
-    if (!passing_ || check_.failure || workload_.target.on_host || workload_.bundle ||
-        !request_.limits.trust.native_code || request_.under_sanitizer || request_.trials < fewest_trials_to_emulate)
-      return;
+    if (!passing_ || check_.failure || workload_.target.on_host || !can_emulate()) return;
     const std::unique_ptr<Device> host = open_host();
     for (const TrialValues& drawn : {*passing_, source_.draw(4).value_or(*passing_)}) {
       const TrialValues values = source_.reduced(drawn);
@@ -110,6 +110,11 @@ class Checker {
   }
 
  private:
+  [[nodiscard]] bool can_emulate() const {
+    return !workload_.bundle && request_.limits.trust.native_code && !request_.under_sanitizer &&
+           request_.trials >= fewest_trials_to_emulate;
+  }
+
   [[nodiscard]] RunRequest request_for(const TrialValues& values, const Target& target) const {
     RunRequest request{static_cast<const TimedRequest&>(request_)};
     request.seed = values.seed;
@@ -257,7 +262,9 @@ class Checker {
     };
     const bool may_shrink = status == Status::wrong_result || status == Status::runtime_error ||
                             (values.is_varied && (status == Status::invalid_input || status == Status::compile_error));
+    const TrialValues failing = values;
     if (may_shrink && (host == nullptr || fails(values))) values = shrink(values, source_, fails);
+    if (can_emulate() && !request_.skips_repair) repair({values, failing});
     if (host != nullptr && check_.smallest) replay.device = "host";
 
     for (const auto& [name, value] : values.dims) replay.settings.push_back({name, std::to_string(value)});
@@ -266,8 +273,31 @@ class Checker {
     replay.pattern = values.pattern;
     replay.seed = values.seed;
     replay.trials = 1;
-    replay.sanitize = false;
+    replay.sanitize = replay.skips_repair = false;
     check_.replay = check_command(replay);
+  }
+
+  /// An edited kernel may well fault, so it only ever runs on the host device.
+  void repair(std::vector<TrialValues> trials) {
+    const auto is_large = [&](const TrialValues& values) {
+      return source_.elements(values) > most_emulated_elements / 64;
+    };
+    if (!may_have_repair(*check_.failure) || is_large(trials[0])) return;
+    for (int64_t number = 0; number < std::min(request_.trials, CheckRequest().trials); ++number) {
+      if (const auto drawn = source_.draw(number)) trials.push_back(source_.reduced(*drawn));
+    }
+    std::erase_if(trials, is_large);
+    const std::unique_ptr<Device> host = open_host();
+    std::deque<RepairTrial> prepared;
+    attempt([&] {
+      for (const TrialValues& values : trials) {
+        CompileResult ignored;
+        prepared.emplace_back(request_for(values, host->info().target), [&](const Request& request) {
+          return workload_for(values, request, host->info().target, ignored);
+        });
+      }
+      add_repair(prepared, builder_, *host, *check_.failure);
+    });
   }
 
   const Workload& workload_;
@@ -290,6 +320,8 @@ Options options_of(CheckRequest& request) {
              {"--trials", "trials", &request.trials, "For each variant", {.least = 1, .most = 1e6}},
              {"--jitter", "jitter", &request.jitter, "How far dims stray, as a share", {.least = 0, .most = 1}},
              {"--sanitize", "sanitize", &request.sanitize, "Also run under compute-sanitizer"},
+             {"--skip-repair", "skip_repair", &request.skips_repair,
+              "Do not look for an edit that makes a failing kernel pass"},
              {"--under-sanitizer", "", &request.under_sanitizer, ""},
          };
 }

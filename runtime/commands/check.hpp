@@ -45,7 +45,9 @@ struct CheckRequest : TimedRequest {
   int64_t first = 0;
   int64_t end = INT64_MAX;
 
-  KILN_FIELDS_AFTER(TimedRequest, trials, jitter, sanitize, under_sanitizer, only_variant, first, end)
+  bool skips_repair = false;
+
+  KILN_FIELDS_AFTER(TimedRequest, trials, jitter, sanitize, under_sanitizer, only_variant, first, end, skips_repair)
 };
 
 Options options_of(CheckRequest& request);

@@ -38,15 +38,6 @@ std::vector<std::string> kernel_source_folders(const std::string& spec_path) {
   return {path_in(folder, "kernel_sources"), path_in(folder, "../kernel_sources"), embedded_path("kernel_sources")};
 }
 
-std::string find_source(const Fragment& source, const Trust& trust) {
-  std::vector<std::string> folders = kernel_source_folders(source.where.file);
-  folders.insert(folders.begin(), folder_of(source.where.file));
-  for (const std::string& folder : folders) {
-    if (std::string path = path_in(folder, source.text); text_exists(path, trust)) return path;
-  }
-  reject(source.where, "cannot find the source '{}' beside the spec or in kernel_sources/", source.text);
-}
-
 /// For NVRTC, CuTe declares its own tensor map, as CUDA 12 aligned it. Structs that hold one would then not be laid out
 /// as they are for nvcc, or in a launcher.
 std::string with_toolkits_tensor_map(const std::string& cute_header) {
@@ -240,6 +231,15 @@ void write_in_place(const Unit& unit, const SourceFile& file, std::set<std::stri
 }
 
 }  // namespace
+
+std::string find_source(const Fragment& source, const Trust& trust) {
+  std::vector<std::string> folders = kernel_source_folders(source.where.file);
+  folders.insert(folders.begin(), folder_of(source.where.file));
+  for (const std::string& folder : folders) {
+    if (std::string path = path_in(folder, source.text); text_exists(path, trust)) return path;
+  }
+  reject(source.where, "cannot find the source '{}' beside the spec or in kernel_sources/", source.text);
+}
 
 std::optional<Location> SourceMap::locate(const Location& in_unit) const {
   const auto* start = find_named(starts, in_unit_folder(base_name(in_unit.file)));

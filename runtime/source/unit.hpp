@@ -36,6 +36,9 @@ struct Unit {
   std::vector<SourceFile> libraries;
 };
 
+/// The path of the file that a step names.
+std::string find_source(const Fragment& source, const Trust& trust);
+
 /// The files are as they were written, but for the names in their includes.
 Unit gather_unit(const KernelSource& source, const Limits& limits);
 

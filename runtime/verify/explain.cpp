@@ -18,9 +18,9 @@ std::optional<Finding> find_stale_answer(const WrongOutput& failure, const Array
       failure.comparison.tolerance_used < 8 ||
       compare(failure.got, before->second, {failure.bound.atol, failure.bound.rtol}).wrong > 0)
     return std::nullopt;
-  return Finding{"stale",
-                 "it is the answer for the inputs of an earlier launch: look for a result that is kept in a __device__ "
-                 "or static variable"};
+  return Finding{
+      "stale",
+      "it is the answer for the inputs of an earlier launch, so it is kept in a __device__ or static variable"};
 }
 
 /// A cause that makes the wrong values themselves meaningless.

@@ -89,8 +89,8 @@ std::optional<Finding> find_nondeterminism(const Experiment& experiment, const W
       changed += int64_t{std::isnan(before) != std::isnan(now.at(at)) || std::abs(now.at(at) - before) > bound};
     }
     if (changed == 0) continue;
-    return Finding{"nondeterministic", kiln::format("it differs from run to run on the same inputs, in {}: look for a "
-                                                    "race, a missing barrier or state that outlives a launch",
+    return Finding{"nondeterministic", kiln::format("it differs from run to run on the same inputs, in {}, so it has a "
+                                                    "race or state that outlives a launch",
                                                     count_of(changed, "element"))};
   }
   return std::nullopt;

@@ -70,7 +70,7 @@ DEVICE_TEST_CASE("a failure that run misses is found, shrunk and replayed") {
   const Outcome outcome = box.shell("kiln check 'my spec.yaml' --json --seed 1 --device " + device);
   CHECK(outcome.code == 1);
   CHECK(outcome["checks/0/smallest/dims/N"] == "65");
-  CHECK(outcome.findings("checks/0/failure/") == " never_written tail ");
+  CHECK(outcome.findings("checks/0/failure/") == " repair never_written tail ");
 
   const Outcome replayed = box.shell(outcome["checks/0/replay"] + " --json");
   CHECK(replayed["error/message"] == outcome["checks/0/smallest/error/message"]);

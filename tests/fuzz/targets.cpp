@@ -38,6 +38,7 @@
 #include "trace/datum.hpp"
 #include "trace/launcher_compiler.hpp"
 #include "verify/diagnosis/edits.hpp"
+#include "verify/repair/kernel_edits.hpp"
 
 namespace kiln::test {
 namespace {
@@ -227,7 +228,20 @@ void evaluate_map(std::string_view bytes) {
   }
 }
 
-constexpr std::array<FuzzTarget, 19> targets{{
+void edit_kernel(std::string_view bytes) {
+  const KernelEdits list(bytes, "k");
+  std::ignore = list.switchable(1);
+  for (size_t i = 0; i < list.edits.size(); i += list.edits.size() / 16 + 1) std::ignore = list.edited(list.edits[i]);
+}
+
+constexpr std::array<FuzzTarget, 20> targets{{
+    {"kernel", edit_kernel,
+     [](const std::string&) -> Seeds {
+       return {
+           "__device__ float f(float& v) { do v = -v; while (v < 1e-5f); return (T)std::exp(v); } "
+           "__global__ void k(const T* x, int n) { short s = 0, t[2]; for (int i = threadIdx.x; i < n; ++i) "
+           "if (i && n) s += f(x[i / 2]) ? 1 : static_cast<int>(2.f); else { t[0].y = 1; } }"};
+     }},
     {"report", tolerant<parse_report>,
      [](const std::string&) -> Seeds {
        return {

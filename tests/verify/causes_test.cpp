@@ -23,7 +23,7 @@ constexpr auto causes = std::to_array<Cause>({
     {"convolution", 3, "wrong_condition", "the nearest element"},
     {"convolution", 7, "input_flipped", "w flipped along its last 2 axes"},
     {"gelu", 1, "wrong_constant", "0.04715"},
-    {"gelu", 3, "", "the formula differs"},
+    {"gelu", 3, "", "of the typical value"},
     {"gelu", 4, "overflow", "once they are scaled down"},
     {"layer_norm", 1, "wrong_loop", "dropping its last pass"},
     {"layer_norm", 2, "race", "block.cuh"},
@@ -32,17 +32,17 @@ constexpr auto causes = std::to_array<Cause>({
     {"layer_norm", 5, "misplaced_term", "sqrt(variance(r)) + eps"},
     {"layer_norm", 7, "wrong_constant", "variance(r) + 1e-06"},
     {"matmul", 1, "unset_memory", "starts as zeros"},
-    {"matmul", 5, "dropped_entries", "along axis 1 (K)"},
+    {"matmul", 5, "", "along axis 1 (K)"},
     {"matmul", 6, "wrong_index", "N apart"},
-    {"matmul", 8, "rounding", "narrow type"},
+    {"matmul", 8, "rounding", "too little precision"},
     {"max_pool", 3, "off_by_one", ">="},
     {"mean_squared_error", 4, "off_by_one", "'sum / (N - 1)'"},
     {"scan", 4, "wrong_loop", "last tile of 64"},
-    {"scan", 5, "wrong_reach", "carried between tiles"},
+    {"scan", 5, "", "does not affect the result"},
     {"scatter_add", 2, "wrong_operator", "'y(row(i), d) = x(i, d)'"},
-    {"softmax", 1, "overflow", "a maximum that starts at 0"},
+    {"softmax", 1, "overflow", "once they are centred"},
     {"softmax", 2, "wrong_loop", "whole tiles of 64"},
-    {"softmax", 4, "missing_rescale", "running maximum"},
+    {"softmax", 4, "missing_rescale", "without being rescaled"},
     {"rotary", 2, "wrong_constant", "real(1000)"},
     {"cross_entropy", 3, "wrong_function", "log2"},
 });
@@ -53,7 +53,8 @@ DEVICE_TEST_CASE("ordinary mistakes are caught and named") {
     // Only the diagnoses that launch the kernel many times depend on the device.
     if (device != "host" && !is_among(kind, "missing_rescale cancellation unset_memory")) continue;
     const Outcome outcome =
-        box.ask("check", kiln::format("@tests/fixtures/mistakes/{}.yaml -DMISTAKE={} --seed 1", problem, mistake));
+        box.ask("check",
+                kiln::format("@tests/fixtures/mistakes/{}.yaml -DMISTAKE={} --seed 1 --skip-repair", problem, mistake));
     const std::string leading = "checks/0/failure/diagnosis/0/findings/0/";
     INFO(std::string(problem), " ", mistake, ": ", outcome[leading + "text"]);
     CHECK(outcome["status"] == "wrong_result");

@@ -40,7 +40,7 @@ constexpr auto mistakes = std::to_array<Mistake>({
     {"value = a * x[at] + y[at];", "input_ignored", "", "w ignored, as if it were 1"},
     {"value = a * y[at] + w[b * 3 + j % 3] * x[at];", "inputs_swapped", "", "x and y swapped"},
     {"value = a * tf32(x[at]) + tf32(w[b * 3 + j % 3]) * tf32(y[at]);", "rounding", "small", "TF32"},
-    {"value = sinf(50 * value);", "", "gross", "more precision will not help"},
+    {"value = sinf(50 * value);", "", "gross", "as large as the values"},
     {"if (kept[at] == 0) kept[at] = value; value = kept[at];", "stale", "", "__device__"},
     {"if (blockIdx.x % 2 == threadIdx.x / 128) for (const auto t = clock64(); clock64() - t < 20000;) {}"
      "staged[255 - threadIdx.x] = right_at(at + 255 - 2 * threadIdx.x) + 1; value = staged[threadIdx.x] - 1;",

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "verify/diagnosis/mismatch.hpp"
 
 namespace kiln {
 namespace {
@@ -45,6 +46,28 @@ class AlterationList {
       };
       add("input_transposed", name, rows == columns ? " transposed" : " read in column-major order", transposed);
     }
+    if (shape.size() >= 3) {
+      Shape swapped(shape.size());
+      std::iota(swapped.begin(), swapped.end(), 0);
+      Shape plain = swapped;
+      std::swap(swapped[0], swapped[1]);
+      add_layout(name, shape, swapped);
+      for (const int64_t channels : {0, 1}) {
+        Shape order = plain;
+        std::rotate(order.begin() + channels, order.begin() + channels + 1, order.end());
+        add_layout(name, shape, order);
+      }
+      std::swap(plain[1], plain[2]);
+      if (shape.size() > 3) add_layout(name, shape, plain);
+    }
+    if (const int64_t width = shape.empty() ? 1 : shape.back(); width % 2 == 0 && width > most_components) {
+      add("input_reordered", name, "'s two halves swapped along its last axis",
+          [=](const Array& array, int64_t at) { return array.at(at - at % width + (at + width / 2) % width); });
+      add("input_reordered", name, "'s last axis read as adjacent pairs, and not as two halves",
+          [=](const Array& array, int64_t at) {
+            return array.at(at - at % width + at % (width / 2) * 2 + at % width / (width / 2));
+          });
+    }
     // The last axis, the last two and so on, as a filter's are; then each of the others alone.
     for (size_t first = shape.size(); first-- > 0;) add_flip(name, shape, first, shape.size());
     for (size_t axis = 0; axis + 1 < shape.size(); ++axis) add_flip(name, shape, axis, axis + 1);
@@ -77,6 +100,14 @@ class AlterationList {
     }
   }
 
+  void add_roundings(const std::string& name, DType dtype) {
+    for (const DType narrow : {DType::f16, DType::bf16}) {
+      const auto round = [=](Arrays& inputs, double) { inputs.at(name) = inputs.at(name).as(narrow); };
+      if (size_of(dtype) > size_of(narrow))
+        all.push_back({"input_rounded", kiln::format("{} rounded to {}", name, name_of(narrow)), round});
+    }
+  }
+
   void add_swap(const std::string& one, const std::string& other) {
     all.push_back({"inputs_swapped", kiln::format("{} and {} swapped", one, other),
                    [=](Arrays& inputs, double) { std::swap(inputs.at(one), inputs.at(other)); }});
@@ -85,6 +116,11 @@ class AlterationList {
   std::vector<Alteration> all;
 
  private:
+  void add_layout(const std::string& name, const Shape& shape, const Shape& order) {
+    add("input_transposed", name, " read as if its axes were stored in the order " + to_string(order),
+        [=](const Array& array, int64_t at) { return array.at(position_in(at, shape, order)); });
+  }
+
   void add_flip(const std::string& name, const Shape& shape, size_t first, size_t end) {
     if (shape[first] == 1) return;
     const int64_t stride = dense_strides(shape)[end - 1];
@@ -115,6 +151,7 @@ std::vector<Alteration> list_alterations(const Arrays& inputs, const std::vector
   AlterationList list;
   for (const ScalarValues& scalar : scalars) list.add_scalar(scalar);
   for (const auto& [name, array] : floats) list.add_whole(name, array.shape);
+  for (const auto& [name, array] : floats) list.add_roundings(name, array.dtype);
   for (const auto& [name, array] : floats) {
     for (const auto& [other, twin] : floats) {
       if (name < other && array.shape == twin.shape) list.add_swap(name, other);

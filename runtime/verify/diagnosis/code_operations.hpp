@@ -18,6 +18,12 @@ struct CodeOperation {
   int precedence = 0;  ///< of a binary operator; the higher binds tighter
 };
 
+/// Tokens with each operator and each number whole, and without namespaces and pragmas.
+std::vector<std::string_view> code_tokens(std::string_view text);
+
+/// With single spaces, and with each name and number as `_` if it is `blank`.
+std::string one_line(std::string_view code, bool blank = false);
+
 /// Null if there is none. A function may have the names of its float and intrinsic forms too, such as `__expf`.
 const CodeOperation* find_operation(std::string_view word, size_t operands);
 

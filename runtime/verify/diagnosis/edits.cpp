@@ -38,17 +38,6 @@ constexpr auto confusions = std::to_array<std::string_view>({"+ -",
                                                              "floor ceil trunc round rint",
                                                              "nearbyint floor ceil trunc round"});
 
-/// With single spaces, and with each name and number as `_` if it is `blank`.
-std::string one_line(std::string_view code, bool blank = false) {
-  std::string line;
-  const char* end = code.data();
-  for (const std::string_view token : tokenise(code)) {
-    line.append(token.data() == end ? "" : " ").append(blank && is_word_character(token[0]) ? "_" : token);
-    end = token.data() + token.size();
-  }
-  return line;
-}
-
 class EditList {
   using Kind = CodeNode::Kind;
   using Type = CodeNode::Type;
@@ -219,10 +208,14 @@ class EditList {
     replace("missing_term", node, parent,
             is_binary(inner) ? kiln::format("({})", inner.text) : std::string(inner.text));
     if (is_function(node)) replace("wrong_operator", node, parent, kiln::format("(-{})", node.text));
-    if (node.word.starts_with("erf")) {
-      const std::string words = kiln::format("'{}' replaced by its approximation with tanh", one_line(node.text));
+    for (const auto& [name, argument] :
+         {std::pair{"tanh", "1.1283791671 * (_) * (1 + 0.08943 * pow(_, 2))"}, {"a sigmoid", "1.2034957 * (_)"}}) {
+      if (!node.word.starts_with("erf")) break;
+      const std::string words = kiln::format("'{}' replaced by its approximation with {}", one_line(node.text), name);
       add_site("wrong_function", node.text,
-               kiln::format("tanh(1.1283791671 * ({0}) * (1 + 0.08943 * pow({0}, 2)))", inner.text), words, {words});
+               kiln::format("({}tanh({}))", node.word.starts_with("erfc") ? "1 - " : "",
+                            replace_all(argument, "_", inner.text)),
+               words, {words});
     }
     if (!is_function(node) || !is_sum(inner)) return;
     const bool is_inverse = contains(node.word, "rsqrt");

@@ -262,10 +262,9 @@ Evaluator::Evaluator(const ReferenceCode& reference, const Arrays& inputs, const
 }
 
 void Evaluator::count_pass() {
-  constexpr int64_t between_looks = 1 << 12;
+  constexpr int64_t at_once = 256;
+  if (++all_passes_ % at_once == 0 && options_.total_passes != nullptr) *options_.total_passes += at_once;
   if (++passes > options_.most_passes) give_up("a loop does not end");
-  if (static_cast<int64_t>(passes) % between_looks == 0 && options_.deadline.passed())
-    fail(Status::timeout, {}, "out of time");
 }
 
 void Evaluator::run_points_that_write(size_t step, size_t tensor, int64_t position) {

@@ -2,9 +2,9 @@
 // references can be tried at any size, with no compiler and no risk to the device.
 #pragma once
 
+#include <atomic>
 #include <unordered_map>
 
-#include "base/clock.hpp"
 #include "plan/plan.hpp"
 #include "tensor/array.hpp"
 #include "verify/diagnosis/map_code.hpp"
@@ -32,9 +32,9 @@ class Evaluator {
  public:
   struct Options {
     Padding padding = Padding::zero;
-    bool has_float_range = false;   ///< functions overflow and underflow as they do in float
-    double most_passes = HUGE_VAL;  ///< of loops, for each element
-    Deadline deadline = Deadline::never();
+    bool has_float_range = false;                  ///< functions overflow and underflow as they do in float
+    double most_passes = HUGE_VAL;                 ///< of loops, for each element
+    std::atomic<int64_t>* total_passes = nullptr;  ///< that it adds its own to
   };
 
   /// Both must outlive it.
@@ -62,6 +62,7 @@ class Evaluator {
 
   const ReferenceCode& reference_;
   Options options_;
+  int64_t all_passes_ = 0;
   std::vector<const Array*> inputs_;  ///< by tensor, or null
   std::vector<Written> written_;      ///< by step
 };

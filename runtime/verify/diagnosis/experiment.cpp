@@ -54,4 +54,15 @@ std::optional<Observation> Experiment::observe_new(uint64_t number, const Variat
   return observe(drawn);
 }
 
+LaunchBudget::LaunchBudget(const Experiment& experiment) {
+  // In operations of the host device. Making, moving and comparing a byte takes several.
+  constexpr double most_work = 0x1p31;
+  constexpr double most_launches = 1000;
+  const double flops = experiment.result.flops.value_or(0) / (experiment.workload().target.on_host ? 1 : 1e4);
+  double bytes = 0;
+  for (const Tensor& tensor : experiment.workload().instance.scope.tensors)
+    bytes += static_cast<double>(tensor.bytes());
+  left_ = static_cast<int64_t>(std::min(most_work / (flops + 4 * bytes + 1), most_launches));
+}
+
 }  // namespace kiln

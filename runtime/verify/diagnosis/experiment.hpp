@@ -1,6 +1,7 @@
 // Further launches of a variant that was found wrong, on inputs that are chosen to tell one cause from another.
 #pragma once
 
+#include "base/clock.hpp"
 #include "verify/input_source.hpp"
 #include "verify/output_checker.hpp"
 
@@ -46,6 +47,21 @@ struct Experiment {
   [[nodiscard]] std::optional<Observation> observe(const Arrays& inputs) const;
   /// The same on the `number`th set of newly drawn inputs.
   [[nodiscard]] std::optional<Observation> observe_new(uint64_t number, const Variation& variation) const;
+};
+
+/// The launches that one part of a diagnosis may make. Their number follows from the problem's size, so the diagnosis
+/// does not depend on the machine's speed. The deadline is for a problem that is far more work than its spec says.
+class LaunchBudget {
+ public:
+  explicit LaunchBudget(const Experiment& experiment);
+
+  /// Whether there was one left.
+  bool take() { return --left_ >= 0 && !deadline_.passed(); }
+  [[nodiscard]] bool is_spent() const { return left_ < 0 || deadline_.passed(); }
+
+ private:
+  int64_t left_;
+  Deadline deadline_{60};
 };
 
 }  // namespace kiln

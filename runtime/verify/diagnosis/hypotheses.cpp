@@ -12,8 +12,9 @@
 namespace kiln {
 namespace {
 
-constexpr double alteration_seconds = 3;
-constexpr double edit_seconds = 6;
+/// The passes of loops that the evaluator may make for all the edits, and for one element of the reference.
+constexpr int64_t most_edit_passes = 1 << 25;
+constexpr double most_element_passes = 1 << 20;
 constexpr size_t most_untelling = 6;
 
 /// Gives an output's element, or nothing where it could be anything.
@@ -134,7 +135,9 @@ bool holds_for(const Hypothesis& hypothesis, const Evidence& evidence, Match* to
 /// Most matches after the first are the same mistake in other words. But two inputs may play the same part, and loops
 /// that differ may coincide at one size.
 bool is_another_cause(const Hypothesis& hypothesis, const Hypothesis& first) {
-  if (first.edit == nullptr) return !first.unknown && !first.kind.ends_with("ignored") && hypothesis.text != first.text;
+  if (first.edit == nullptr)
+    return !first.unknown && !first.kind.ends_with("ignored") && first.kind != "input_rounded" &&
+           hypothesis.text != first.text;
   const auto without_numbers = [](std::string text) {
     std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
     return text;
@@ -145,7 +148,8 @@ bool is_another_cause(const Hypothesis& hypothesis, const Hypothesis& first) {
 
 class HypothesisSearch {
  public:
-  explicit HypothesisSearch(const Experiment& experiment) : experiment_(experiment), first_(experiment.first()) {}
+  explicit HypothesisSearch(const Experiment& experiment)
+      : experiment_(experiment), first_(experiment.first()), launches_(experiment) {}
 
   std::vector<Finding> run() {
     std::vector<Hypothesis> altered = alterations();
@@ -156,17 +160,21 @@ class HypothesisSearch {
         std::vector<Hypothesis> tried;
         std::ranges::copy_if(is_edit ? edited : altered, std::back_inserter(tried),
                              [&](auto& each) { return each.unknown.has_value() == is_fitted; });
-        std::vector<Finding> findings = confirm(filter(std::move(tried), is_edit));
+        std::vector<Hypothesis> kept = filter(std::move(tried), is_edit);
+        // Those that are left are few, and get launches of their own.
+        const LaunchBudget left = std::exchange(launches_, LaunchBudget(experiment_));
+        std::vector<Finding> findings = confirm(std::move(kept));
+        launches_ = left;
         if (!findings.empty()) return findings;
       }
     }
-    if (is_cut_short_)
-      experiment_.result.note("the diagnosis had no time for all its tests; a smaller shape allows more");
+    if (launches_.is_spent() || passes_ > most_edit_passes)
+      experiment_.result.note("the problem is too large for all the tests of a diagnosis; a smaller shape allows more");
     return {};
   }
 
  private:
-  [[nodiscard]] std::vector<Hypothesis> alterations() const {
+  [[nodiscard]] std::vector<Hypothesis> alterations() {
     const Workload& workload = experiment_.workload();
     std::vector<ScalarValues> scalars;
     for (const auto& [name, value] : workload.instance.scalars)
@@ -174,8 +182,9 @@ class HypothesisSearch {
           {name, value, find_named(workload.spec.problem.scalars, name)->value.number(workload.instance.scope)});
     std::vector<Hypothesis> all;
     for (const Alteration& alteration : list_alterations(first_.seen.inputs, scalars)) {
-      const auto predict = [&workload, &reference = experiment_.checker.reference, alteration](
+      const auto predict = [&workload, &reference = experiment_.checker.reference, &launches = launches_, alteration](
                                Arrays inputs, double unknown) -> Prediction {
+        if (!launches.take()) fail(Status::timeout, {}, "no launch is left");
         Instance instance = workload.instance;
         if (alteration.change) alteration.change(inputs, unknown);
         if (alteration.scalar)
@@ -195,7 +204,7 @@ class HypothesisSearch {
     const PlanSpec& plan = *workload.spec.problem.reference;
     Scope scope = scope_with(plan, workload.instance, {});
     scope.tensors = experiment_.checker.reference.plan().tensors;
-    Evaluator evaluator(code_.emplace(plan, scope), first_.seen.inputs, {.deadline = Deadline(edit_seconds / 2)});
+    Evaluator evaluator(code_.emplace(plan, scope), first_.seen.inputs, {.most_passes = most_element_passes});
     return std::ranges::all_of(first_.elements, [&](const Evidence::Element& element) {
       const Observation::Output& output = first_.seen.outputs[element.output];
       const double value = evaluator.value(output.name, element.at);
@@ -216,7 +225,7 @@ class HypothesisSearch {
       const auto evaluator =
           std::make_shared<Evaluator>(*code, inputs,
                                       Evaluator::Options{padding, experiment_.workload().instance.dtype != DType::f64,
-                                                         most_passes_ * (is_first ? 1 : 16)});
+                                                         most_passes_ * (is_first ? 1 : 16), &passes_});
       return
           [code, evaluator, padding, has_read_outside](const std::string& output, int64_t at) -> std::optional<double> {
             const double value = evaluator->value(output, at);
@@ -233,8 +242,7 @@ class HypothesisSearch {
 
   std::vector<Hypothesis> edits() {
     bool is_understood = false;
-    const auto failure = attempt([&] { is_understood = read_reference(); });
-    is_cut_short_ = failure && failure->status == Status::timeout;
+    attempt([&] { is_understood = read_reference(); });
     if (!is_understood) return {};
     edits_ = list_edits(*code_, experiment_.workload().instance.dims);
     edits_.insert(edits_.begin(),
@@ -269,18 +277,14 @@ class HypothesisSearch {
   }
 
   std::vector<Hypothesis> filter(std::vector<Hypothesis> tried, bool is_edit) {
-    double& seconds = is_edit ? edit_seconds_left_ : alteration_seconds_left_;
-    const Deadline deadline(seconds);
     std::vector<int> holds(tried.size());
     // The reference may well refuse altered inputs, and an edit may not parse. Then they are not the explanation.
-    const auto try_one = [&](int64_t i) {
-      if (!deadline.passed() && !experiment_.guarded.device().is_lost())
-        attempt([&] { holds[i] = int{adapt(tried[i])}; });
-    };
-    if (is_edit) parallel_for(std::ssize(tried), try_one);
-    for (int64_t i = 0; i < std::ssize(tried) && !is_edit; ++i) try_one(i);
-    seconds = deadline.seconds_left();
-    is_cut_short_ = is_cut_short_ || deadline.passed();
+    const auto try_one = [&](int64_t i) { attempt([&] { holds[i] = int{adapt(tried[i])}; }); };
+    // In batches, so that the order of the threads does not decide which are tried.
+    constexpr int64_t batch = 16;
+    for (int64_t first = 0; is_edit && first < std::ssize(tried) && passes_ <= most_edit_passes; first += batch)
+      parallel_for(std::min(batch, std::ssize(tried) - first), [&](int64_t i) { try_one(first + i); });
+    for (int64_t i = 0; !is_edit && i < std::ssize(tried) && !experiment_.guarded.device().is_lost(); ++i) try_one(i);
 
     std::vector<Hypothesis> kept;
     for (size_t i = 0; i < tried.size(); ++i) {
@@ -350,9 +354,8 @@ class HypothesisSearch {
   std::optional<ReferenceCode> code_;
   std::vector<Edit> edits_;
   double most_passes_ = 1 << 12;
-  double alteration_seconds_left_ = alteration_seconds;
-  double edit_seconds_left_ = edit_seconds;
-  bool is_cut_short_ = false;
+  LaunchBudget launches_;
+  mutable std::atomic<int64_t> passes_ = 0;
 };
 
 }  // namespace

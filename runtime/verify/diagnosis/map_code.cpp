@@ -4,38 +4,10 @@
 
 #include "base/handle.hpp"
 #include "base/text.hpp"
-#include "base/tokens.hpp"
 #include "verify/diagnosis/code_operations.hpp"
 
 namespace kiln {
 namespace {
-
-/// Whether a token is the sign or the digits of a literal's exponent.
-bool continues_number(std::string_view number, std::string_view token) {
-  if (!contains("0123456789.", number.substr(0, 1)) || number.starts_with("0x")) return false;
-  return contains("eE", number.substr(number.size() - 1)) ? token == "-" || token == "+"
-                                                          : number.ends_with('-') || number.ends_with('+');
-}
-
-/// Tokens with each operator and each number whole, and without namespaces and pragmas.
-std::vector<std::string_view> code_tokens(std::string_view text) {
-  std::vector<std::string_view> tokens;
-  for (const std::string_view token : tokenise(text)) {
-    if (token.starts_with('#') && contains(token, "pragma")) continue;
-    const bool touches = !tokens.empty() && tokens.back().end() == token.begin() && !is_word_character(token[0]);
-    const std::string_view joined = touches ? std::string_view(tokens.back().begin(), token.end()) : "";
-    if (!tokens.empty() && tokens.back().end() == token.begin() && continues_number(tokens.back(), token)) {
-      tokens.back() = {tokens.back().begin(), token.end()};
-    } else if (token == "::") {
-      if (touches) tokens.pop_back();
-    } else if (touches && is_among(joined, "++ -- += -= *= /= %= &= |= ^= << >> <<= >>= <= >= == != && || ->")) {
-      tokens.back() = joined;
-    } else {
-      tokens.push_back(token);
-    }
-  }
-  return tokens;
-}
 
 class CodeParser {
   using Kind = CodeNode::Kind;

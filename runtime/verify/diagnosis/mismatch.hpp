@@ -45,9 +45,12 @@ struct Mismatch : WrongOutput {
   bool is_telling = false;
 };
 
+/// The position of each element of a tensor with `shape`, in a copy whose axes are in `order`.
+int64_t position_in(int64_t at, const Shape& shape, const Shape& order);
+
 /// Never written, NaN, infinite or zero.
 std::vector<Finding> find_missing_values(const Mismatch& mismatch);
-/// Negated, scaled or offset.
+/// Not clamped, negated, scaled, offset, or a plain function of the right values.
 std::optional<Finding> find_changed_values(const Mismatch& mismatch);
 /// Scaled or offset by an amount that differs from row to row.
 std::vector<Finding> find_changed_rows(const Mismatch& mismatch);

@@ -26,14 +26,6 @@ bool comes_from(const Mismatch& mismatch, const Source& source) {
   return true;
 }
 
-/// The position of each element of a tensor with `shape`, in a copy whose axes are in `order`.
-int64_t position_in(int64_t at, const Shape& shape, const Shape& order) {
-  const Shape index = unravel(at, shape);
-  int64_t position = 0;
-  for (const int64_t axis : order) position = position * shape[axis] + index[axis];
-  return position;
-}
-
 std::optional<Finding> find_transposition(const Mismatch& mismatch) {
   const Shape& shape = mismatch.got.shape;
   if (shape.size() > most_permuted_axes) return std::nullopt;
@@ -132,6 +124,13 @@ bool is_shuffled(const Mismatch& mismatch) {
 }
 
 }  // namespace
+
+int64_t position_in(int64_t at, const Shape& shape, const Shape& order) {
+  const Shape index = unravel(at, shape);
+  int64_t position = 0;
+  for (const int64_t axis : order) position = position * shape[axis] + index[axis];
+  return position;
+}
 
 std::optional<Finding> find_moved_values(const Mismatch& mismatch) {
   if (!mismatch.is_telling) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "base/text.hpp"
@@ -10,8 +11,6 @@
 
 namespace kiln {
 namespace {
-
-constexpr double probing_seconds = 4;
 
 /// One axis of one floating-point input.
 struct InputAxis {
@@ -69,13 +68,16 @@ bool has_exponential(const Spec& spec) {
 class Prober {
  public:
   explicit Prober(const Experiment& experiment)
-      : experiment_(experiment), failure_(experiment.failure()), output_(experiment.first().outputs[0]) {}
+      : experiment_(experiment),
+        failure_(experiment.failure()),
+        output_(experiment.first().outputs[0]),
+        launches_(experiment) {}
 
   std::optional<Finding> run() {
     const bool is_finite =
         failure_.comparison.max_abs_error < largest_value(output_.got.dtype) / 2 || !is_floating(output_.got.dtype);
-    const double likeness = is_finite ? likeness_of_errors() : NAN;
-    const bool is_noise = std::abs(likeness) < 0.6;
+    if (auto found = find_ties()) return found;
+    const bool is_noise = is_finite && std::abs(likeness_of_errors()) < 0.6;
     if (auto found = find_large_values(is_noise, is_finite)) return found;
     if (is_noise) return rounding();
     if (auto found = find_special_values()) return found;
@@ -93,16 +95,12 @@ class Prober {
     for (const InputAxis& axis : has_exponential(experiment_.workload().spec) ? axes : std::vector<InputAxis>{}) {
       if (auto found = find_missing_rescale(axis)) return found;
     }
-    // A narrow type may round something that the inputs have no part in.
-    if (!(likeness > 0.9) || is_narrow_float(output_.got.dtype)) return std::nullopt;
-    return Finding{"systematic",
-                   "the errors are not rounding, since they stay when the inputs move slightly: the formula differs",
-                   false};
+    return std::nullopt;
   }
 
  private:
   [[nodiscard]] std::optional<Observation> observe(const Arrays& inputs) const {
-    return deadline_.passed() ? std::nullopt : experiment_.observe(inputs);
+    return launches_.take() ? experiment_.observe(inputs) : std::nullopt;
   }
   [[nodiscard]] bool passes_on(const Arrays& inputs) const {
     const std::optional<Observation> seen = observe(inputs);
@@ -153,7 +151,7 @@ class Prober {
         "rounding",
         kiln::format(
             "the errors are rounding noise, since they change altogether when the inputs move slightly; about {:.0f} "
-            "bits are right (bf16 keeps 8, TF32 and f16 11, f32 24): look for a narrow type in a sum or a product",
+            "bits are right (bf16 keeps 8, TF32 and f16 11, f32 24), so some value has too little precision",
             -std::log2(share))};
   }
 
@@ -161,6 +159,7 @@ class Prober {
   [[nodiscard]] std::optional<Finding> find_large_values(bool is_noise, bool is_finite) const {
     Arrays centred = experiment_.inputs();
     Arrays shrunk = centred;
+    Arrays nearer = centred;
     bool has_offset = false;
     double widest = 0;
     for (const auto& [name, input] : experiment_.inputs()) {
@@ -172,67 +171,73 @@ class Prober {
             with_change(shrunk, name, [&](const Array& array, int64_t at) { return array.at(at) / spread.deviation; });
       if (spread.deviation == 0 || std::abs(spread.mean) < 8 * spread.deviation) continue;
       has_offset = true;
+      const double excess = spread.mean - std::copysign(6 * spread.deviation, spread.mean);
+      nearer = with_change(nearer, name, [&](const Array& array, int64_t at) { return array.at(at) - excess; });
       centred = with_change(centred, name, [&](const Array& array, int64_t at) { return array.at(at) - spread.mean; });
     }
     const bool exponentiates = has_exponential(experiment_.workload().spec);
-    const char* hint =
-        exponentiates ? "look for an exponential whose argument is not shifted by the maximum, or the logarithm of one"
-                      : "look for an intermediate value in a 16-bit type";
+    const std::string overflows = "an intermediate value overflows or underflows";
     if (has_offset && passes_on(centred)) {
-      if (is_noise || (!is_finite && !exponentiates)) {
-        return Finding{
-            "cancellation",
-            "it loses its precision on inputs that are far from zero, and is right once they are centred: look for a "
-            "difference of nearly equal numbers, such as the mean of squares minus the squared mean"};
+      // A mistake about the sign shows nearer to zero too.
+      if (is_noise || (!exponentiates && (!is_finite || passes_on(nearer)))) {
+        return Finding{"cancellation",
+                       "it loses its precision to cancellation or rounding on inputs that are far from zero, and is "
+                       "right once they are centred"};
       }
-      const Arrays mirrored =
-          change_floats(experiment_.inputs(), [](double value, int64_t) { return std::abs(value); });
-      if (!is_finite && passes_on(mirrored)) {
-        return Finding{"overflow",
-                       "it underflows on inputs that are far below zero, and is right on those as far above: look for "
-                       "a maximum that starts at 0"};
+      if (!is_finite) {
+        return Finding{"overflow", overflows + " on inputs that are far from zero: it is right once they are centred"};
       }
-      if (!is_finite)
-        return Finding{
-            "overflow",
-            kiln::format(
-                "it overflows or underflows on inputs that are far from zero, and is right once they are centred: {}",
-                hint)};
     }
     if (is_finite || widest <= 2 || !passes_on(shrunk)) return std::nullopt;
-    return Finding{
-        "overflow",
-        kiln::format("it overflows or underflows on large inputs, and is right once they are scaled down: {}", hint)};
+    return Finding{"overflow", overflows + " on large inputs: it is right once they are scaled down"};
+  }
+
+  /// Whether each wrong element is an index along an input's last axis, where the value is that at the right index.
+  [[nodiscard]] std::optional<Finding> find_ties() const {
+    const int64_t count = output_.got.count();
+    for (const auto& [name, input] : experiment_.inputs()) {
+      if (is_floating(output_.got.dtype) || input.shape.empty() || input.count() == 0) continue;
+      const int64_t length = input.shape.back();
+      const int64_t in_row = count / (input.count() / length);
+      if (in_row * input.count() != count * length || in_row == 0) continue;
+      const auto value = [&, &values = input](const Array& indices, int64_t at) {
+        const double index = indices.at(at);
+        return index >= 0 && index < static_cast<double>(length)
+                   ? values.at(at / in_row * length + static_cast<int64_t>(index))
+                   : NAN;
+      };
+      const auto is_tied = [&](int64_t at) { return value(output_.got, at) == value(output_.expected, at); };
+      // Among equal values, any wrong index would do.
+      const std::optional<Observation> distinct = std::ranges::all_of(std::views::iota(int64_t{0}, count), is_tied)
+                                                      ? experiment_.observe_new(1, {})
+                                                      : std::nullopt;
+      if (distinct && (distinct->passes() || experiment_.result.pattern.empty()))
+        return Finding{
+            "ties",
+            kiln::format("it breaks ties differently: each wrong index has the same value in '{}' as the right one",
+                         name)};
+    }
+    return std::nullopt;
   }
 
   [[nodiscard]] std::optional<Finding> find_special_values() const {
     const VerifyResult& result = experiment_.result;
-    const std::map<std::string_view, std::string_view> hints{
-        {"ties", "equal values: look at which of them it takes, and at what a repeated index does"},
-        {"edges",
-         "zeros, round numbers and the ends of a range: look for a missing or misplaced epsilon, or a comparison that "
-         "is off at equality"},
-        {"negative", "only negative values: look for a maximum or a padding that is 0"},
-        {"negative_offset", "a large negative offset: look for a maximum that starts too high, or for cancellation"},
-        {"offset", "a large offset: look for a narrow type, cancellation, or a minimum that starts too low"},
-        {"constant", "constant rows: look for a missing or misplaced epsilon, and at equal values"},
-        {"small",
-         "small values: look for an epsilon that is missing, misplaced or of the wrong size, or for underflow"},
-        {"large",
-         "large values: look for an overflow in a 16-bit type, a limit that is too low, or an approximation that holds "
-         "only near 0"}};
-    const auto hint = hints.find(!result.pattern.empty()  ? result.pattern
-                                 : result.input_scale < 1 ? "small"
-                                 : result.input_scale > 1 ? "large"
-                                                          : "");
-    if (hint == hints.end()) return std::nullopt;
+    const std::map<std::string_view, std::string_view> descriptions{
+        {"ties", "many equal values"},        {"edges", "zeros, round numbers and the ends of their range"},
+        {"negative", "only negative values"}, {"negative_offset", "a large negative offset"},
+        {"offset", "a large offset"},         {"constant", "constant rows"}};
+    if (result.pattern.empty() && result.input_scale == 1) return std::nullopt;
     for (const uint64_t number : {1, 2}) {
       const std::optional<Observation> seen = experiment_.observe_new(number, {});
       if (!seen || !seen->passes()) return std::nullopt;
     }
+    const std::string_view special = !result.pattern.empty()  ? descriptions.at(result.pattern)
+                                     : result.input_scale < 1 ? "small values"
+                                                              : "large values";
     return Finding{
         "special_values",
-        kiln::format("it is right on ordinary inputs of this shape, and wrong on these, which have {}", hint->second)};
+        kiln::format("it is right on ordinary inputs of this shape, and wrong on these, which have {}", special),
+        false};
   }
 
   [[nodiscard]] Arrays raised(const InputAxis& axis, int64_t first, int64_t end) const {
@@ -257,7 +262,7 @@ class Prober {
 
   [[nodiscard]] bool ignores(const InputAxis& axis, int64_t first, int64_t end) const {
     const std::optional<Arrays> got =
-        deadline_.passed() ? std::nullopt : experiment_.launch(raised(axis, first, end), experiment_.setup);
+        !launches_.take() ? std::nullopt : experiment_.launch(raised(axis, first, end), experiment_.setup);
     return got && count_moved(output_.got, got->at(output_.name), axis, first, end) == 0;
   }
 
@@ -276,11 +281,17 @@ class Prober {
 
   [[nodiscard]] std::optional<Finding> find_ignored_entries(const InputAxis& axis) const {
     constexpr int64_t tried = 8;
-    const auto finding = [&](const std::string& which) {
+    // They are the whole cause if it is right once they are zeros.
+    const auto finding = [&](const std::string& which, int64_t first = 0, int64_t end = 0) {
+      const auto zeroed = [&](const Array& array, int64_t at) {
+        const int64_t entry = at / axis.stride % axis.extent;
+        return entry >= first && entry < end ? 0 : array.at(at);
+      };
       return Finding{
           "dropped_entries",
-          kiln::format("it drops {} of '{}' along {}: a change there moves the reference, and not the result", which,
-                       axis.input, axis.name)};
+          kiln::format("it ignores {} of '{}' along {}: a change there moves the reference, and not the result", which,
+                       axis.input, axis.name),
+          first < end && passes_on(with_change(experiment_.inputs(), axis.input, zeroed))};
     };
     std::vector<std::string> dropped;
     const std::vector<int64_t> scattered = draw_entries(axis.extent, std::min(tried, axis.extent), 0);
@@ -303,13 +314,11 @@ class Prober {
       const auto is_within = [&](const std::string& entry) {
         return (is_tail ? axis.extent - 1 - std::stoll(entry) : std::stoll(entry)) < length;
       };
-      if (deadline_.passed() || !std::ranges::all_of(dropped, is_within)) continue;
-      // So few entries may be too few to account for the errors.
-      const double share = static_cast<double>(length) / static_cast<double>(axis.extent);
-      if (failure_.comparison.mean_abs_error > 2 * std::sqrt(share) * summarise(output_.expected).root_mean_square)
-        return std::nullopt;
+      if (launches_.is_spent() || !std::ranges::all_of(dropped, is_within)) continue;
       const std::string run = length == 1 ? "entry" : count_of(length, "entry", "entries");
-      return finding(is_tail ? kiln::format("the last {}, from {},", run, axis.extent - length) : "the first " + run);
+      return is_tail ? finding(kiln::format("the last {}, from {},", run, axis.extent - length), axis.extent - length,
+                               axis.extent)
+                     : finding("the first " + run, 0, length);
     }
     return finding(kiln::format("some entries, {} among them,", join(dropped)));
   }
@@ -341,10 +350,10 @@ class Prober {
             indices.size() == 1 ? kiln::format("index {}", indices[0])
                                 : kiln::format("{} indices from {} to {}", indices.size(), indices[0], indices.back());
         return Finding{"wrong_reach",
-                       kiln::format("entry {} of '{}' along {} {} the result at {}, where it {} the reference: look at "
-                                    "the ends of a mask or a window, or at what is carried between tiles",
-                                    entry, axis.input, axis.name, mover == 0 ? "affects" : "does not affect", where,
-                                    mover == 0 ? "does not affect" : "affects")};
+                       kiln::format("entry {} of '{}' along {} {} the result at {}, where it {} the reference", entry,
+                                    axis.input, axis.name, mover == 0 ? "affects" : "does not affect", where,
+                                    mover == 0 ? "does not affect" : "affects"),
+                       false};
       }
     }
     return std::nullopt;
@@ -377,15 +386,15 @@ class Prober {
     if (wrong == 0) return std::nullopt;
     return Finding{
         "missing_rescale",
-        kiln::format("it is right until a later entry of '{}' along {} raises the maximum: look for a partial sum that "
-                     "is not rescaled when a running maximum changes, or for sums with different maxima that are added",
+        kiln::format("it is right until a later entry of '{}' along {} raises the maximum, so terms that were "
+                     "shifted by different maxima are combined without being rescaled",
                      axis.input, axis.name)};
   }
 
   const Experiment& experiment_;
   const WrongOutput& failure_;
   Observation::Output output_;
-  Deadline deadline_{probing_seconds};
+  mutable LaunchBudget launches_;
 };
 
 }  // namespace

@@ -6,7 +6,8 @@
 
 namespace kiln {
 
-/// Ignored entries, a missing rescale, cancellation, overflow, rounding, or values that the variant does not expect.
+/// Ties, ignored entries, a missing rescale, cancellation, overflow, rounding, or values that the variant does not
+/// expect.
 std::optional<Finding> probe_inputs(const Experiment& experiment);
 
 }  // namespace kiln

@@ -1,8 +1,11 @@
 // What the wrong values are, beside the right ones in the same places.
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <set>
 
 #include "base/text.hpp"
+#include "tensor/element.hpp"
 #include "verify/diagnosis/mismatch.hpp"
 
 namespace kiln {
@@ -42,6 +45,46 @@ std::optional<std::pair<double, double>> fit_rows(const Mismatch& mismatch, size
     range = {std::min(range.first, amount), std::max(range.second, amount)};
   }
   return explained > 0.999 * whole ? std::optional(range) : std::nullopt;
+}
+
+/// Whether the wrong elements are those whose right value is the least or the greatest, and have gone past it.
+std::optional<Finding> find_missing_clamp(const Mismatch& mismatch) {
+  std::pair range{HUGE_VAL, -HUGE_VAL};
+  for (int64_t at = 0; at < mismatch.count; ++at)
+    range = {std::min(range.first, mismatch.expected.at(at)), std::max(range.second, mismatch.expected.at(at))};
+  std::set<double> limits;
+  const bool is_past = mismatch.all_wrong([&](int64_t at) {
+    const double got = mismatch.got.at(at);
+    const double limit = *limits.insert(mismatch.expected.at(at)).first;
+    const bool wraps = !is_floating(mismatch.got.dtype) && std::abs(limit) >= largest_value(mismatch.got.dtype);
+    return (limit == range.first && (got < limit || wraps)) || (limit == range.second && (got > limit || wraps));
+  });
+  if (!is_past || range.first == range.second || mismatch.wrong < 4 || mismatch.got.dtype == DType::boolean)
+    return std::nullopt;
+  const std::string at = limits.size() == 1 ? kiln::format("{:g}", *limits.begin())
+                                            : kiln::format("{:g} or {:g}", range.first, range.second);
+  return Finding{"unclamped",
+                 kiln::format("they are not clamped: each should stop at {}, and goes past that or wraps around", at)};
+}
+
+std::optional<Finding> find_function(const Mismatch& mismatch) {
+  using Function = std::pair<std::string_view, double (*)(double)>;
+  constexpr auto functions = std::to_array<Function>({{"square roots", std::sqrt},
+                                                      {"squares", [](double value) { return value * value; }},
+                                                      {"reciprocals", [](double value) { return 1 / value; }},
+                                                      {"exponentials", std::exp},
+                                                      {"logarithms", std::log}});
+  for (const auto& [name, function] : functions) {
+    const auto fits = [&, apply = function](int64_t at) {
+      const double value = apply(mismatch.expected.at(at));
+      const double error = std::abs(mismatch.got.at(at) - mismatch.expected.at(at));
+      return std::abs(mismatch.got.at(at) - value) <=
+             std::min(8 * mismatch.bound.rtol * (1 + std::abs(value)), error / 8);
+    };
+    if (mismatch.is_telling && mismatch.all_wrong(fits))
+      return Finding{"function", kiln::format("they are the {} of the right values", name)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -102,6 +145,7 @@ std::vector<Finding> find_missing_values(const Mismatch& mismatch) {
 }
 
 std::optional<Finding> find_changed_values(const Mismatch& mismatch) {
+  if (auto found = find_missing_clamp(mismatch)) return found;
   if (mismatch.wrong < (is_floating(mismatch.got.dtype) ? 4 : 16)) return std::nullopt;
   Sums sums;
   double least = HUGE_VAL;
@@ -134,7 +178,7 @@ std::optional<Finding> find_changed_values(const Mismatch& mismatch) {
         "offset", kiln::format("they are the right values {} {:.5g}", offset > 0 ? "plus" : "minus", std::abs(offset))};
   }
   const double factor = sums.product / sums.square;
-  if (factor == 0 || !fits(factor, 0)) return std::nullopt;
+  if (factor == 0 || !fits(factor, 0)) return find_function(mismatch);
   const std::string inverse = std::abs(factor) < 0.9 ? kiln::format(", which is 1 / {:.5g}", 1 / factor) : "";
   return Finding{"scaled", kiln::format("they are the right values times {:.{}g}{}", factor,
                                         std::abs(factor - 1) < 1e-3 ? 8 : 5, inverse)};
@@ -145,14 +189,15 @@ std::optional<Finding> find_size(const Mismatch& mismatch) {
   double largest = 0;
   mismatch.for_each_wrong([&](int64_t at) {
     const double expected = mismatch.expected.at(at);
-    const double share = std::abs(mismatch.got.at(at) - expected) / (mismatch.root_mean_square + std::abs(expected));
+    const double share =
+        std::abs(mismatch.got.at(at) - expected) / std::max(mismatch.root_mean_square, std::abs(expected));
     largest = std::isfinite(share) ? std::max(largest, share) : HUGE_VAL;
   });
   if (!std::isfinite(largest) || largest == 0) return std::nullopt;
 
   if (largest < 0.25)
-    return Finding{"small", kiln::format("the errors are at most {:.2g}% of the values", 100 * largest), false};
-  return Finding{"gross", "the errors are as large as the values, so more precision will not help", false};
+    return Finding{"small", kiln::format("the errors are at most {:.2g}% of the typical value", 100 * largest), false};
+  return Finding{"gross", "the errors are as large as the values", false};
 }
 
 }  // namespace kiln
