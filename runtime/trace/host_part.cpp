@@ -79,7 +79,12 @@ class HostPartWriter {
     for (file_ = 0; file_ < files_.size(); ++file_) find_functions(files_[file_], 0);
     for (auto& entry : macros_) find_functions(entry.second, 2);
     find_names_in_use();
-    for (const Passage& file : files_) find_shared_variables(file);
+    for (Passage& file : files_) {
+      for (const Declaration& found : find_declarations(file.tokens).value_or(std::vector<Declaration>{})) {
+        note_shared_variables(file, found);
+        if (is_only_exported(file, found)) file.replaced[&found.tokens.back() - file.tokens.data()] = " KILN_WEAK;";
+      }
+    }
   }
 
   HostPart write() && {
@@ -222,18 +227,25 @@ class HostPartWriter {
     used_.erase("operator");
   }
 
-  void find_shared_variables(const Passage& file) {
-    for (const Declaration& found : find_declarations(file.tokens).value_or(std::vector<Declaration>{})) {
-      const auto has = [&](std::string_view word) { return has_token(found.tokens, word); };
-      if (found.body || !has("__device__") || has("(") || has("const") || has("constexpr") || has("__constant__"))
-        continue;
-      for (const std::string_view name : found.names) {
-        const auto names_it = [&](const MarkedFunction& each) {
-          return has_token(file.between(each.body, each.end), name);
-        };
-        if (std::ranges::count_if(file.functions, names_it) > 1) part_.shared_variables.emplace_back(name);
-      }
+  void note_shared_variables(const Passage& file, const Declaration& found) {
+    const auto has = [&](std::string_view word) { return has_token(found.tokens, word); };
+    if (found.body || !has("__device__") || has("(") || has("const") || has("constexpr") || has("__constant__")) return;
+    for (const std::string_view name : found.names) {
+      const auto names_it = [&](const MarkedFunction& each) {
+        return has_token(file.between(each.body, each.end), name);
+      };
+      if (std::ranges::count_if(file.functions, names_it) > 1) part_.shared_variables.emplace_back(name);
     }
+  }
+
+  /// A launcher from another of the extension's files, which this one declares and never calls.
+  static bool is_only_exported(const Passage& file, const Declaration& found) {
+    if (found.kind != Declaration::Kind::function || found.tokens.back() != ";" || found.body || found.has("static") ||
+        !has_token(found.parameters, "Tensor") || has_token(found.tokens, "template"))
+      return false;
+    const std::array<std::string_view, 2> call{found.name(), "("};
+    const Tokens later(&found.tokens.back(), file.tokens.data() + file.tokens.size());
+    return has_token(later, "PYBIND11_MODULE") && std::ranges::search(later, call).empty();
   }
 
   static bool always_stays(const MarkedFunction& function) {

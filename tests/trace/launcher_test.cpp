@@ -114,7 +114,9 @@ torch::Tensor run(torch::Tensor x, float a, Mode mode) {
   ns::add<<<1, x.numel()>>>(to, 0, 1);
   return y;
 }
+void in_another_file(torch::Tensor x);
 PYBIND11_MODULE(mine, m) {
+  m.def("in_another_file", &in_another_file);
   py::enum_<Mode>(m, "Mode").value("plain", plain).export_values();
   m.def("run", py::overload_cast<torch::Tensor, float, Mode>(&run), py::arg("x"), py::arg("a"), py::arg("mode") = fancy);
 })");

@@ -155,7 +155,7 @@ struct module {
     Arg* keywords = new Arg[sizeof...(More)];
     Arg* end = keywords;
     (add_keyword(end, more), ...);
-    if (!is_for_gpu) return *this;
+    if (!is_for_gpu || function == nullptr) return *this;
     add_function(name, reinterpret_cast<void*>(function), invoker,
                  std::initializer_list<Arg>{Arg(Parameter<std::decay_t<Parameters>>::kind)...},
                  Arg(Kind::list, end - keywords, keywords));
@@ -202,6 +202,7 @@ Function wrap_pybind_function(Function function) {
 #define KILN_PASTE_NOW(a, b) a##b
 #define KILN_PASTE(a, b) KILN_PASTE_NOW(a, b)
 #define KILN_AT_START(...) static const int KILN_PASTE(kiln_started, __COUNTER__) = (__VA_ARGS__, 0);
+#define KILN_WEAK __attribute__((weak))
 #define KILN_OFFER(function) KILN_AT_START(pybind11::module().def(#function, function))
 #define KILN_MODULE(function, variable, ...)                                       \
   static void function(pybind11::module&);                                         \
