@@ -107,7 +107,7 @@ class Judge {
     };
     if (std::ranges::any_of(checker.failures(), is_same)) throw Error(Status::wrong_result, "it is unchanged");
     for (const auto& [name, expected] : checker.reference.expected()) {
-      constexpr double hopeless = 256;
+      constexpr double hopeless = 16;
       const OutputBound bound = bound_for(trial_.workload, *find_named(trial_.workload.spec.problem.outputs, name),
                                           expected, summarise(expected), checker.reference.inputs());
       const Comparison comparison = compare(outputs.at(name), expected, bound);
@@ -338,7 +338,8 @@ class RepairSearch {
       work *= 2;
     std::vector<Candidate> kept;
     for (size_t i = 0; i < std::min<size_t>(candidates.size(), most_repair_work / work); ++i) {
-      if (!objection(&candidates[i], 8 * work)) kept.push_back(candidates[i]);
+      // The mistake may be that a loop does not run at all.
+      if (!objection(&candidates[i], std::max<int64_t>(8 * work, 1 << 16))) kept.push_back(candidates[i]);
     }
     candidates = std::move(kept);
   }
