@@ -192,7 +192,7 @@ class Checker {
   /// Goes on to larger shapes while the time of the last one promises that the next is quick. Only the last counts.
   bool run_ramp(int64_t number, const Ramp& ramp) {
     const double usual = trial_seconds_.empty() ? 0 : quantile(trial_seconds_, 0.5);
-    const double longest = (8 * usual + (workload_.target.on_host ? 0.04 : 0.4)) *
+    const double longest = (8 * usual + (ramp.raises_all && !workload_.target.on_host ? 0.4 : 0.04)) *
                            std::max(static_cast<double>(request_.trials) / 24, 1.0);
     std::optional<std::pair<TrialValues, RunResult>> last;
     for (size_t step = 0;;) {

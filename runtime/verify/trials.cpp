@@ -226,14 +226,14 @@ TrialValues TrialSource::grown(TrialValues values, const std::vector<size_t>& ra
 }
 
 Ramp TrialSource::ramp(int64_t number) const {
-  // One for each dim that has a range, and one for them all.
+  // One for all the dims that have a range, and one for each.
   std::vector<std::vector<size_t>> groups;
   std::vector<size_t> ranged;
   for (size_t i = 0; i < dims_.size(); ++i) {
     if (dims_[i].high != INT64_MAX && fit(dims_[i].name, dims_[i].high) > first_.dims[i].value)
       groups.push_back({ranged.emplace_back(i)});
   }
-  if (ranged.size() > 1) groups.push_back(ranged);
+  if (ranged.size() > 1) groups.insert(groups.begin(), ranged);
   const size_t slot = std::ranges::find(ramp_trials, number % trial_cycle) - ramp_trials.begin();
   const size_t turn = slot + number / trial_cycle * ramp_trials.size();
   if (slot == ramp_trials.size() || turn >= groups.size()) return {};
@@ -261,7 +261,7 @@ Ramp TrialSource::ramp(int64_t number) const {
     (is_at_end ? end : low) = middle;
   }
 
-  Ramp ramp;
+  Ramp ramp{.raises_all = turn == 0};
   for (const size_t i : raised) ramp.dims.push_back(dims_[i].name);
   constexpr double few_elements = 1 << 13;
   for (int step = 0; 2 * step < end; ++step) {

@@ -20,6 +20,7 @@ struct TrialValues {
 struct Ramp {
   std::vector<std::string> dims;  ///< that grow
   std::vector<TrialValues> steps;
+  bool raises_all = false;  ///< of the dims that have a range, which is the shortest way to 2^31 elements
 };
 
 /// The workload's choices with these values in them.

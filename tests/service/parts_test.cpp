@@ -77,6 +77,24 @@ constexpr const char* cases_a_and_b = "cases: {a: {N: 100}, b: {N: 200}}\n";
 
 }  // namespace
 
+TEST_CASE("a check of many variants is one job, until one of them loses the device") {
+  for (const int reach : {0, 1}) {
+    std::string spec =
+        "{inputs: {x: [4]}, outputs: {y: [4]}, reference: {steps: [copy: {from: x, to: y}]}, variants: {";
+    for (int i = 0; i < 20; ++i)
+      spec += kiln::format("v{}: {{steps: [{{map: y(i), code: 'return x(i + {});'}}]}},", i, i == 3 ? reach : 0);
+    const Sandbox box;
+    Restarting executor(box);
+    box.write("spec.yaml", spec + "}}");
+    auto job = executor.job<CheckRequest>();
+    job.trials = 1;
+    const Outcome outcome = outcome_of(perform_with_recovery(job, executor, {}));
+    CHECK(outcome["checks/3/passed"] == (reach == 0 ? "1" : "0"));
+    CHECK(outcome["checks/19/passed"] == "1");
+    CHECK((executor.jobs <= 2) == (reach == 0));
+  }
+}
+
 TEST_CASE("bench goes on without a variant that loses the device, be that the baseline") {
   const Sandbox box;
   Restarting executor(box);

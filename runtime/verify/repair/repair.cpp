@@ -40,11 +40,11 @@ __device__ int kiln_value(char), kiln_value(signed char), kiln_value(unsigned ch
     kiln_value(unsigned short);
 )";
 
-/// A trial with its programs built, and the means to judge other programs by it.
-class Judge {
+/// A trial with its programs built, and the means to try other programs on it.
+class TrialRunner {
  public:
   /// If it `excuses`, values that are too much for any kernel do not count against one.
-  Judge(const RepairTrial& trial, Builder& builder, Device& device, bool excuses)
+  TrialRunner(const RepairTrial& trial, Builder& builder, Device& device, bool excuses)
       : trial_(trial),
         excuses_(excuses),
         builder_(builder),
@@ -159,10 +159,10 @@ class RepairSearch {
       : trials_(trials), builder_(builder), host_(host), last_rank_(last_rank) {}
 
   std::optional<std::string> run() {
-    const Plan& plan = judge(0).program.plan;
-    GuardedProgram unchanged = judge(0).bind(judge(0).program);
-    if (plan.reads_values || !judge(0).objection(unchanged)) return std::nullopt;
-    read_sources(judge(0).program);
+    const Plan& plan = runner(0).program.plan;
+    GuardedProgram unchanged = runner(0).bind(runner(0).program);
+    if (plan.reads_values || !runner(0).objection(unchanged)) return std::nullopt;
+    read_sources(runner(0).program);
     std::vector<Candidate> switched;
     std::vector<Candidate> declarations;
     for (const EditableSource& source : sources_) {
@@ -193,15 +193,15 @@ class RepairSearch {
   }
 
  private:
-  Judge& judge(size_t trial) {
-    return judges_.try_emplace(trial, trials_[trial], builder_, host_, trial > 0).first->second;
+  TrialRunner& runner(size_t trial) {
+    return runners_.try_emplace(trial, trials_[trial], builder_, host_, trial > 0).first->second;
   }
 
   bool passes_all(const std::function<void(Plan&)>& change) {
     for (size_t i = 0; i < trials_.size(); ++i) {
-      Plan plan = judge(i).program.plan;
+      Plan plan = runner(i).program.plan;
       change(plan);
-      if (!judge(i).passes(std::move(plan))) return false;
+      if (!runner(i).passes(std::move(plan))) return false;
     }
     return true;
   }
@@ -285,7 +285,7 @@ class RepairSearch {
     return has_left_out;
   }
 
-  std::optional<Program> build_switchable(const Judge& trial) {
+  std::optional<Program> build_switchable(const TrialRunner& trial) {
     std::optional<Program> built;
     for (int round = 0; round < most_switch_compiles; ++round) {
       Plan plan = trial.program.plan;
@@ -314,7 +314,7 @@ class RepairSearch {
 
   /// Keeps those that pass a trial.
   void filter(size_t index, std::vector<Candidate>& candidates) {
-    Judge& trial = judge(index);
+    TrialRunner& trial = runner(index);
     const std::optional<Program> program = build_switchable(trial);
     if (!program) return index == 0 ? candidates.clear() : void();
     GuardedProgram guarded = trial.bind(*program);
@@ -348,7 +348,7 @@ class RepairSearch {
   Builder& builder_;
   Device& host_;
   EditRank last_rank_;
-  std::map<size_t, Judge> judges_;
+  std::map<size_t, TrialRunner> runners_;
   std::deque<EditableSource> sources_;
   size_t choices_ = 1;
 };
@@ -356,7 +356,7 @@ class RepairSearch {
 }  // namespace
 
 bool may_have_repair(const VerifyResult& failure) {
-  if (failure.status() == Status::runtime_error) return !contains(failure.error->what(), "race");
+  if (failure.status() == Status::runtime_error) return !contains(failure.error->what(), "race on byte");
   if (failure.diagnoses.empty()) return false;
   const std::vector<Finding>& findings = failure.diagnoses[0].findings;
   return findings.empty() || !is_among(findings[0].kind, "race unset_read stale nondeterministic");
