@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "tensor/element.hpp"
+
 namespace kiln {
 
 bool Observation::passes() const {
@@ -54,7 +57,7 @@ std::optional<Observation> Experiment::observe_new(uint64_t number, const Variat
   return observe(drawn);
 }
 
-LaunchBudget::LaunchBudget(const Experiment& experiment) {
+LaunchBudget::LaunchBudget(const Experiment& experiment) : experiment_(&experiment) {
   // In operations of the host device. Making, moving and comparing a byte takes several.
   constexpr double most_work = 0x1p31;
   constexpr double most_launches = 1000;
@@ -63,6 +66,23 @@ LaunchBudget::LaunchBudget(const Experiment& experiment) {
   for (const Tensor& tensor : experiment.workload().instance.scope.tensors)
     bytes += static_cast<double>(tensor.bytes());
   left_ = static_cast<int64_t>(std::min(most_work / (flops + 4 * bytes + 1), most_launches));
+}
+
+bool LaunchBudget::passes_on(const Arrays& inputs) {
+  const std::optional<Observation> seen = observe(inputs);
+  return seen && seen->passes();
+}
+
+Arrays with_change(Arrays inputs, std::string_view name, const std::function<double(const Array&, int64_t)>& change) {
+  const Array before = inputs.find(name)->second;
+  if (is_floating(before.dtype))
+    inputs.find(name)->second = tabulate(before.dtype, before.shape, [&](int64_t at) { return change(before, at); });
+  return inputs;
+}
+
+bool has_exponential(const Spec& spec) {
+  return std::ranges::any_of(split("exp( expf( exp2 softmax attention cross_entropy", ' '),
+                             [&](std::string_view word) { return contains(spec.files.at(0).value, word); });
 }
 
 }  // namespace kiln

@@ -1,6 +1,8 @@
 // Further launches of a variant that was found wrong, on inputs that are chosen to tell one cause from another.
 #pragma once
 
+#include <functional>
+
 #include "base/clock.hpp"
 #include "verify/input_source.hpp"
 #include "verify/output_checker.hpp"
@@ -58,10 +60,22 @@ class LaunchBudget {
   /// Whether there was one left.
   bool take() { return --left_ >= 0 && !deadline_.passed(); }
   [[nodiscard]] bool is_spent() const { return left_ < 0 || deadline_.passed(); }
+  /// These take one launch, and see nothing once none is left.
+  std::optional<Observation> observe(const Arrays& inputs) {
+    return take() ? experiment_->observe(inputs) : std::nullopt;
+  }
+  bool passes_on(const Arrays& inputs);
 
  private:
+  const Experiment* experiment_;
   int64_t left_;
   Deadline deadline_{60};
 };
+
+/// The inputs with `change(array, position)` for each element of the one that is named, if that is of floats.
+Arrays with_change(Arrays inputs, std::string_view name, const std::function<double(const Array&, int64_t)>& change);
+
+/// Whether the spec's text has a word that suggests one.
+bool has_exponential(const Spec& spec);
 
 }  // namespace kiln

@@ -157,6 +157,8 @@ std::optional<Finding> find_changed_values(const Mismatch& mismatch) {
     least = std::min(least, expected);
     greatest = std::max(greatest, expected);
   });
+  // An infinite error is within any share of itself, so everything would fit.
+  if (!std::isfinite(sums.difference)) return std::nullopt;
   const auto fits = [&](double factor, double offset) {
     return mismatch.all_wrong([&](int64_t at) {
       const double expected = mismatch.expected.at(at);
