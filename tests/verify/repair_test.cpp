@@ -43,6 +43,31 @@ TEST_CASE("a fault and a short grid are repaired too") {
   CHECK_HAS(check_centring("ceil_div(R, 2)", "max(R / 2, 1)").verdict(), "one more block along the grid's x");
 }
 
+TEST_CASE("the edit that was meant comes before one that only defeats a guard") {
+  CHECK_HAS(check_centring("if (row >= rows) return;", "if (row >= rows) return;\n  if (!(row > 0 && n > 0)) return;")
+                .verdict(),
+            "changed to '!(row >= 0 && n > 0)'");
+  CHECK_HAS(check_centring("float sum = 0;", "if (lane >= n) return;\n  float sum = 0;", "-D C=20").verdict(),
+            "'lane >= n' changed to 'false'");
+}
+
+TEST_CASE("a vector's component, names within one expression, and a sum under an `if` have edits") {
+  const KernelEdits list(R"(__global__ void k(const float2* x, float* y, int h, int w) {
+  const int column = threadIdx.x % w, row = threadIdx.x / h % w;
+  const float2 pair = x[row];
+  float sum = pair.x * pair.x;
+  if (row < h) for (int i = 0; i < w; ++i) sum += i;
+  y[column] = sum;
+})",
+                         "k");
+  std::string all;
+  for (const KernelEdit& edit : list.edits) all += list.edited(edit);
+  CHECK_HAS(all, "column = threadIdx.x % w, row = threadIdx.x / w % h;");
+  CHECK_HAS(all, "sum = pair.x * pair.y;");
+  CHECK_HAS(all, "sum = 0; if (row < h) for");
+  CHECK_FALSE(contains(all, "pair.z"));
+}
+
 TEST_CASE("an edit that leaves some shapes wrong is not a repair") {
   // Without the `* 2`, it is right up to 32 columns.
   const Outcome outcome = check_centring("sum += x[row * n + c]", "sum = x[row * n + c] * 2");

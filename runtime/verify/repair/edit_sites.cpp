@@ -96,8 +96,13 @@ class SiteList {
     return names;
   }
 
-  void add_built_in(const Node& node) {
-    const std::string_view name = node.word.substr(0, node.word.size() - 2);
+  /// Of a vector, or of threadIdx and the like.
+  void add_component(const Node& node) {
+    const std::string_view name = node.word.substr(0, node.word.find_first_of(".-"));
+    if (const KernelVariable* vector = find_named(clause_->visible, name)) {
+      for (const char other : vector->components) add(usual, kiln::format("{}.{}", name, other));
+      return;
+    }
     const char axis = node.word.back();
     if (name == "threadIdx") {
       add_formula(usual, kiln::format("blockIdx.{0} * blockDim.{0} + {1}", axis, node.word));
@@ -121,7 +126,6 @@ class SiteList {
       for (const char* shift : {" - 1", " + 1"}) add_formula(common, std::string(node.text) + shift);
       for (const char* factor : {" * 2", " / 2"}) add_formula(rare, std::string(node.text) + factor);
     }
-    if (node.kind == Kind::name && contains(node.word, ".")) add_built_in(node);
     for (const std::string& other : variables(ValueType::integer)) add(node.kind == Kind::name ? common : rare, other);
   }
 
@@ -160,12 +164,19 @@ class SiteList {
   void add_operator(const Node& node, ValueType wanted) {
     const Node& left = node.operands[0];
     const Node& right = node.operands[1];
+    const bool is_quotient = node.word == "/" && node.type == ValueType::integer;
+    if (is_quotient) {
+      add(usual, wanted == ValueType::real ? kiln::format("(float){} / {}", operand(left), right.text)
+                                           : kiln::format("({} + {} - 1) / {}", left.text, right.text, right.text));
+    }
+    // These changes tend to widen a bound or a guard so far that it no longer matters.
+    const bool is_drastic = is_quotient || is_among(node.word, "&& ||");
     for (const std::string_view row : operator_slips) {
       if (left.axes > 0) break;
       const std::vector<std::string_view> words = split(row, ' ');
       for (size_t i = 1; i < words.size() && words[0] == node.word; ++i) {
         const std::string text = kiln::format("{} {} {}", left.text, words[i], right.text);
-        if (words[i] != "%" || node.type == ValueType::integer) add(i == 1 ? usual : common, text);
+        if (words[i] != "%" || node.type == ValueType::integer) add(i == 1 && !is_drastic ? usual : common, text);
       }
     }
     if (node.kind == Kind::assignment) return add(rare, "(void)0");
@@ -173,10 +184,6 @@ class SiteList {
     add(right.kind == Kind::literal ? usual : common, std::string(left.text));
     add(rare, std::string(right.text));
     if (is_among(node.word, "- /")) add(rare, kiln::format("{} {} {}", operand(right), node.word, operand(left)));
-    if (node.word == "/" && node.type == ValueType::integer) {
-      add(usual, wanted == ValueType::real ? kiln::format("(float){} / {}", operand(left), right.text)
-                                           : kiln::format("({} + {} - 1) / {}", left.text, right.text, right.text));
-    }
     if (right.kind == Kind::brackets)
       add_formula(rare, kiln::format("{} {} {}", left.text, node.word, right.operands[0].text));
     if (left.kind == Kind::brackets)
@@ -242,7 +249,12 @@ class SiteList {
             ? parent_ != nullptr
             : node.number() == ValueType::unknown && !is_truth && !node.word.starts_with("atomic"))
       return;
-    sites.push_back({kind, node.text, {}, clause_->statement, clause_->function});
+    sites.push_back({kind,
+                     node.text,
+                     {},
+                     static_cast<size_t>(clause_ - code_.clauses.data()),
+                     clause_->statement,
+                     clause_->function});
     if (node.kind == Kind::binary || node.kind == Kind::assignment) add_operator(node, wanted);
     if (is_truth && !is_among(node.word, "&& ||")) add(far_fetched, "true"), add(far_fetched, "false");
     if (is_conversion(node)) add_conversion(node);
@@ -255,6 +267,7 @@ class SiteList {
     const bool is_whole = parent_ == nullptr || narrows(*parent_) || parent_->kind == Kind::assignment ||
                           parent_->kind == Kind::subscript;
     if (is_leaf && node.type == ValueType::integer) add_integer(node);
+    if (node.kind == Kind::name && contains(node.word, ".")) add_component(node);
     // An element may be of a type that has no arithmetic with float until it is converted.
     const bool is_converted = parent_ != nullptr && is_conversion(*parent_) && parent_->kind != Kind::brackets;
     const bool is_load =

@@ -123,6 +123,10 @@ class KernelReader {
   void read_declarator(Tokens type) {
     KernelVariable variable;
     for (const std::string_view word : type) variable.type = std::max(variable.type, value_type_named(word));
+    if (const std::string_view last = type.back(); is_among(last, "float2 float3 float4 double2 int2 int3 int4")) {
+      variable.component_type = value_type_named(last.substr(0, last.size() - 1));
+      variable.components = std::string_view("xyzw").substr(0, last.back() - '0');
+    }
     const bool is_reference = accept("&");
     for (; peek() == "*" || is_among(peek(), qualifiers); ++next_) variable.axes += int{peek() == "*"};
     const size_t first = next_;
@@ -196,7 +200,11 @@ class KernelReader {
     next_ = end;
     read_statement(false);
     visible_ = outer;
-    if (!is_in_block) return;
+    if (is_in_block) add_loop(first, clauses);
+  }
+
+  /// The statement that was just read, from its first token and its first clause.
+  void add_loop(size_t first, size_t clauses) {
     KernelCode::Loop& loop = code.loops.emplace_back(text_from(first), std::vector<KernelVariable>());
     for (const KernelCode::Clause& clause : std::span(code.clauses).subspan(clauses)) {
       if (clause.expression.kind != Kind::assignment) continue;
@@ -218,12 +226,16 @@ class KernelReader {
       // After a block, a `while` may be the end of a `do`.
       read_loop(is_in_block && (peek() == "for" || tokens_[next_ - 1] != "}"));
     } else if (accept("if")) {
+      const size_t first = next_ - 1;
+      const size_t clauses = code.clauses.size();
       const bool is_decided = accept("constexpr");
       expect("(");
       is_decided ? skip_to(")") : read_clause(")", ValueType::unknown, next_);
       expect(")");
+      const bool guards_loop = is_in_block && peek() == "for";
       read_statement(false);
       if (peek() == "else") read_statement(false);
+      if (guards_loop) add_loop(first, clauses);
     } else if (accept("switch")) {
       skip_to("{");
       next_ = skip_brackets(tokens_, next_);
@@ -292,9 +304,12 @@ class KernelReader {
       } else if (is_among(tokens_[next_++], ". ->")) {
         if (!is_identifier(peek())) refuse();
         ++next_;
-        const bool is_built_in = is_among(node.text, "threadIdx blockIdx blockDim gridDim");
-        node = is_built_in ? KernelExpression{Kind::name, ValueType::integer, text_from(first)}
-                           : KernelExpression{.word = ".", .operands = {node}};
+        const KernelVariable* vector = find_named(visible_, node.text);
+        const ValueType type = is_among(node.text, "threadIdx blockIdx blockDim gridDim") ? ValueType::integer
+                               : vector != nullptr                                        ? vector->component_type
+                                                                                          : ValueType::unknown;
+        node = type != ValueType::unknown ? KernelExpression{Kind::name, type, text_from(first)}
+                                          : KernelExpression{.word = ".", .operands = {node}};
       } else {
         node = {.word = tokens_[next_ - 1], .operands = {node}};
       }

@@ -17,6 +17,8 @@ struct KernelVariable {
   ValueType type = ValueType::unknown;
   int axes = 0;  ///< the subscripts that lead to a number
   bool is_constant = false;
+  ValueType component_type = ValueType::unknown;  ///< of a vector such as float4, whose own type is unknown
+  std::string_view components;                    ///< "xyzw"
 };
 
 struct KernelExpression {
@@ -54,7 +56,7 @@ struct KernelCode {
     size_t statement;
     size_t function;
   };
-  /// One that stands in a block, with the variables from outside that it assigns to.
+  /// One that stands in a block, perhaps under an `if`, with the variables from outside that it assigns to.
   struct Loop {
     std::string_view text;
     std::vector<KernelVariable> results;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 #include "verify/diagnosis/code_operations.hpp"
@@ -11,7 +12,8 @@
 namespace kiln {
 namespace {
 
-/// The edits that make one change in several places: everywhere, in one statement, or both ways between two names.
+/// The edits that make one change in several places: everywhere, in one expression or statement, or both ways between
+/// two names.
 void add_repeated_edits(const std::vector<EditSite>& sites, std::vector<KernelEdit>& edits) {
   std::map<std::pair<std::string, std::string>, KernelEdit> groups;  // by reach and words
   for (size_t i = 0; i < sites.size(); ++i) {
@@ -30,7 +32,8 @@ void add_repeated_edits(const std::vector<EditSite>& sites, std::vector<KernelEd
       const std::string swapped =
           kiln::format("'{}' and '{}' swapped", std::min(before, after), std::max(before, after));
       for (const std::string& reach :
-           {kiln::format("statement {}", site.statement), kiln::format("function {}", site.function)}) {
+           {kiln::format("clause {}", site.clause), kiln::format("statement {}", site.statement),
+            kiln::format("whole function {}", site.function)}) {
         add(reach, changed, changed);
         if (is_swap) add(reach, swapped, swapped);
       }
@@ -39,12 +42,14 @@ void add_repeated_edits(const std::vector<EditSite>& sites, std::vector<KernelEd
         add("", replace_all(before, after, "_"), site.options[option].words + ", and likewise elsewhere");
     }
   }
+  std::set<std::vector<KernelEdit::Choice>> seen;
   for (auto& [key, edit] : groups) {
     const auto differs = [&, &first = edit.choices[0]](const KernelEdit::Choice& choice) {
       return sites[choice.site].text != sites[first.site].text;
     };
-    if (edit.words.ends_with("swapped") ? std::ranges::any_of(edit.choices, differs) : edit.choices.size() > 1)
-      edits.push_back(std::move(edit));
+    const bool is_repeated =
+        edit.words.ends_with("swapped") ? std::ranges::any_of(edit.choices, differs) : edit.choices.size() > 1;
+    if (is_repeated && seen.insert(edit.choices).second) edits.push_back(std::move(edit));
   }
 }
 
@@ -141,6 +146,14 @@ std::string KernelEdits::edited(const KernelEdit& edit) const {
     text.replace(site.text.begin() - source.begin(), site.text.size(), site.options[edit.choices[i].option].text);
   }
   return text;
+}
+
+bool KernelEdits::is_outdone(const KernelEdit& edit, const KernelEdit& constant) const {
+  const EditSite& condition = sites[constant.choices[0].site];
+  const bool is_within = condition.text.begin() <= sites[edit.choices.front().site].text.begin() &&
+                         sites[edit.choices.back().site].text.end() <= condition.text.end();
+  return is_within && edit.rank > EditRank::usual && &edit != &constant && constant.choices.size() == 1 &&
+         is_among(condition.options[constant.choices[0].option].text, "true false");
 }
 
 KernelEdits::Switchable KernelEdits::switchable(size_t first_choice) const {

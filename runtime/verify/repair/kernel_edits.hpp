@@ -32,6 +32,7 @@ struct EditSite {
   Kind kind;
   std::string_view text;
   std::vector<Option> options;
+  size_t clause = 0;
   size_t statement = 0;
   size_t function = 0;
 };
@@ -40,6 +41,7 @@ struct KernelEdit {
   struct Choice {
     size_t site;
     size_t option;
+    auto operator<=>(const Choice&) const = default;
   };
 
   std::vector<Choice> choices;  ///< in the order of the source
@@ -53,6 +55,10 @@ struct KernelEdits {
   KernelEdits(std::string_view text, std::string_view kernels);
 
   [[nodiscard]] std::string edited(const KernelEdit& edit) const;
+
+  /// Whether `constant` makes a condition always true or false, and `edit` is an unusual change within that condition.
+  /// If both pass, `edit` does so only because it defeats the condition.
+  [[nodiscard]] bool is_outdone(const KernelEdit& edit, const KernelEdit& constant) const;
 
   /// The source with every option in it, so that one compile serves them all. The option of each site is one less than
   /// `kiln_choices[first_choice + site]`, and each pass of a loop calls `kiln_count_pass()`.

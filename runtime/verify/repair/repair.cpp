@@ -177,6 +177,11 @@ class RepairSearch {
     if (auto found = repair_grid(plan)) return found;
     for (size_t i = 0; i < std::min(trials_.size(), most_filters) && switched.size() > (i == 0 ? 0 : 1); ++i)
       filter(i, switched);
+    std::ranges::stable_partition(switched, [kept = switched](const Candidate& each) {
+      return std::ranges::none_of(kept, [&](const Candidate& other) {
+        return other.source == each.source && each.source->edits.is_outdone(*each.edit, *other.edit);
+      });
+    });
     switched.resize(std::min(switched.size(), most_confirmed));
     declarations.resize(std::min(declarations.size(), most_declarations));
     switched.insert(switched.end(), declarations.begin(), declarations.end());
