@@ -17,8 +17,8 @@ namespace {
 
 /// Where the tensors of a second run go, now that the first has shown what becomes of them.
 struct Placement {
-  std::map<size_t, size_t> outputs;  ///< allocation: the tensor that it is returned as
-  std::map<size_t, View> in_place;   ///< an input that is updated and returned: the output that takes its place
+  std::map<size_t, size_t> outputs;   ///< allocation: the tensor that it is returned as
+  std::map<size_t, size_t> in_place;  ///< an input that is updated and returned: the output that takes its place
 
   [[nodiscard]] bool empty() const { return outputs.empty() && in_place.empty(); }
 };
@@ -80,8 +80,10 @@ class Trace {
       const auto output =
           argument.is_tensor() ? placement_.in_place.find(argument.view.tensor) : placement_.in_place.end();
       if (output == placement_.in_place.end()) continue;
-      assign(recorder_, output->second, argument);
-      argument = output->second;
+      View copy = argument.view;
+      copy.tensor = output->second;
+      assign(recorder_, copy, argument);
+      argument = copy;
     }
     process_.reply(Datum::list({binding_.function, Datum::list(binding_.arguments)}));
     while (true) {
@@ -97,6 +99,16 @@ class Trace {
 
   [[nodiscard]] bool was_given(size_t tensor) const {
     return std::ranges::any_of(given_, [&](const Datum& each) { return each.view.tensor == tensor; });
+  }
+
+  /// Whether each argument that lies in its tensor has just its elements, in whatever shape.
+  [[nodiscard]] bool is_all_that_was_given(const View& value) const {
+    const auto flat = [](const View& view) {
+      return view_with_shape(view, {element_count(view.shape)}).value_or(view);
+    };
+    return std::ranges::all_of(given_, [&](const Datum& each) {
+      return each.view.tensor != value.tensor || is_same_view(flat(each.view), flat(value));
+    });
   }
 
   [[nodiscard]] const std::string& name_of_target(const View& target) const {
@@ -141,9 +153,9 @@ class Trace {
     if (!lies_alike || was_given(target.tensor) || std::ranges::any_of(better_.outputs, takes_target)) return;
     if (const auto allocation = recorder_.allocation_of(value.tensor)) {
       if (!recorder_.is_on_cpu(value)) better_.outputs.emplace(*allocation, target.tensor);
-    } else if (call_.results == Role::output && value.shape == target.shape &&
-               call_.scope.tensors[value.tensor].role == Role::input) {
-      better_.in_place.emplace(value.tensor, target);
+    } else if (call_.results == Role::output && call_.scope.tensors[value.tensor].role == Role::input &&
+               is_all_that_was_given(value)) {
+      better_.in_place.emplace(value.tensor, target.tensor);
     }
   }
 

@@ -46,6 +46,26 @@ variants: {mine: {torch: "return a + 100 * b + 10000 * c;"}}
   CHECK(outcome.verdict() == "ok");
 }
 
+TEST_CASE("an input that is returned in another shape keeps its own until then") {
+  for (const auto& [input, output, code] : std::to_array<std::array<std::string_view, 3>>({
+           {"[2, 1, 7]", "[2, 7, 1]", "return x.transpose(1, 2).contiguous();"},
+           {"[2, 7]", "[14]", "return x.view(-1);"},
+           {"[14]", "[1, 14]", "TORCH_CHECK(x.dim() == 1); return x.unsqueeze(0);"},
+       })) {
+    const std::string spec = kiln::format(R"(inputs: {{x: {}}}
+outputs: {{y: {}}}
+reference: {{torch: "{}"}}
+variants:
+  mine:
+    steps:
+      - {{kernel: k, grid: [1], block: [14], args: [x, y],
+         code: "__global__ void k(const float* x, float* y) {{ y[threadIdx.x] = x[threadIdx.x]; }}"}}
+)",
+                                          input, output, code);
+    CHECK(Sandbox().run_spec(spec).verdict() == "ok");
+  }
+}
+
 TEST_CASE("a loop of tensor operations reuses its memory") {
   const Sandbox box;
   const Outcome outcome = box.run_spec(R"(
