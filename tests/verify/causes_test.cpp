@@ -97,5 +97,23 @@ TEST_CASE("shared memory that is read before it is written is named for each out
   CHECK_FALSE(contains(outcome.output, "never written"));
 }
 
+TEST_CASE("a factor that one pass of a softmax lacks is not called a missing rescale") {
+  const Outcome outcome = Sandbox().run_spec(R"(inputs: {x: [3, 40]}
+outputs: {y: [3, 40]}
+reference: {torch: "return (2 * x).softmax(-1);"}
+variants:
+  mine:
+    steps:
+      - map: y(i, j)
+        code: |
+          real top = -INFINITY, sum = 0;
+          for (int k = 0; k < 40; ++k) top = max(top, real(x(i, k)));
+          for (int k = 0; k < 40; ++k) sum += exp(2 * (x(i, k) - top));
+          return exp(x(i, j) - top) / sum;
+)");
+  CHECK(outcome["status"] == "wrong_result");
+  CHECK_FALSE(contains(outcome.findings(), "missing_rescale"));
+}
+
 }  // namespace
 }  // namespace kiln::test

@@ -198,16 +198,19 @@ class EntryProber {
     if (!last[0] || !last[1] || !first[0] || !first[1]) return std::nullopt;
     // In a narrow type, a wrong scale too may show on one side only. But it does so wherever the entry stands.
     const bool is_precise = output_.bound.rtol < 1e-3;
-    int64_t wrong = 0;
+    std::array<bool, 2> has_wrong{};
     for (int64_t at = 0; at < output_.got.count(); ++at) {
       for (size_t side = 0; side < 2; ++side) {
         if (!last.at(side)->outputs[0].is_wrong(at)) continue;
         if (last.at(1 - side)->outputs[0].is_wrong(at) || (!is_precise && first.at(side)->outputs[0].is_wrong(at)))
           return std::nullopt;
-        ++wrong;
+        has_wrong.at(side) = true;
       }
     }
-    if (wrong == 0) return std::nullopt;
+    // Where the input is itself the exponent, every row's maximum rises on the same side.
+    const bool is_aligned =
+        experiment_.inputs().size() == 1 && experiment_.inputs().at(axis.input).shape == output_.got.shape;
+    if (has_wrong[0] == has_wrong[1] && (is_aligned || !has_wrong[0])) return std::nullopt;
     return Finding{
         "missing_rescale",
         kiln::format("it is right until a later entry of '{}' along {} raises the maximum, so terms that were "

@@ -109,6 +109,7 @@ class SiteList {
       for (const char* part : {" % 32", " / 32"}) add_formula(rare, std::string(node.word) + part);
     }
     if (name.ends_with("Dim")) add_formula(usual, kiln::format("gridDim.{0} * blockDim.{0}", axis));
+    if (node.word == "blockDim.x") add(common, "32");
     for (const char* other : {"threadIdx", "blockIdx", "blockDim", "gridDim"})
       add(common, kiln::format("{}.{}", other, axis));
     for (const char other : {'x', 'y', 'z'}) add(common, kiln::format("{}.{}", name, other));

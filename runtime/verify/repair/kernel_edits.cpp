@@ -150,8 +150,10 @@ std::string KernelEdits::edited(const KernelEdit& edit) const {
 
 bool KernelEdits::is_outdone(const KernelEdit& edit, const KernelEdit& constant) const {
   const EditSite& condition = sites[constant.choices[0].site];
-  const bool is_within = condition.text.begin() <= sites[edit.choices.front().site].text.begin() &&
-                         sites[edit.choices.back().site].text.end() <= condition.text.end();
+  const bool is_within = std::ranges::any_of(edit.choices, [&](const KernelEdit::Choice& choice) {
+    return condition.text.begin() <= sites[choice.site].text.begin() &&
+           sites[choice.site].text.end() <= condition.text.end();
+  });
   return is_within && edit.rank > EditRank::usual && &edit != &constant && constant.choices.size() == 1 &&
          is_among(condition.options[constant.choices[0].option].text, "true false");
 }

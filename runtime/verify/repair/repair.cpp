@@ -217,7 +217,7 @@ class RepairSearch {
         {"one more block along the grid's x", [](Dim3& grid) { ++grid.x; }},
         {"one more block along the grid's y", [](Dim3& grid) { ++grid.y; }},
         {"one more block along the grid's x and y", [](Dim3& grid) { ++grid.x, ++grid.y; }},
-        {"more blocks along the grid's x, so the grid does not cover the work", [](Dim3& grid) { grid.x *= 16; }}};
+        {"more blocks along the grid's x, so the grid does not cover the work", [](Dim3& grid) { grid.x *= 32; }}};
     const bool reads_y =
         std::ranges::any_of(sources_, [](auto& source) { return contains(source.text, "blockIdx.y"); });
     std::set<int> lines;
