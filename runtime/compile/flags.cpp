@@ -155,6 +155,15 @@ bool is_about_linking(std::string_view flag) {
 }
 bool asks_for_linking(std::string_view flag) { return is_about_linking(flag) && flag_value(flag) != "false"; }
 
+std::vector<std::string> without_repeats(std::vector<std::string> flags) {
+  std::set<std::pair<std::string, std::string>> seen;
+  std::erase_if(flags, [&](const std::string& flag) {
+    const std::string_view name = is_listed(flag, "generate-line-info") ? "lineinfo" : flag_name(flag);
+    return !is_macro(flag) && !seen.emplace(name, flag_value(flag)).second;
+  });
+  return flags;
+}
+
 std::string macro_directives(const std::vector<std::string>& flags) {
   std::string lines;
   for (const std::string& flag : flags) {

@@ -120,7 +120,7 @@ std::vector<std::string> Nvrtc::options_for(const TranslationOrder& order, bool 
   // NVRTC's own cache starts the driver and drops the register counts.
   if (version_ >= 1209) options.emplace_back("--no-cache");
   for (const std::string& folder : include_folders_) options.push_back("-I" + folder);
-  return options;
+  return without_repeats(std::move(options));
 }
 
 std::string Nvrtc::precompiled_option(const std::string& key, const std::string& folder) {

@@ -10,7 +10,7 @@ void check_example(const std::string& device, const std::string& name, const std
   INFO(name, outcome.output);
   CHECK(outcome.verdict() == "ok");
   CHECK(outcome["checked"] == "true");
-  CHECK(outcome["kernels/0/compiler"] == "nvrtc");
+  if (has_recent_toolkit()) CHECK(outcome["kernels/0/compiler"] == "nvrtc");
   if (device != "host") CHECK(outcome.number("timing/median_us") > 0);
 }
 
@@ -21,7 +21,7 @@ DEVICE_TEST_CASE("the example with a struct runs") { check_example(device, "stru
 
 TEST_CASE("the example with CuTe runs (host)") { check_example("host", "cute_transpose"); }
 
-TEST_CASE("CuTe's tensor map is aligned as the toolkit's is") {
+TEST_CASE("CuTe's tensor map is aligned as the toolkit's is" * doctest::skip(!has_recent_toolkit())) {
   const char* headers = "#include <cuda.h>\n          #include <cute/arch/copy_sm90_desc.hpp>";
   const char* body = "static_assert(alignof(cute::TmaDescriptor) == alignof(CUtensorMap)); out[i] = 2 * x[i];";
   CHECK(Sandbox().run_spec(doubling_spec(body, "grid: 2, block: 128", headers), "--compiler nvrtc").verdict() == "ok");

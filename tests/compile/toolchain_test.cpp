@@ -1,6 +1,7 @@
 // nvcc, linking, architectures and precompiled headers.
 #include "compile/toolchain.hpp"
 #include "compile/architecture.hpp"
+#include "compile/flags.hpp"
 #include "support/daemons.hpp"
 
 namespace kiln::test {
@@ -59,6 +60,12 @@ TEST_CASE("NVRTC takes a launch from a kernel with no option, and the device sid
             "__global__ void child(cufftComplex* z, curandState* state) { z->x = curand_uniform(state); }\n");
   box.write("spec.yaml", doubling_spec("child<<<1, 1>>>(nullptr, nullptr);", "grid: 1, block: 1", "#include \"k.h\""));
   CHECK(box.kiln("compile spec.yaml --json --arch sm_90 --compiler nvrtc").verdict() == "ok");
+}
+
+TEST_CASE("a flag is given once, and a macro as often as it is written") {
+  CHECK(join(without_repeats({"-lineinfo", "-DA", "--generate-line-info", "-UA", "-std=c++20", "-DA", "--std=c++20",
+                              "-Xptxas=-v", "-Xptxas=-O2"}),
+             " ") == "-lineinfo -DA -UA -std=c++20 -DA -Xptxas=-v -Xptxas=-O2");
 }
 
 TEST_CASE("a service confines nvcc as it does NVRTC") {
@@ -120,7 +127,8 @@ DEVICE_TEST_CASE("libraries of each form are linked") {
   CHECK_HAS(linked("link: twice.cu"), "twice.cu:2: identifier \"w\" is undefined");
 }
 
-TEST_CASE("precompiled headers are reused after an edit, and never when they are stale") {
+TEST_CASE("precompiled headers are reused after an edit, and never when they are stale" *
+          doctest::skip(!has_recent_toolkit())) {
   Toolchain toolchain(find_toolkit(), true);
   const auto compile = [&](int in_header, int in_kernel) {
     const CompileJob job{

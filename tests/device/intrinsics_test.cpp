@@ -35,11 +35,12 @@ void check_agreement(const Array& host, const Array& gpu) {
   CHECK(rows == 392);  // every call in intrinsics.cu
 }
 
-TEST_CASE("emulated intrinsics give what a Hopper GPU gave") {
+TEST_CASE("emulated intrinsics give what a Hopper GPU gave" * doctest::skip(!has_recent_toolkit())) {
   check_agreement(run_intrinsics("host"), Sandbox().load(source_path("tests/fixtures/kernels/intrinsics_sm90.npy")));
 }
 
-GPU_TEST_CASE("emulated intrinsics give what this GPU gives") {
+TEST_CASE("emulated intrinsics give what this GPU gives (GPU)" * doctest::test_suite("gpu") *
+          doctest::skip(!has_gpu() || !has_recent_toolkit())) {
   check_agreement(run_intrinsics("host"), run_intrinsics("cuda:0"));
 }
 

@@ -13,7 +13,7 @@ std::vector<std::string> cases_with_host_code() {
   return names;
 }
 
-TEST_CASE("setting host code aside leaves the kernel that nvcc builds") {
+TEST_CASE("setting host code aside leaves the kernel that nvcc builds" * doctest::skip(!has_recent_toolkit())) {
   const Sandbox box;
   const auto instructions = [&](const std::string& name, const char* compiler) {
     const std::string ptx =
@@ -34,29 +34,26 @@ TEST_CASE("setting host code aside leaves the kernel that nvcc builds") {
 
 TEST_CASE("arguments, headers and nvcc's spellings work with NVRTC") {
   const Sandbox box;
-  for (const char* file : {"arg-enum/spec.yaml",
-                           "arg-float3/spec.yaml",
-                           "arg-pointer-array/spec.yaml",
-                           "arg-struct/spec.yaml",
-                           "arg-struct/flat.yaml",
-                           "default-device-keeps-host-code/spec.yaml",
-                           "device-launch-no-link/linked.yaml",
-                           "fill-infinity/spec.yaml",
-                           "gnu-asm-spelling/spec.yaml",
-                           "half-intrinsic-needs-include/spec.yaml",
-                           "host-header-brings-type-traits/spec.yaml",
-                           "include-cub/spec.yaml",
-                           "include-cuda-typedefs/spec.yaml",
-                           "include-posix-header/spec.yaml",
-                           "infinite-scalar/default.yaml",
-                           "infinite-scalar/spec.yaml -D limit=inf",
-                           "std-max-of-list/spec.yaml",
-                           "u64-literal/spec.yaml",
-                           "u64-literal/hex.yaml",
-                           "uint-declared-under-if/spec.yaml"}) {
+  for (const char* file :
+       {"arg-enum/spec.yaml", "arg-float3/spec.yaml", "arg-pointer-array/spec.yaml", "arg-struct/spec.yaml",
+        "arg-struct/flat.yaml", "default-device-keeps-host-code/spec.yaml", "device-launch-no-link/linked.yaml",
+        "fill-infinity/spec.yaml", "gnu-asm-spelling/spec.yaml", "half-intrinsic-needs-include/spec.yaml",
+        "host-header-brings-type-traits/spec.yaml", "include-cuda-typedefs/spec.yaml", "include-posix-header/spec.yaml",
+        "infinite-scalar/default.yaml", "infinite-scalar/spec.yaml -D limit=inf", "std-max-of-list/spec.yaml",
+        "u64-literal/spec.yaml", "u64-literal/hex.yaml", "uint-declared-under-if/spec.yaml"}) {
     INFO(std::string(file));
     CHECK(box.run(source_case(file) + " --compiler nvrtc").verdict() == "ok");
   }
+}
+
+TEST_CASE("NVRTC takes all of CUB, and holds a kernel to the limits of recent cards" *
+          doctest::skip(!has_recent_toolkit())) {
+  const Sandbox box;
+  CHECK(box.run(source_case("include-cub/spec.yaml --compiler nvrtc")).verdict() == "ok");
+  CHECK_HAS(box.kiln("compile --json --arch sm_90 " + source_case("too-much-static-shared/spec.yaml")).verdict(),
+            "64 KiB of static shared memory, and the limit is 48 KiB");
+  CHECK_HAS(box.kiln("compile --json --arch sm_100 " + source_case("vector-32a/a32.yaml")).verdict(),
+            "needs a multiple of 32");
 }
 
 HOPPER_DEVICE_TEST_CASE("Hopper's instructions work, and the architecture that was built is reported") {
@@ -90,9 +87,7 @@ TEST_CASE("what cannot run is refused when it is compiled, with the cause") {
       {"cluster-dims/cdims2.yaml", "__cluster_dims__ says (2, 1, 1)"},
       {"device-launch-no-link/extern.yaml",
        "compile_error: extern.yaml:11: the symbol 'twice(float)' is used, and nothing defines it"},
-      {"too-much-constant/spec.yaml", "80000 bytes of constant memory, and the limit is 64 KiB"},
-      {"too-much-static-shared/spec.yaml", "64 KiB of static shared memory, and the limit is 48 KiB"},
-      {"vector-32a/a32.yaml --arch sm_100", "needs a multiple of 32"}};
+      {"too-much-constant/spec.yaml", "80000 bytes of constant memory, and the limit is 64 KiB"}};
   for (const auto& [arguments, expected] : cases) {
     CHECK_HAS(box.kiln("compile --json --arch sm_90 " + source_case(arguments)).verdict(), expected);
   }

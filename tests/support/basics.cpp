@@ -1,5 +1,7 @@
 #include "support/basics.hpp"
 
+#include <cuda.h>
+
 #include <cstdlib>
 
 #include "device/device.hpp"
@@ -21,6 +23,8 @@ bool has_hopper() {
   static const bool found = has_gpu() && list_devices().devices[0].target.arch == 90;
   return found;
 }
+
+bool has_recent_toolkit() { return CUDA_VERSION >= 13000; }
 
 std::string built_path(const std::string& name) { return path_in(folder_of(this_program()), name); }
 

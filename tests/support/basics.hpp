@@ -18,6 +18,9 @@ std::string built_path(const std::string& name);
 bool has_gpu();
 /// Whether the first GPU is an sm_90, the only kind that has wgmma.
 bool has_hopper();
+/// Whether the toolkit is CUDA 13 or later. NVRTC cannot take the CUB and CuTe that go with 12.4, and lacks some
+/// intrinsics.
+bool has_recent_toolkit();
 
 /// One of the toolkit's libraries: "cudart".
 std::string toolkit_library(const std::string& name);

@@ -2,7 +2,8 @@
 
 #include "device/cuda/context.hpp"
 
-#if __has_include(<cupti_range_profiler.h>)
+// The header may be that of a newer toolkit on the same machine.
+#if CUDA_VERSION >= 12060 && __has_include(<cupti_range_profiler.h>)
 
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
