@@ -12,7 +12,12 @@ from targets import at_most
 
 # How many rounds each subject gets. The shortest kernel's stalls rest on a few trips to memory, whose length depends
 # on the physical address. Left alone, each tool would get pages of its own, and the same ones in every round.
-SUBJECTS = {"gp_posterior --variant fused": 5, "gp_posterior --variant fused -DB=2048": 5, "pose_transform": 20, "pose_transform -DN=1048576": 5}
+SUBJECTS = {
+    "gp_posterior --variant fused": 5,
+    "gp_posterior --variant fused -DB=2048": 5,
+    "pose_transform": 20,
+    "pose_transform -DN=1048576": 5,
+}
 # Kiln gives a median of its readings, so a round takes one of Nsight Compute's too.
 NSIGHT_READINGS = 3
 STALL = "smsp__average_warps_issue_stalled_{}_per_issue_active.ratio"
