@@ -130,7 +130,8 @@ class KernelReader {
     const bool is_reference = accept("&");
     for (; peek() == "*" || is_among(peek(), qualifiers); ++next_) variable.axes += int{peek() == "*"};
     const size_t first = next_;
-    if (!is_identifier(variable.name = peek())) return;
+    variable.name = peek();
+    if (!is_identifier(variable.name)) return;
     for (++next_; peek() == "["; next_ = skip_brackets(tokens_, next_)) ++variable.axes;
     std::erase_if(visible_, [&](const KernelVariable& hidden) { return hidden.name == variable.name; });
 

@@ -171,16 +171,18 @@ class RepairSearch {
         if (edit.rank <= last_rank_) (is_type ? declarations : switched).push_back({&source, &edit});
       }
     }
-    std::ranges::sort(switched, {}, [](const Candidate& each) {
+    const auto likeliest_first = [](const Candidate& each) {
       return std::tuple(each.edit->rank, each.source->first_choice, each.edit);
-    });
+    };
+    std::ranges::sort(switched, {}, likeliest_first);
     if (auto found = repair_grid(plan)) return found;
     for (size_t i = 0; i < std::min(trials_.size(), most_filters) && switched.size() > (i == 0 ? 0 : 1); ++i)
       filter(i, switched);
-    std::ranges::stable_partition(switched, [kept = switched](const Candidate& each) {
-      return std::ranges::none_of(kept, [&](const Candidate& other) {
+    std::ranges::sort(switched, {}, [&, kept = switched](const Candidate& each) {
+      const auto outdoes = [&](const Candidate& other) {
         return other.source == each.source && each.source->edits.is_outdone(*each.edit, *other.edit);
-      });
+      };
+      return std::pair(std::ranges::any_of(kept, outdoes), likeliest_first(each));
     });
     switched.resize(std::min(switched.size(), most_confirmed));
     declarations.resize(std::min(declarations.size(), most_declarations));
