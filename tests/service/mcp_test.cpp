@@ -60,6 +60,7 @@ TEST_CASE("MCP answers what is malformed, with its id") {
         R"({"id": 2, "method": "ping", "error": 0})", R"({"id": 2, "method": "notifications/cancelled"})"}) {
     CHECK(server.ask(line)["id"] == 2);
   }
+  CHECK(server.ask(std::string(R"({"id": 2, "method": "ping"})") + '\0' + '[')["error"]["code"] == -32700);
   CHECK(server.ask(rpc(3, "nothing"))["error"]["code"] == -32601);
   CHECK_HAS(text_in(server.ask(rpc(4, "tools/call", {{"name", "run_correctness"}}))), "needs 'problem'");
 

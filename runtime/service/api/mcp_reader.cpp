@@ -14,8 +14,8 @@ constexpr size_t most_ids = 20'000;
 }  // namespace
 
 void McpReader::IdFinder::add(char c) {
-  if (depth == 0) is_batch = is_batch || c == '[';
-  const bool is_in_message = depth == (is_batch ? 2 : 1);
+  if (first_bracket == 0 && (c == '[' || c == '{')) first_bracket = c;
+  const bool is_in_message = depth == (first_bracket == '[' ? 2 : 1);
   if (is_in_string) {
     is_in_string = is_escaped || c != '"';
     is_escaped = !is_escaped && c == '\\';
@@ -50,7 +50,7 @@ void McpReader::add(std::string_view bytes) {
 void McpReader::end_line() {
   const std::string text = std::exchange(text_, {});
   finder_.end_member();
-  McpLine line{.is_batch = finder_.is_batch, .ids = std::move(finder_.ids)};
+  McpLine line{.is_batch = finder_.first_bracket == '[', .ids = std::move(finder_.ids)};
   finder_ = {};
   if (text.size() > most_line_bytes_) {
     line.flaw = "a message may have at most " + format_bytes(static_cast<int64_t>(most_line_bytes_));
@@ -58,7 +58,7 @@ void McpReader::end_line() {
     return;
   } else if (const auto failure = attempt([&] { line.json = parse_json(text); })) {
     line.flaw = failure->what();
-    line.has_bad_syntax = !OrderedJson::accept(text);
+    line.has_bad_syntax = text.find('\0') != text.npos || !OrderedJson::accept(text);
   }
   take_(line);
 }

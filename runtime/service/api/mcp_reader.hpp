@@ -31,7 +31,7 @@ class McpReader {
     void end_member();
 
     std::vector<OrderedJson> ids;
-    bool is_batch = false;
+    char first_bracket = 0;
     int64_t depth = 0;
     bool is_in_string = false;
     bool is_escaped = false;

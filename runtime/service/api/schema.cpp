@@ -111,6 +111,8 @@ OrderedJson parse_json(std::string_view text) {
     if (++values > most_json_values) reject({}, "the JSON has more than {} keys and values", most_json_values);
     return true;
   };
+  // The parser would take it for the end, and drop the rest.
+  if (const size_t at = text.find('\0'); at != text.npos) reject({}, "this is not JSON: byte {} is a NUL", at + 1);
   try {
     return OrderedJson::parse(text, count);
   } catch (const OrderedJson::exception& error) {
