@@ -22,7 +22,6 @@ std::vector<int64_t> scattered_positions(int64_t count) {
 
 /// The root mean square, unless that is far above most of the values.
 double typical_size(const Array& values, const Summary& summary, DType dtype) {
-  constexpr size_t fewest_values = 16;
   constexpr double above_quartile = 16;
   constexpr double least_share = 1e-6;
   const double limit = largest_value(dtype);
@@ -34,7 +33,7 @@ double typical_size(const Array& values, const Summary& summary, DType dtype) {
   const double whole = summary.largest <= limit
                            ? summary.root_mean_square
                            : std::min(summary.root_mean_square, sizes.empty() ? 0 : std::ranges::max(sizes));
-  if (sizes.size() < fewest_values) return whole;
+  if (std::ssize(sizes) < fewest_typical_values) return whole;
   return std::clamp(above_quartile * quantile(sizes, 0.75), least_share * whole, whole);
 }
 
@@ -76,6 +75,11 @@ double underflow_error(const FloatFormat& format) {
 
 }  // namespace
 
+double default_atol(const Workload& workload, DType dtype, const Array& values) {
+  return std::max(arithmetic_tolerance(workload, dtype) * typical_size(values, summarise(values), dtype),
+                  underflow_error(info_of(dtype).format));
+}
+
 OutputBound bound_for(const Workload& workload, const TensorSpec& output, const Array& expected, const Summary& summary,
                       const Arrays& inputs) {
   const Instance& instance = workload.instance;
@@ -101,8 +105,7 @@ OutputBound bound_for(const Workload& workload, const TensorSpec& output, const 
   const Array change =
       tabulate(DType::f64, expected.shape, [&](int64_t at) { return expected.at(at) - initial.at(at); });
   const double roundings = is_narrow_float(dtype) ? 3 : 8;
-  bound.change = {initial, std::max(unit * typical_size(change, summarise(change), dtype), underflow_error(format)),
-                  std::ldexp(roundings, -format.fraction_bits - 1)};
+  bound.change = {initial, default_atol(workload, dtype, change), std::ldexp(roundings, -format.fraction_bits - 1)};
   return bound;
 }
 

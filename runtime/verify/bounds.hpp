@@ -12,6 +12,12 @@ struct OutputBound : Bound {
   double typical = 0;      ///< the size of the expected values, whatever a few huge ones do to their root mean square
 };
 
+/// Fewer values than this say little of an output's typical size.
+inline constexpr int64_t fewest_typical_values = 16;
+
+/// For a floating-point output, or for its change, whose values are like these.
+double default_atol(const Workload& workload, DType dtype, const Array& values);
+
 /// `inputs` has the initial values of the outputs too.
 OutputBound bound_for(const Workload& workload, const TensorSpec& output, const Array& expected, const Summary& summary,
                       const Arrays& inputs);

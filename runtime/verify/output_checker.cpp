@@ -53,6 +53,23 @@ const OutputBound& OutputChecker::bound_of(const TensorSpec& spec, VerifyResult&
   return bounds_.emplace(spec.name, bound).first->second;
 }
 
+double OutputChecker::atol_of_other_draws(const TensorSpec& spec, DType dtype) {
+  const auto [known, is_new] = other_atols_.emplace(spec.name, 0);
+  if (!is_new) return known->second;
+  std::vector<double> values;
+  attempt([&] {
+    for (int64_t draw = 1; std::ssize(values) < fewest_typical_values; ++draw) {
+      const Arrays inputs = other_inputs(draw);
+      const Array output = reference.outputs_for(inputs).at(spec.name);
+      for (int64_t at = 0; at < output.count(); ++at)
+        values.push_back(output.at(at) - (spec.init ? inputs.at(spec.name).at(at) : 0));
+    }
+    known->second = default_atol(reference.workload(), dtype,
+                                 tabulate(DType::f64, {std::ssize(values)}, [&](int64_t at) { return values[at]; }));
+  });
+  return known->second;
+}
+
 bool OutputChecker::widen(const std::string& name, const Array& got, OutputBound& bound, Comparison& comparison,
                           VerifyResult& result) {
   const Array& wanted = reference.expected().at(name);
@@ -88,6 +105,13 @@ void OutputChecker::check_output(const TensorSpec& spec, const Array& got, const
   Comparison comparison = compare(got, wanted, bound);
   const bool may_widen = is_floating(got.dtype) && bound.is_default && reference.computes(spec.name) &&
                          std::isfinite(comparison.max_abs_error);
+  if (comparison.wrong > bound.mismatches && may_widen && got.count() < fewest_typical_values && other_inputs) {
+    const double atol = atol_of_other_draws(spec, got.dtype);
+    bound.widen(atol);
+    comparison = compare(got, wanted, bound);
+    if (comparison.wrong <= bound.mismatches)
+      result.note(kiln::format("atol for '{}' was widened to {:.2g}: other seeds give larger values", spec.name, atol));
+  }
   const bool is_ill_conditioned =
       comparison.wrong > bound.mismatches && may_widen && widen(spec.name, got, bound, comparison, result);
   if (is_ill_conditioned)

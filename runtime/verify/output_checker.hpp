@@ -36,9 +36,14 @@ class OutputChecker {
 
   std::shared_ptr<const Sample> sample;  ///< null if the whole problem is checked
   Reference reference;
+  /// Inputs that are drawn as the reference's were, from other seeds. Unset if there are none.
+  std::function<Arrays(int64_t draw)> other_inputs;
 
  private:
   const OutputBound& bound_of(const TensorSpec& spec, VerifyResult& result);
+  /// A few values may all be near zero by chance, which makes their errors no smaller. This gives the default atol for
+  /// the values that other seeds give.
+  double atol_of_other_draws(const TensorSpec& spec, DType dtype);
   /// Allows for the reference's own error, and gives whether that is more than can be allowed.
   bool widen(const std::string& name, const Array& got, OutputBound& bound, Comparison& comparison,
              VerifyResult& result);
@@ -46,6 +51,7 @@ class OutputChecker {
 
   const Program* verify_ = nullptr;
   std::map<std::string, OutputBound> bounds_;
+  std::map<std::string, double> other_atols_;
   std::vector<WrongOutput> failures_;
 };
 

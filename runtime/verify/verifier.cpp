@@ -105,6 +105,7 @@ Verifier::InputSet Verifier::input_set(const Arrays& inputs, bool is_later) {
 
 OutputChecker Verifier::checker_for(const Arrays& inputs) {
   OutputChecker whole(workload_, {program(plans_.reference), program(plans_.verify)}, builder_, device_, inputs);
+  if (source_->can_vary()) whole.other_inputs = [this](int64_t draw) { return source_->make(mix(seed_) + draw); };
   if (!reference_lacks_room_ && !may_be_slow_) return whole;
   const bool is_decided = sampled_dims_.has_value();
   if (!is_decided)

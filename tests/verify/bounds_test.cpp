@@ -46,6 +46,18 @@ DEVICE_TEST_CASE("a few huge values do not excuse the rest, and a copy that woul
   CHECK_HAS(copy["warnings/0"], "a copy of 'x' would pass for 'out'");
 }
 
+TEST_CASE("a few values that are near zero by chance keep the bound that other seeds give them") {
+  const Sandbox box;
+  // The first element of x is within 0.01 of zero at this seed.
+  const auto run = [&](const char* error) {
+    return box.run_spec(elementwise("x(i)", kiln::format("x(i) + {}", error), "[1]"), "--seed 76");
+  };
+  const Outcome close = run("5e-5");
+  CHECK(close.verdict() == "ok");
+  CHECK_HAS(close.output, "other seeds give larger values");
+  CHECK(run("5e-4")["status"] == "wrong_result");
+}
+
 DEVICE_TEST_CASE("integers honour atol, and are printed in full") {
   const Sandbox box(device);
   const std::string quantiser = verdict_fixture("integer_atol_ignored");
