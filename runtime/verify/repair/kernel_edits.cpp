@@ -15,13 +15,15 @@ namespace {
 /// The edits that make one change in several places: everywhere, in one expression or statement, or both ways between
 /// two names.
 void add_repeated_edits(const std::vector<EditSite>& sites, std::vector<KernelEdit>& edits) {
-  std::map<std::pair<std::string, std::string>, KernelEdit> groups;  // by reach and words
+  enum class Scope { everywhere, clause, statement, function };
+  using Reach = std::pair<Scope, size_t>;
+  std::map<std::pair<Reach, std::string>, KernelEdit> groups;  // by reach and words
   for (size_t i = 0; i < sites.size(); ++i) {
     const EditSite& site = sites[i];
     for (size_t option = 0; option < site.options.size() && !site.text.empty(); ++option) {
       const std::string before = one_line(site.text);
       const std::string after = one_line(site.options[option].text);
-      const auto add = [&](const std::string& reach, const std::string& key, const std::string& words) {
+      const auto add = [&](const Reach& reach, const std::string& key, const std::string& words) {
         KernelEdit& edit =
             groups.try_emplace({reach, key}, KernelEdit{{}, site.options[option].rank, words}).first->second;
         if (edit.choices.empty() || sites[edit.choices.back().site].text.end() <= site.text.begin())
@@ -31,15 +33,15 @@ void add_repeated_edits(const std::vector<EditSite>& sites, std::vector<KernelEd
       const bool is_swap = !read_number(before) && !read_number(after) && !contains(before + after, " ");
       const std::string swapped =
           kiln::format("'{}' and '{}' swapped", std::min(before, after), std::max(before, after));
-      for (const std::string& reach :
-           {kiln::format("clause {}", site.clause), kiln::format("statement {}", site.statement),
-            kiln::format("whole function {}", site.function)}) {
+      for (const Reach& reach : {Reach{Scope::clause, site.clause}, Reach{Scope::statement, site.statement},
+                                 Reach{Scope::function, site.function}}) {
         add(reach, changed, changed);
         if (is_swap) add(reach, swapped, swapped);
       }
       // The same in whatever names, such as one conversion of different values.
       if (after.size() < before.size() && contains(before, after) && site.options[option].rank == EditRank::usual)
-        add("", replace_all(before, after, "_"), site.options[option].words + ", and likewise elsewhere");
+        add({Scope::everywhere, 0}, replace_all(before, after, "_"),
+            site.options[option].words + ", and likewise elsewhere");
     }
   }
   std::set<std::vector<KernelEdit::Choice>> seen;
