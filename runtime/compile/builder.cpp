@@ -103,6 +103,15 @@ std::vector<BuiltKernel> take_bundled(std::span<const KernelSource> sources, con
 
 BundledKernel to_bundled(const BuiltKernel& kernel) { return {pack_named(kernel.binary), kernel.host_image}; }
 
+void Builder::decode_once(BuiltKernel& kernel, Decode decode) {
+  const Binary& binary = kernel.binary;
+  const std::string key = pack(binary.ptx, binary.entry, binary.symbols, kernel.map.step, kernel.map.starts);
+  const std::scoped_lock lock(mutex_);
+  const auto* known = decoded_.find(key);
+  kernel.decoded = known != nullptr ? *known : decode(kernel);
+  if (known == nullptr) decoded_.put(key, kernel.decoded, std::ssize(key));
+}
+
 std::vector<BuiltKernel> Builder::build(std::span<const KernelSource> sources, const BuildOptions& options) {
   if (options.bundle != nullptr) return take_bundled(sources, *options.bundle);
   std::vector<Unit> units;

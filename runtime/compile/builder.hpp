@@ -2,12 +2,17 @@
 
 #include <span>
 
+#include "base/lru.hpp"
 #include "cache/bundle.hpp"
 #include "cache/cache.hpp"
 #include "compile/diagnostics.hpp"
 #include "compile/keys.hpp"
 
 namespace kiln {
+
+namespace ptx {
+struct Code;
+}
 
 struct BuiltKernel {
   std::string label;
@@ -17,7 +22,8 @@ struct BuiltKernel {
   Origin origin = Origin::compiled;
   double compile_ms = 0;
   std::vector<Diagnostic> warnings;
-  std::string note;  ///< on why nvcc built it
+  std::string note;                          ///< on why nvcc built it
+  std::shared_ptr<const ptx::Code> decoded;  ///< for the host, unless each load has to decode it
 };
 
 struct BuildOptions {
@@ -43,7 +49,16 @@ class Builder {
 
   [[nodiscard]] Cache& cache() const { return cache_; }
 
+  using Decode = std::shared_ptr<const ptx::Code> (*)(const BuiltKernel&);
+  /// Sets `kernel.decoded`, to what `decode` gave for a recent kernel if that was the same.
+  void decode_once(BuiltKernel& kernel, Decode decode);
+
  private:
+  /// Of PTX, which takes about five times that when it is decoded.
+  static constexpr int64_t most_decoded_bytes = 8 << 20;
+
+  std::mutex mutex_;
+  Lru<std::shared_ptr<const ptx::Code>> decoded_{most_decoded_bytes};
   KeyMaker keys_;
   Compiler& compiler_;
   Cache& cache_;

@@ -16,12 +16,12 @@ std::vector<BuiltKernel> build_kernels(std::span<const KernelSource> sources, Bu
     fail(Status::environment_error, {}, "KILN_HOST_CXX names '{}', which is not installed", *name);
   }
   for (size_t i = 0; i < built.size(); ++i) {
-    const std::optional<Error> refusal = attempt([&] { ptx::check_supported(built[i]); });
+    const std::optional<Error> refusal = attempt([&] { builder.decode_once(built[i], ptx::decode_for_any_load); });
     if (!refusal) continue;
     KernelSource portable = sources[i];
     portable.options.emplace_back("-D__KILN_HOST__");
     const auto build_portable = [&] {
-      ptx::check_supported(built[i] = builder.build({&portable, 1}, options).front());
+      builder.decode_once(built[i] = builder.build({&portable, 1}, options).front(), ptx::decode_for_any_load);
     };
     if (attempt(build_portable)) throw Error(*refusal);
     built[i].warnings.push_back(

@@ -151,7 +151,9 @@ void parse_log(std::string_view bytes) {
   parse_signature(bytes);
 }
 
-void parse_ptx(std::string_view bytes) { ptx::check_supported({.binary = {.ptx = std::string(bytes), .entry = "k"}}); }
+void parse_ptx(std::string_view bytes) {
+  ptx::decode_for_any_load({.binary = {.ptx = std::string(bytes), .entry = "k"}});
+}
 
 void parse_stored(std::string_view bytes) {
   tolerate([&] { read_tuning_record(MemoryFile(bytes).path()); });

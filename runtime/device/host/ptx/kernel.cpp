@@ -130,7 +130,7 @@ void watch(Grid& grid, Regions regions) {
 class EmulatedKernel final : public Kernel {
  public:
   EmulatedKernel(const BuiltKernel& built, Target target)
-      : code_(decode(built.binary, built.map)),
+      : code_(built.decoded ? built.decoded : std::make_shared<const Code>(decode(built.binary, built.map))),
         target_(std::move(target)),
         resources_(built.binary.resources),
         symbols_(built.binary.symbols),
@@ -143,18 +143,18 @@ class EmulatedKernel final : public Kernel {
     run(geometry, arguments, std::nullopt, stream);
   }
 
-  Region symbol(size_t index) override { return code_.variables.at(symbols_[index]).region; }
+  Region symbol(size_t index) override { return code_->variables.at(symbols_[index]).region; }
 
   void run(const Geometry& geometry, std::span<const std::byte> arguments, std::optional<Regions> regions,
            const Stream& stream) const {
-    Grid grid{.code = code_,
+    Grid grid{.code = *code_,
               .geometry = geometry,
               .stream = stream,
               .cluster = geometry.cluster.value_or(resources_.cluster.value_or(Dim3{})),
               .sm_count = target_.sm_count};
     for (const Region& region : regions.value_or(Regions{}))
       grid.areas.push_back(area_of(region, "'" + region.name + "'"));
-    for (const auto& [name, variable] : code_.variables) {
+    for (const auto& [name, variable] : code_->variables) {
       grid.areas.push_back(area_of(variable.region, variable.region.name, variable.is_constant));
     }
     if (!regions) add_mapped_memory(grid);
@@ -174,8 +174,8 @@ class EmulatedKernel final : public Kernel {
  private:
   [[nodiscard]] std::vector<std::byte> lay_out(std::span<const std::byte> arguments) const {
     std::vector<std::byte> bytes;
-    for (size_t i = 0; i < std::min(code_.parameters.size(), signature_.size()); ++i) {
-      const Region& parameter = code_.parameters[i];
+    for (size_t i = 0; i < std::min(code_->parameters.size(), signature_.size()); ++i) {
+      const Region& parameter = code_->parameters[i];
       bytes.resize(parameter.address + parameter.bytes);
       const auto argument =
           arguments.subspan(signature_[i].offset, std::min<size_t>(signature_[i].bytes, parameter.bytes));
@@ -199,7 +199,7 @@ class EmulatedKernel final : public Kernel {
     return resident;
   }
 
-  Code code_;
+  std::shared_ptr<const Code> code_;
   Target target_;
   Resources resources_;
   std::vector<std::string> symbols_;
@@ -252,6 +252,9 @@ std::unique_ptr<Kernel> load_kernel(const BuiltKernel& built, const Target& targ
   return std::make_unique<EmulatedKernel>(built, target);
 }
 
-void check_supported(const BuiltKernel& built) { decode(built.binary, built.map); }
+std::shared_ptr<const Code> decode_for_any_load(const BuiltKernel& built) {
+  auto code = std::make_shared<const Code>(decode(built.binary, built.map));
+  return code->variables.empty() ? code : nullptr;
+}
 
 }  // namespace kiln::ptx

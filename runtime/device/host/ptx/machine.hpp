@@ -230,7 +230,7 @@ class Warp {
   Area* find_area(Address address, uint64_t bytes);
   /// Faults unless the access is allowed.
   Place place(uint32_t lane, Address address, uint64_t bytes, uint64_t alignment, bool writes) {
-    Area& area = *recent_area_;
+    Area& area = *recent_area();
     if (!area.covers(address, bytes) || (address & (alignment - 1)) != 0 || (writes && area.is_read_only)) {
       return find_place(lane, address, bytes, alignment, writes);
     }
@@ -290,11 +290,13 @@ class Warp {
   bool select();
   bool complete_collectives();
   void complete_collective(const Instruction& model, Lanes group);
+  /// The one that the running instruction is likely to have used last.
+  Area*& recent_area() { return recent_areas_[next_ % recent_areas_.size()]; }
   Place find_place(uint32_t lane, Address address, uint64_t bytes, uint64_t alignment, bool writes);
   [[noreturn]] void refuse_access(uint32_t lane, Address address, const std::string& what);
 
   std::vector<Path> paths_;  ///< of the lanes that are not running
-  Area* recent_area_ = &grid.parameters;
+  std::array<Area*, 32> recent_areas_{};
   Lanes active_ = 0;
   uint32_t next_ = 0;
   uint32_t stop_ = 0;  ///< where other ready lanes are, which the running ones must not pass

@@ -123,7 +123,7 @@ Place Warp::find_place(uint32_t lane, Address address, uint64_t bytes, uint64_t 
     if (offset < array.bytes && bytes <= array.bytes - offset)
       found.data = array.data + lane * stacks.stride() + offset;
   } else if (Area* own = find_area(address, bytes)) {
-    recent_area_ = own;
+    recent_area() = own;
     found = {own, own->data + (address - own->address)};
   } else if (window_of(address) == shared_window) {
     const auto [owner, local] = shared_owner(block, address);

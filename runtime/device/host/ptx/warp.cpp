@@ -32,6 +32,7 @@ Warp::Warp(Grid& launch, Block& parent, uint32_t place_in_block)
       members(members_of(launch, place_in_block)),
       narrow(launch.code.narrow_slots),
       wide(launch.code.wide_slots) {
+  recent_areas_.fill(&grid.parameters);
   for (const auto& [value, slot] : grid.code.narrow_constants) narrow[slot].fill(value);
   for (const auto& [value, slot] : grid.code.wide_constants) wide[slot].fill(value);
   for (const auto& [slot, special] : grid.code.specials) {
@@ -76,8 +77,11 @@ bool Warp::run() {
     while (next_ < stop_) {
       const Instruction& instruction = instructions[next_++];
       Lanes lanes = active_;
-      if (instruction.guard != no_slot) lanes &= true_lanes(narrow[instruction.guard], lanes) ^ instruction.guard_flip;
-      if (lanes != 0) instruction.run(*this, instruction, lanes);
+      if (instruction.guard != no_slot) [[unlikely]] {
+        lanes &= true_lanes(narrow[instruction.guard], lanes) ^ instruction.guard_flip;
+        if (lanes == 0) continue;
+      }
+      instruction.run(*this, instruction, lanes);
     }
     park({next_, std::exchange(active_, 0)});
   }

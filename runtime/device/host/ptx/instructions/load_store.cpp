@@ -59,7 +59,13 @@ void access_together(Warp& warp, const Instruction& instruction, Lanes lanes) {
 template <class T, bool Writes>
 void run_access(Warp& warp, const Instruction& instruction, Lanes lanes) {
   const bool may_poll = !Writes && (instruction.mode >> flags_shift & (Access::is_strong | Access::is_volatile)) != 0;
-  (are_few(lanes) || may_poll ? access_by_lane<T, Writes> : access_together<T, Writes>)(warp, instruction, lanes);
+  if (may_poll) return access_by_lane<T, Writes>(warp, instruction, lanes);
+  if (!are_few(lanes)) return access_together<T, Writes>(warp, instruction, lanes);
+  if (instruction.mode != 1 || warp.grid.is_watched()) return access_by_lane<T, Writes>(warp, instruction, lanes);
+  for (const uint32_t lane : each(lanes)) {
+    const Place place = warp.place(lane, warp.address(instruction.address, lane), sizeof(T), sizeof(T), Writes);
+    move_element<T, Writes>(warp.row<T>(instruction.slots[0])[lane], place.data);
+  }
 }
 
 /// Tells the race detector of an earlier load, now that its value is used. Its mode is the load's bytes.
