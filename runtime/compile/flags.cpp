@@ -1,6 +1,7 @@
 #include "compile/flags.hpp"
 
 #include <algorithm>
+#include <map>
 #include <span>
 
 #include "base/text.hpp"
@@ -33,6 +34,12 @@ constexpr std::array nvcc_flags{
               "expt-extended-lambda extended-lambda resource-usage res-usage lm"},
 };
 
+constexpr std::string_view cumulative_flags = "Xptxas ptxas-options diag-suppress diag-warn diag-error";
+
+constexpr auto synonyms =
+    std::to_array<std::string_view>({"lineinfo generate-line-info", "G device-debug", "w disable-warnings",
+                                     "default-device device-as-default-execution-space"});
+
 constexpr std::string_view safe_for_ptxas =
     "v verbose O0 O1 O2 O3 opt-level dlcm def-load-cache dscm def-store-cache maxrregcount register-usage-level "
     "allow-expensive-optimizations warn-spills warn-on-spills warn-lmem-usage warn-on-local-memory-usage";
@@ -53,6 +60,11 @@ std::string_view flag_value(std::string_view flag) {
 
 bool is_listed(std::string_view flag, std::string_view names) {
   return std::ranges::count(split(names, ' '), flag_name(flag)) > 0;
+}
+
+std::string_view short_name(std::string_view flag) {
+  const auto* names = std::ranges::find_if(synonyms, [&](std::string_view some) { return is_listed(flag, some); });
+  return names == synonyms.end() ? flag_name(flag) : names->substr(0, names->find(' '));
 }
 
 const FlagGroup* group_of(std::string_view flag) {
@@ -155,13 +167,15 @@ bool is_about_linking(std::string_view flag) {
 }
 bool asks_for_linking(std::string_view flag) { return is_about_linking(flag) && flag_value(flag) != "false"; }
 
-std::vector<std::string> without_repeats(std::vector<std::string> flags) {
-  std::set<std::pair<std::string, std::string>> seen;
-  std::erase_if(flags, [&](const std::string& flag) {
-    const std::string_view name = is_listed(flag, "generate-line-info") ? "lineinfo" : flag_name(flag);
-    return !is_macro(flag) && !seen.emplace(name, flag_value(flag)).second;
-  });
-  return flags;
+std::vector<std::string> without_repeats(const std::vector<std::string>& flags) {
+  std::vector<std::string> kept;
+  std::map<std::string_view, size_t> places;
+  for (const std::string& flag : flags) {
+    const bool adds_up = group_of(flag) == nullptr || is_listed(flag, cumulative_flags);
+    const auto [place, is_new] = places.emplace(adds_up ? flag : short_name(flag), kept.size());
+    (is_new || is_macro(flag) ? kept.emplace_back() : kept[place->second]) = flag;
+  }
+  return kept;
 }
 
 std::string macro_directives(const std::vector<std::string>& flags) {

@@ -27,8 +27,8 @@ bool is_lto(std::string_view flag);
 bool is_about_linking(std::string_view flag);
 bool asks_for_linking(std::string_view flag);
 
-/// With each flag once, however it is spelled, since NVRTC 12.4 refuses a second. Macros stay, as their order matters.
-std::vector<std::string> without_repeats(std::vector<std::string> flags);
+/// With each flag once, and its last value, since NVRTC 12.4 refuses a second. Macros stay, as their order matters.
+std::vector<std::string> without_repeats(const std::vector<std::string>& flags);
 
 /// A #define or an #undef for each of the flags that is a macro.
 std::string macro_directives(const std::vector<std::string>& flags);

@@ -120,7 +120,7 @@ std::vector<std::string> Nvrtc::options_for(const TranslationOrder& order, bool 
   // NVRTC's own cache starts the driver and drops the register counts.
   if (version_ >= 1209) options.emplace_back("--no-cache");
   for (const std::string& folder : include_folders_) options.push_back("-I" + folder);
-  return without_repeats(std::move(options));
+  return without_repeats(options);
 }
 
 std::string Nvrtc::precompiled_option(const std::string& key, const std::string& folder) {
@@ -145,9 +145,15 @@ Translation Nvrtc::translate_once(const TranslationOrder& order, const DeviceSou
   const CompileJob& job = order.job;
   std::vector<std::string> options = options_for(order, source.has_host_code());
   auto [slow_headers, main] = source.text(precompiles_ && !folder.empty());
-  std::vector<SourceFile> headers = nvrtc_headers(job.system_headers).shims;
+  auto [headers, toolkit_headers] = nvrtc_headers(job.system_headers);
   std::ranges::copy_if(job.files, std::back_inserter(headers),
                        [&](const SourceFile& file) { return file.name != order.main; });
+  // A tenth of a small kernel's compile goes on declarations that few kernels use.
+  if (toolkit_headers.empty() && order.form == CodeForm::whole && !may_use_runtime_api(main) &&
+      !may_use_runtime_api(slow_headers + macro_directives(options)) &&
+      std::ranges::none_of(headers, may_use_runtime_api, &SourceFile::text)) {
+    options.emplace_back("--minimal");
+  }
   std::string key;
   if (!slow_headers.empty()) {
     // NVRTC does not notice that a header has changed, so the key is all that it was made from.

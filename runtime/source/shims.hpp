@@ -37,6 +37,9 @@ struct SourceWords {
 /// The tokens of a text, those within its directives too.
 std::vector<std::string_view> words_of(std::string_view text);
 
+/// Whether a text may name something that NVRTC's `--minimal` leaves out.
+bool may_use_runtime_api(std::string_view text);
+
 /// Includes for what the source uses and nvcc would have had already, by itself or through a header for host code:
 /// `__half`, `std::is_same`, `at::Half`.
 std::string implicit_includes(const SourceWords& words);

@@ -62,10 +62,24 @@ TEST_CASE("NVRTC takes a launch from a kernel with no option, and the device sid
   CHECK(box.kiln("compile spec.yaml --json --arch sm_90 --compiler nvrtc").verdict() == "ok");
 }
 
+TEST_CASE("the runtime's types, macros and textures need no header") {
+  const Sandbox box;
+  for (const char* use : {"cudaError_t status = cudaSuccess;", "float texel = tex1Dfetch<float>(0, 0);",
+                          "surf1Dwrite(1, 0, 0, {});", "static_assert(CUDA_R_32F == 0);"}) {
+    box.write("spec.yaml", doubling_spec(use));
+    CHECK(box.kiln("compile spec.yaml --json --compiler nvrtc").verdict() == "ok");
+  }
+  box.write("k.h", "#ifndef cudaStreamDefault\n#error not as under nvcc\n#endif\n");
+  box.write("spec.yaml", doubling_spec("", "grid: 1, block: 1", "#include \"k.h\""));
+  CHECK(box.kiln("compile spec.yaml --json --compiler nvrtc").verdict() == "ok");
+}
+
 TEST_CASE("a flag is given once, and a macro as often as it is written") {
   CHECK(join(without_repeats({"-lineinfo", "-DA", "--generate-line-info", "-UA", "-std=c++20", "-DA", "--std=c++20",
                               "-Xptxas=-v", "-Xptxas=-O2"}),
-             " ") == "-lineinfo -DA -UA -std=c++20 -DA -Xptxas=-v -Xptxas=-O2");
+             " ") == "--generate-line-info -DA -UA --std=c++20 -DA -Xptxas=-v -Xptxas=-O2");
+  CHECK(join(without_repeats({"-G", "--fmad=true", "-I/a=b", "--device-debug", "-I/a=c", "-fmad=false"}), " ") ==
+        "--device-debug -fmad=false -I/a=b -I/a=c");
 }
 
 TEST_CASE("a service confines nvcc as it does NVRTC") {

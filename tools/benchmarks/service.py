@@ -23,7 +23,7 @@ def nvrtc_seconds(nvrtc: ctypes.CDLL, arch: str) -> float:
     # Bare NVRTC has neither of the source's headers, and needs neither.
     source = "".join(line for line in new_source().splitlines(True) if not line.startswith("#include"))
     program = ctypes.c_void_p()
-    options = (ctypes.c_char_p * 2)(f"-arch={arch}".encode(), b"--no-cache")
+    options = (ctypes.c_char_p * 3)(f"-arch={arch}".encode(), b"--no-cache", b"--minimal")
     start = time.perf_counter()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"pose.cu", 0, None, None)
     if nvrtc.nvrtcCompileProgram(program, len(options), options) != 0:
