@@ -122,12 +122,12 @@ variants:
     errors:
       info: *not_positive_definite
     steps:
-      - kernel: posterior_strips<T, D, FRAGMENTS, TEST_WARPS, WARPS, RESIDENT>
+      - kernel: posterior_strips<T, D, FRAGMENTS, N % STRIP == 0, TEST_WARPS, WARPS, RESIDENT>
         source: gp_posterior/strips.cu
-        grid: [B * SPLITS]
+        grid: [B, SPLITS]
         block: [32 * WARPS]
         shared: STRIP_BYTES
-        args: [x_train, y_train, x_test, mean, var, info, N, M, SPLITS, noise, lengthscale, variance, min_variance]
+        args: [x_train, y_train, x_test, mean, var, info, N, M, noise, lengthscale, variance, min_variance]
 
   fused:
     description: one launch, with the matrix in registers

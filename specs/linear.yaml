@@ -50,7 +50,9 @@ variants:
       # Where compiling for the shape pays: cuBLASLt is slow on ragged rows, and keeps in L2 what is read only once.
       IS_RAGGED: "(!IS_ALIGNED || N % 8 != 0) && (T == f8_e4m3 || M >= 64 && N * K >= 1 << 20)"
       IS_STREAMED: M <= 128 && N >= 4096 && N * K * sizeof(T) >= 24 << 20
-      IS_LARGE: DOWN * ACROSS >= 3 * sm_count && K >= 4096
+      # A large product only draws level with cuBLASLt, and only if whole tiles keep nearly every SM busy.
+      IS_FULL: M % ROWS == 0 && N % COLUMNS == 0 && PIECES % CLUSTERS == 0 && CLUSTERS * CLUSTER >= 0.95 * sm_count
+      IS_LARGE: T != f8_e4m3 && IS_FULL && DOWN * ACROSS >= 3 * sm_count && K >= 4096
       STRIDE: round_up(K, STEP_BYTES / sizeof(T))
     tune: {ROWS: [64, 128], COLUMNS: [32, 64, 128, 256], SHARING_W: [1, 2]}
     when: arch == 90

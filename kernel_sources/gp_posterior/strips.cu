@@ -23,25 +23,30 @@ struct StripMemory {
   }
 };
 
-/// `splits` blocks share a batch entry's test points, and each factors K for itself. The test warps are those with no
-/// strip of K, and then those that finish theirs first. `info` gets the first bad pivot.
-template <class T, int D, int Fragments, int TestWarps, int Warps, int BlocksPerSm>
+/// The blocks along y share a batch entry's test points, and each factors K for itself. The test warps are those with
+/// no strip of K, and then those that finish theirs first. `IsWhole` says that n fills its last strip. `info` gets the
+/// first bad pivot.
+template <class T, int D, int Fragments, bool IsWhole, int TestWarps, int Warps, int BlocksPerSm>
 __global__ void __launch_bounds__(Warps* kiln::warp_size, BlocksPerSm)
     posterior_strips(const T* __restrict__ x_train, const T* __restrict__ y_train, const T* __restrict__ x_test,
-                     T* __restrict__ mean, T* __restrict__ var, int* __restrict__ info, int n, int m, unsigned splits,
-                     T noise, T lengthscale, T variance, T min_variance) {
+                     T* __restrict__ mean, T* __restrict__ var, int* __restrict__ info, int n, int m, T noise,
+                     T lengthscale, T variance, T min_variance) {
   static_assert(Warps >= Fragments && Warps >= TestWarps);
+  // With few warps, latency is the limit. With many, it is the traffic of shared memory.
+  constexpr bool has_few_warps = Warps * BlocksPerSm <= 12, keeps_last = !has_few_warps;
   extern __shared__ __align__(16) unsigned char strip_memory[];
   auto& memory = *reinterpret_cast<StripMemory<T, D, Fragments, TestWarps>*>(strip_memory);
-  const long long entry = blockIdx.x / splits;
+  const long long entry = blockIdx.x;
   const PointList<T, D> train{x_train + entry * n * D, n}, tests{x_test + entry * m * D, m};
   const ScaledPrior<T> prior(noise, lengthscale, variance);
 
   const int warp = kiln::warp_index(), test_warp = (warp + Warps - Fragments) % Warps;
   const int first_row = warp * kiln::fragment_side;
-  int first_test = static_cast<int>(test_warp * splits + blockIdx.x % splits) * kiln::fragment_side;
+  int first_test = static_cast<int>(test_warp * gridDim.y + blockIdx.y) * kiln::fragment_side;
   bool is_test = warp >= Fragments;
   RowPoints<T, D> rows(is_test ? tests : train, is_test ? first_test : first_row, 0);
+  // Where registers allow it, the wait for these overlaps the wait for the training points.
+  const RowPoints<T, D> first_tests(tests, first_test, 0);
   const T target = y_train[entry * n + min(first_row + RowSums<T>::row(), n - 1)];
   auto* const progress = memory.progress;
   if (!is_test && threadIdx.x % kiln::warp_size == 0) {
@@ -65,6 +70,7 @@ __global__ void __launch_bounds__(Warps* kiln::warp_size, BlocksPerSm)
     const int panels = is_test ? Fragments : warp;
     RowSums<T> sums;
     kiln::Fragment<T> l{};
+    kiln::Multiplicand<T> last(l);
     const auto add_to_sums = [&](int panel) {
       if (panel < 0) return;
       progress[panel].weighted.wait(0);
@@ -75,13 +81,18 @@ __global__ void __launch_bounds__(Warps* kiln::warp_size, BlocksPerSm)
       add_to_sums(panel - 1);
       l = covariances(panel, false);
       progress[panel].solved.wait(0);
-      // With few warps, nothing else hides the latency of a product.
-#pragma unroll(Warps* BlocksPerSm <= 12 ? 2 : 1)
-      for (int k = 0; k < panel; ++k) l = kiln::Multiplicand<T>(own[k]).subtracted_from(l, memory.strip(panel)[k]);
+      const auto* const above = memory.strip(panel);
+      if (keeps_last && panel > 0) l = last.subtracted_from(l, above[panel - 1]);
+#pragma unroll(has_few_warps ? 2 : 1)
+      for (int k = 0; k < panel - keeps_last; ++k) l = kiln::Multiplicand<T>(own[k]).subtracted_from(l, above[k]);
       memory.diagonals[panel].solve(l, [&](int half) { progress[panel].factored[half].wait(0); });
-      const kiln::Multiplicand<T> operand(l);
-      if (!is_test) diagonal = operand.square_subtracted_from(diagonal);
-      if (panel + 1 < Fragments) operand.share(own[panel]);
+      last = kiln::Multiplicand<T>(l);
+      if (!is_test) {
+        last.share(own[panel]);
+        diagonal = last.square_subtracted_from(diagonal);
+      } else if (panel + 1 + keeps_last < Fragments) {
+        last.share(own[panel]);
+      }
     }
 
     if (is_test) {
@@ -91,18 +102,22 @@ __global__ void __launch_bounds__(Warps* kiln::warp_size, BlocksPerSm)
         mean[entry * m + test] = weighted;
         var[entry * m + test] = posterior_variance(variance, explained, min_variance);
       }
-      first_test += static_cast<int>(TestWarps * splits) * kiln::fragment_side;
+      first_test += static_cast<int>(TestWarps * gridDim.y) * kiln::fragment_side;
       __syncwarp();
     } else {
       progress[warp].solved.arrive();
-      const int bad_pivot = memory.diagonals[warp].factor(diagonal, n - first_row,
-                                                          [&](int half) { progress[warp].factored[half].arrive(); });
+      const int bad_pivot = memory.diagonals[warp].template factor<IsWhole>(
+          diagonal, n - first_row, [&](int half) { progress[warp].factored[half].arrive(); });
       __syncwarp();
       add_to_sums(warp - 1);
       sums.solve_weights(memory.diagonals[warp], target, memory.weights[warp]);
       progress[warp].weighted.arrive();
       kiln::keep_first_pivot(info + entry, bad_pivot, first_row);
       is_test = true;
+      if constexpr (has_few_warps) {
+        rows = first_tests;
+        continue;
+      }
     }
     if (test_warp < TestWarps && first_test < m) rows = {tests, first_test, 0};
   }

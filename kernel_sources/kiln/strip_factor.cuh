@@ -35,6 +35,13 @@ __device__ __forceinline__ double quick_reciprocal(double x) {
   return error == error ? fma(rough, fma(error, error, error), rough) : rough;
 }
 
+/// Likewise the root.
+__device__ __forceinline__ float quick_sqrt(float x) {
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+__device__ __forceinline__ double quick_sqrt(double x) { return sqrt(x); }
+
 struct IgnoreHalves {
   __device__ __forceinline__ void operator()(int) const {}
 };
@@ -45,9 +52,10 @@ class FragmentFactor {
  public:
   /// Eliminates the first `order` columns of a fragment's lower triangle. Gives the first pivot that is not positive,
   /// counting from 1, or else 0. It calls `after_half(half)` once it has written what that half of `solve` reads.
-  template <class AfterHalf = IgnoreHalves>
+  /// `IsWhole` promises that the order is at least a fragment's.
+  template <bool IsWhole = false, class AfterHalf = IgnoreHalves>
   __device__ __forceinline__ int factor(Fragment<T>& a, int order, AfterHalf after_half = {}) {
-    if (order < fragment_side) {
+    if (!IsWhole && order < fragment_side) {
       a.for_each_own([&](T& element, int i, int j) {
         if (a.row(i) >= order) element = a.row(i) == a.column(j) ? 1 : 0;
       });
@@ -88,7 +96,7 @@ class FragmentFactor {
       steps_[half_side / 2 + quad_of_lane()][lane_in_quad()] = {};
     }
     // The root of the very reciprocal that was used, so that its error acts as a change in this pivot alone.
-    const T scale = own_column < order ? sqrt(quick_reciprocal(own_pivot)) : 0;
+    const T scale = IsWhole || own_column < order ? quick_sqrt(quick_reciprocal(own_pivot)) : 0;
     if (threadIdx.x % warp_size < fragment_side) scales_[holder_of(own_column)][place_of(own_column)] = scale;
     after_half(1);
     return __ffs(static_cast<int>(__ballot_sync(all_lanes, !(own_pivot > 0))));

@@ -51,6 +51,12 @@ struct Accumulator : Strip<float, Columns / fragment_side> {
     keep_in_order();
   }
 
+  /// In place of `finish`, it waits only for the products from before the last `begin`, so that the tensor cores never
+  /// run dry. The sums may not be read until a `finish`.
+  __device__ __forceinline__ void finish_previous() {
+    asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;" ::: "memory");
+  }
+
  private:
   /// The compiler does not know that the sums change in the background, and would move their uses.
   __device__ __forceinline__ void keep_in_order() {

@@ -5,6 +5,8 @@
 #include <kiln/tma.cuh>
 #include <kiln/wgmma.cuh>
 
+#include "results.cuh"
+
 struct __half;
 template <class T>
 constexpr kiln::Input input_of = sizeof(T) == 1 ? kiln::Input::e4m3 : kiln::Input::bf16;
@@ -30,7 +32,7 @@ struct Tiling {
 
   struct Memory {
     kiln::Ring<Stage, Stages> ring;
-    alignas(16) unsigned results[Rows][Stretch / 2 + 4];  ///< in pairs, and padded against bank conflicts
+    alignas(16) unsigned results[Rows][Stretch / 2 + 4];  ///< for `PendingResults`
   };
 
   /// Calls `visit(first_row, first_column)` for each of this block's tiles. They go down a few rows of tiles at a time,
@@ -75,67 +77,26 @@ struct Tiling {
 };
 
 template <kiln::Input Type, bool Adds, int Columns>
-__device__ __forceinline__ void multiply_rows(kiln::Accumulator<Columns>& sums, kiln::Descriptor x,
-                                              kiln::Descriptor w) {
+__device__ __forceinline__ void start_products(kiln::Accumulator<Columns>& sums, kiln::Descriptor x,
+                                               kiln::Descriptor w) {
   sums.begin();
   sums.template multiply<Type, Adds>(x, w);
 #pragma unroll
   for (int bytes = 32; bytes < step_bytes; bytes += 32) sums.template multiply<Type>(x.after(bytes), w.after(bytes));
-  sums.finish();
 }
 
 /// Tensor cores keep only about 14 bits of a sum of fp8 products, so each step's are added up by ordinary arithmetic.
-template <kiln::Input Type, int Columns>
-__device__ __forceinline__ void add_step(kiln::Accumulator<Columns>& sums, kiln::Descriptor x, kiln::Descriptor w) {
-  if constexpr (Type != kiln::Input::e4m3) {
-    multiply_rows<Type, true>(sums, x, w);
-  } else {
-    constexpr int width = Columns < 128 ? Columns : 128, fragments = width / kiln::fragment_side;
+template <int Columns>
+__device__ __forceinline__ void add_fp8_step(kiln::Accumulator<Columns>& sums, kiln::Descriptor x, kiln::Descriptor w) {
+  constexpr int width = Columns < 128 ? Columns : 128, fragments = width / kiln::fragment_side;
 #pragma unroll
-    for (int part = 0; part < Columns / width; ++part) {
-      kiln::Accumulator<width> partial;
-      multiply_rows<Type, false>(partial, x, w.after(part * width * step_bytes));
+  for (int part = 0; part < Columns / width; ++part) {
+    kiln::Accumulator<width> partial;
+    start_products<kiln::Input::e4m3, false>(partial, x, w.after(part * width * step_bytes));
+    partial.finish();
 #pragma unroll
-      for (int k = 0; k < 8 * fragments; ++k)
-        sums.fragments[part * fragments + k / 8].elements[k % 8] += partial.fragments[k / 8].elements[k % 8];
-    }
-  }
-}
-
-template <kiln::Input Type>
-__device__ __forceinline__ unsigned rounded_pair(float first, float second) {
-  if constexpr (Type == kiln::Input::f16) return kiln::F16::pair(first, second);
-  unsigned packed;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(second), "f"(first));
-  return packed;
-}
-
-/// Writes a stretch of a warp's strip by way of its rows of `results`. Aligned rows go out in the background.
-template <kiln::Input Type, bool Aligned, int Columns, class Results>
-__device__ __forceinline__ void store_stretch(const kiln::Fragment<float>* sums, Results& results,
-                                              unsigned short* corner, long long n, int rows, int columns) {
-  const int lane = threadIdx.x % kiln::warp_size, first = threadIdx.x / kiln::warp_size * kiln::fragment_side;
-  if constexpr (Aligned) kiln::wait_for_stores_to_read();
-  __syncwarp();
-#pragma unroll
-  for (int k = 0; k < Columns / 2; k += 2) {
-    const auto& elements = sums[k / 8].elements;
-    results[first + sums->row(k / 2 % 2)][k / 4 * 4 + kiln::lane_in_quad()] =
-        rounded_pair<Type>(elements[k % 8], elements[k % 8 + 1]);
-  }
-  if constexpr (Aligned) kiln::order_shared_before_copies();
-  __syncwarp();
-  const int end = min(rows, first + kiln::fragment_side);
-  if constexpr (Aligned) {
-    const int row = first + lane;
-    if (row < end && columns > 0) kiln::store_in_background(corner + row * n, results[row], 2 * min(columns, Columns));
-  } else {
-    for (int row = first; row < end; ++row) {
-#pragma unroll
-      for (int j = 0; j < Columns; j += kiln::warp_size) {
-        if (j + lane < columns) corner[row * n + j + lane] = reinterpret_cast<unsigned short*>(results[row])[j + lane];
-      }
-    }
+    for (int k = 0; k < 8 * fragments; ++k)
+      sums.fragments[part * fragments + k / 8].elements[k % 8] += partial.fragments[k / 8].elements[k % 8];
   }
 }
 
@@ -148,7 +109,7 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
   extern __shared__ __align__(1024) unsigned char linear_memory[];
   auto& memory = *reinterpret_cast<typename Tiles::Memory*>(linear_memory);
   constexpr int step_depth = step_bytes / sizeof(T);
-  constexpr int loader = Tiles::warpgroups * kiln::warpgroup_size, stretch = Tiles::stretch;
+  constexpr int loader = Tiles::warpgroups * kiln::warpgroup_size;
 
   if (threadIdx.x == loader) kiln::prefetch(w), kiln::prefetch(x);
   if (threadIdx.x == 0) memory.ring.init(4 * Tiles::warpgroups * Tiles::cluster);
@@ -160,22 +121,34 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
     __syncwarp();
   } else {
     if constexpr (Tiles::warpgroups > 1) kiln::take_registers<232>();
+    constexpr kiln::Input type = input_of<T>;
+    PendingResults<type, Aligned, Tiles::columns, Tiles::stretch> results(memory.results,
+                                                                          reinterpret_cast<unsigned short*>(y), m, n);
     int step = 0;
     Tiles::for_each_tile(m, n, [&](int first_row, int first_column) {
       kiln::Accumulator<Tiles::columns> sums;
+#pragma unroll 1
       for (int depth = 0; depth < k; depth += step_depth, ++step) {
         const auto& stage = memory.ring.acquire(step);
-        add_step<input_of<T>>(sums, kiln::Descriptor::swizzled(stage.x[warpgroup * kiln::warpgroup_rows]),
-                              kiln::Descriptor::swizzled(stage.w));
-        memory.ring.template release<Tiles::cluster>(step);
+        const auto left = kiln::Descriptor::swizzled(stage.x[warpgroup * kiln::warpgroup_rows]);
+        const auto right = kiln::Descriptor::swizzled(stage.w);
+        if constexpr (type == kiln::Input::e4m3) {
+          add_fp8_step(sums, left, right);
+          memory.ring.template release<Tiles::cluster>(step);
+        } else {
+          start_products<type, true>(sums, left, right);
+          sums.finish_previous();
+          if (depth > 0) memory.ring.template release<Tiles::cluster>(step - 1);
+          // The warpgroups take turns, so that one of them is always multiplying.
+          if (depth / step_depth % 4 == 1 + 2 * warpgroup) results.store_one();
+        }
       }
-      auto* corner = reinterpret_cast<unsigned short*>(y) + static_cast<long long>(first_row) * n + first_column;
-#pragma unroll
-      for (int j = 0; j < Tiles::columns; j += stretch) {
-        store_stretch<input_of<T>, Aligned, stretch>(sums.fragments + j / kiln::fragment_side, memory.results,
-                                                     corner + j, n, m - first_row, n - first_column - j);
-      }
+      if constexpr (type != kiln::Input::e4m3) sums.finish(), memory.ring.template release<Tiles::cluster>(step - 1);
+      results.take(sums, first_row, first_column);
+      // The partial sums of fp8 leave no registers for results to wait in.
+      if constexpr (type == kiln::Input::e4m3) results.store_all();
     });
+    results.store_all();
     if constexpr (Aligned) kiln::wait_for_stores_to_read();
   }
   // The other blocks arrive at this one's barriers until they are done.
