@@ -33,6 +33,8 @@ double compile_seconds(const RunResult& result) {
   return seconds;
 }
 
+bool has_launches(const RunResult& result) { return !result.cost || result.cost->launches > 0; }
+
 std::string describe_trial(const RunResult& result) {
   std::string text = describe_dims(result.dims);
   if (result.input_scale != 1) text += kiln::format(", inputs times {:g}", result.input_scale);
@@ -256,7 +258,8 @@ class Checker {
     const auto fails = [&](const TrialValues& candidate) {
       if (host == nullptr && device_.is_lost()) return false;
       RunResult result = run(candidate, host != nullptr ? *host : device_, false);
-      if (result.status() != status) return false;
+      // A shape that is too small for any launch fails for a reason of its own.
+      if (result.status() != status || (has_launches(*check_.failure) && !has_launches(result))) return false;
       check_.smallest = std::move(result);
       return true;
     };

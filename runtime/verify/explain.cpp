@@ -37,6 +37,11 @@ std::optional<Finding> find_unreliable_values(const Experiment& experiment, cons
 
 /// Puts causes that experiments find among the findings that the data gave.
 void add_causes(const Experiment& experiment, std::vector<Finding>& findings) {
+  if (experiment.guarded.plan().steps.empty()) {
+    findings.insert(findings.begin(),
+                    {"no_launch", "nothing ran, as a grid has no blocks or no 'when' holds at these dims"});
+    return;
+  }
   // Too many mistakes give nothing but zeros.
   if (const Summary got = summarise(experiment.failure().got); got.largest == 0 && got.nan_count == 0) return;
   const std::string leading = !findings.empty() && findings[0].is_cause ? findings[0].kind : "";
@@ -45,10 +50,10 @@ void add_causes(const Experiment& experiment, std::vector<Finding>& findings) {
       !experiment.checker.reference.computes(experiment.failure().output))
     return;
   std::vector<Finding> causes = find_matching_changes(experiment);
-  if (causes.empty() && experiment.can_launch() && !is_among(leading, "scaled offset shifted")) {
+  if (causes.empty() && experiment.can_launch()) {
     // A race that the order of the threads made no difference to may not be the cause.
     std::optional<Finding> found = find_located_race(experiment);
-    if (!found) found = probe_inputs(experiment);
+    if (!found && !is_among(leading, "scaled offset shifted")) found = probe_inputs(experiment);
     if (found) causes.push_back(*found);
   }
   const bool is_fitted_again = !causes.empty() && causes[0].kind == "input_scaled" && leading == "scaled";

@@ -95,7 +95,8 @@ bool OutputChecker::widen(const std::string& name, const Array& got, OutputBound
                              got.dtype == DType::f64 && !precision ? "the problem is ill-conditioned, and " : "", error,
                              precision ? precision->name : name_of(got.dtype)));
   }
-  return working_error_factor * error > cap;
+  // A larger error is not down to the conditioning.
+  return working_error_factor * error > cap && comparison.max_abs_error <= working_error_factor * error;
 }
 
 void OutputChecker::check_output(const TensorSpec& spec, const Array& got, const LaunchSetup& setup,

@@ -100,6 +100,25 @@ DEVICE_TEST_CASE("no kernel of the corpus passes, and each is diagnosed") {
   }
 }
 
+TEST_CASE("a clamp that is one short is not called missing, nor a gross error ill-conditioned") {
+  const auto run = [](const char* dtype, const char* reference, const char* variant) {
+    return Sandbox().run_spec(kiln::format(R"yaml(inputs: {{x: [4096]}}
+outputs: {{y: {{shape: [4096], dtype: {}}}}}
+reference: {{steps: [{{map: y(i), code: "return {};"}}]}}
+variants: {{v: {{steps: [{{map: y(i), code: "return {};"}}]}}}})yaml",
+                                           dtype, reference, variant),
+                              "--seed 1");
+  };
+  const char* clamped = "max(-128, min(127, int(x(i)) * 100))";
+  CHECK_HAS(run("i8", clamped, "int(x(i)) * 100").output, "they are not clamped");
+  const Outcome early = run("i8", clamped, "max(-127, min(127, int(x(i)) * 100))");
+  CHECK(early["status"] == "wrong_result");
+  CHECK_FALSE(contains(early.output, "not clamped"));
+  const Outcome gross = run("bf16", "x(i) * x(i) * x(i)", "x(i) * x(i)");
+  CHECK(gross["status"] == "wrong_result");
+  CHECK_FALSE(contains(gross.output, "ill-conditioned"));
+}
+
 DEVICE_TEST_CASE("the transposed rotation is named in the first round") {
   const Outcome outcome = Sandbox(device).run("@examples/pose_transposed.yaml");
   CHECK_HAS(outcome.verdict(), "it matches the reference with quat's first component negated");

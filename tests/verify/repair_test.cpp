@@ -40,7 +40,37 @@ TEST_CASE("a fault and a short grid are repaired too") {
   const Outcome fault = check_centring("row >= rows", "row > rows");
   CHECK(fault["status"] == "runtime_error");
   CHECK_HAS(fault.verdict(), "it passes with 'row > rows' changed to 'row >= rows' (k.cu:3)");
-  CHECK_HAS(check_centring("ceil_div(R, 2)", "max(R / 2, 1)").verdict(), "one more block along the grid's x");
+  CHECK_HAS(check_centring("ceil_div(R, 2)", "R / 2").verdict(), "one more block along the grid's x");
+  CHECK_HAS(check_centring("ceil_div(R, 2)", "R / 8").verdict(), "nothing ran, as a grid has no blocks");
+}
+
+/// A thread for each row of x[R, 2], and a block that is enough for them unless `block` says otherwise.
+std::string check_rows(std::string_view reference, std::string_view body, int block = 256) {
+  const Sandbox box;
+  box.write("spec.yaml", kiln::format(R"yaml(dims: {{R: {{default: 41, range: [1, 100]}}}}
+inputs: {{x: [R, 2]}}
+outputs: {{y: [R, 2]}}
+reference: {{steps: [{{map: "y(r, c)", code: "return {};"}}]}}
+variants: {{mine: {{steps: [{{kernel: k, source: k.cu, grid: [1], block: [{}], args: [x, y, R]}}]}}}}
+)yaml",
+                                      reference, block));
+  box.write("k.cu", kiln::format(R"(__global__ void k(const float* x, float* y, int rows) {{
+  const int r = threadIdx.x;
+  if (r >= rows) return;
+  float a = x[2 * r], b = x[2 * r + 1];
+  {}
+  y[2 * r] = a, y[2 * r + 1] = b;
+}})",
+                                 body));
+  return box.ask("check", "spec.yaml --seed 1 --trials 8").verdict();
+}
+
+TEST_CASE("a small block, an early overwrite, a mask for a remainder and a zero divisor are repaired") {
+  CHECK_HAS(check_rows("x(r, c)", "", 32), "more threads along the block's x");
+  CHECK_HAS(check_rows("x(r, 0) + (c == 0 ? x(r, 1) : -x(r, 1))", "a = a + b; b = a - b;"),
+            "'b = a - b' using 'a' as it was before 'a = a + b' (from k.cu:5)");
+  CHECK_HAS(check_rows("x(r, c)", "a = x[2 * (r & (rows - 1))];"), "(r % rows)");
+  CHECK_HAS(check_rows("r == 0 && c == 0 ? 0 : x(r, c)", "a = a * r / r;"), "r == 0 ? 0 : a * r / r");
 }
 
 TEST_CASE("the edit that was meant comes before one that only defeats a guard") {

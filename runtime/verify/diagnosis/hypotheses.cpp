@@ -342,6 +342,8 @@ class HypothesisSearch {
     if (kept.empty() || (!is_telling && kept.size() > most_untelling)) return {};
 
     std::vector<Finding> findings{{kept[0].kind, "it matches the reference with " + kept[0].text}};
+    if (kept[0].edit != nullptr && kept[0].unknown)
+      findings[0].text += ", though that number was fitted, and may stand for an expression of the dims or scalars";
     const auto other =
         std::ranges::find_if(kept, [&](const Hypothesis& each) { return is_another_cause(each, kept[0]); });
     if (other != kept.end()) findings.push_back({other->kind, "it also matches the reference with " + other->text});

@@ -53,13 +53,17 @@ std::optional<Finding> find_missing_clamp(const Mismatch& mismatch) {
   for (int64_t at = 0; at < mismatch.count; ++at)
     range = {std::min(range.first, mismatch.expected.at(at)), std::max(range.second, mismatch.expected.at(at))};
   std::set<double> limits;
+  bool is_beyond = false;
   const bool is_past = mismatch.all_wrong([&](int64_t at) {
     const double got = mismatch.got.at(at);
     const double limit = *limits.insert(mismatch.expected.at(at)).first;
     const bool wraps = !is_floating(mismatch.got.dtype) && std::abs(limit) >= largest_value(mismatch.got.dtype);
+    // Values that all stop just short of the limit have been clamped, if too early.
+    is_beyond = is_beyond || !wraps || std::abs(got - limit) > 1;
     return (limit == range.first && (got < limit || wraps)) || (limit == range.second && (got > limit || wraps));
   });
-  if (!is_past || range.first == range.second || mismatch.wrong < 4 || mismatch.got.dtype == DType::boolean)
+  if (!is_past || !is_beyond || range.first == range.second || mismatch.wrong < 4 ||
+      mismatch.got.dtype == DType::boolean)
     return std::nullopt;
   const std::string at = limits.size() == 1 ? kiln::format("{:g}", *limits.begin())
                                             : kiln::format("{:g} or {:g}", range.first, range.second);

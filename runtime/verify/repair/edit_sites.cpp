@@ -54,6 +54,9 @@ class SiteList {
   static std::string operand(const Node& node) {
     return is_operator(node) ? kiln::format("({})", node.text) : std::string(node.text);
   }
+  static bool is_number(const Node& node) {
+    return node.kind == Kind::literal || (node.kind == Kind::unary && node.operands[0].kind == Kind::literal);
+  }
   static bool is_conversion(const Node& node) {
     return node.kind == Kind::cast || node.kind == Kind::brackets ||
            (node.kind == Kind::call && node.operands.size() == 1 && node.word.starts_with("__") &&
@@ -74,7 +77,7 @@ class SiteList {
     const std::string after = kiln::format("{}{}{}", std::string_view(quote.begin(), site.text.begin()), text,
                                            std::string_view(site.text.end(), quote.end()));
     site.options.push_back({text, rank,
-                            text == "(void)0"
+                            text == no_effect
                                 ? kiln::format("'{}' left out", one_line(quote))
                                 : kiln::format("'{}' changed to '{}'", one_line(quote), one_line(after))});
   }
@@ -128,12 +131,18 @@ class SiteList {
       for (const char* factor : {" * 2", " / 2"}) add_formula(rare, std::string(node.text) + factor);
     }
     for (const std::string& other : variables(ValueType::integer)) add(node.kind == Kind::name ? common : rare, other);
+    // Among many parameters, a size is most often taken for its neighbour.
+    const std::vector<KernelVariable>& visible = clause_->visible;
+    for (size_t i = 1; i < visible.size(); ++i) {
+      for (const auto& [own, other] : {std::pair{i - 1, i}, std::pair{i, i - 1}}) {
+        if (visible[own].name == node.text && visible[other].type == ValueType::integer && visible[other].axes == 0)
+          add(common, std::string(visible[other].name));
+      }
+    }
   }
 
   void add_real(const Node& node) {
-    const bool is_literal = node.kind == Kind::literal ||
-                            (node.kind == Kind::unary && node.operands[0].kind == Kind::literal) ||
-                            node.word == "__int_as_float";
+    const bool is_literal = is_number(node) || node.word == "__int_as_float";
     if (is_literal) {
       for (const char* other : {"-INFINITY", "0.f", "1.f", "INFINITY"}) add(usual, other);
       const double value = node.kind == Kind::literal ? read_number(node.word)->number : 0;
@@ -162,6 +171,22 @@ class SiteList {
     }
   }
 
+  /// The assignment before this one may overwrite a variable too early.
+  void add_earlier_value(const Node& node) {
+    if (clause_ == code_.clauses.data() || clause_[-1].statement + 1 != clause_->statement) return;
+    const Node& earlier = clause_[-1].expression;
+    if (earlier.kind != Kind::assignment || trim({earlier.text.end(), node.text.begin()}) != ";") return;
+    const std::string_view name = earlier.operands[0].text;
+    if (name == node.operands[0].text || !has_token(tokenise(node.operands[1].text), name)) return;
+    sites.back().options.push_back(
+        {.text = kiln::format("[&] {{ auto kiln_new = {0}; kiln_new {1} {2}; {3}; {0} = kiln_new; }}()", name,
+                              earlier.word, earlier.operands[1].text, node.text),
+         .rank = usual,
+         .words =
+             kiln::format("'{}' using '{}' as it was before '{}'", one_line(node.text), name, one_line(earlier.text)),
+         .replaces = earlier.text});
+  }
+
   void add_operator(const Node& node, ValueType wanted) {
     const Node& left = node.operands[0];
     const Node& right = node.operands[1];
@@ -169,6 +194,7 @@ class SiteList {
     if (is_quotient) {
       add(usual, wanted == ValueType::real ? kiln::format("(float){} / {}", operand(left), right.text)
                                            : kiln::format("({} + {} - 1) / {}", left.text, right.text, right.text));
+      sites.back().options.back().pattern = wanted == ValueType::real ? "divides as float" : "rounds up";
     }
     // These changes tend to widen a bound or a guard so far that it no longer matters.
     const bool is_drastic = is_quotient || is_among(node.word, "&& ||");
@@ -180,7 +206,11 @@ class SiteList {
         if (words[i] != "%" || node.type == ValueType::integer) add(i == 1 && !is_drastic ? usual : common, text);
       }
     }
-    if (node.kind == Kind::assignment) return add(rare, "(void)0");
+    if (node.kind == Kind::assignment) return add(rare, std::string(no_effect)), add_earlier_value(node);
+    if (node.word == "&" && right.kind == Kind::brackets && right.operands[0].text.ends_with("- 1"))
+      add(usual, kiln::format("{} % {}", operand(left), operand(right.operands[0].operands[0])));
+    if (node.word == "/" && node.type == ValueType::real && right.kind != Kind::literal)
+      add_formula(usual, kiln::format("{} == 0 ? 0 : {}", operand(right), node.text));
     if (node.type == ValueType::unknown && !is_among(node.word, "&& ||")) return;
     add(right.kind == Kind::literal ? usual : common, std::string(left.text));
     add(rare, std::string(right.text));
@@ -190,8 +220,12 @@ class SiteList {
     if (left.kind == Kind::brackets)
       add_formula(rare, kiln::format("{} {} {}", left.operands[0].text, node.word, right.text));
     if (!is_among(node.word, "+ -")) return;
-    if (left.kind == Kind::call && left.operands.size() == 1)
-      add(common, kiln::format("{}({} {} {})", left.word, left.operands[0].text, node.word, right.text));
+    // Into a function, or through the bounds of a clamp.
+    for (const Node* call = &left; call->kind == Kind::call && !call->operands.empty();) {
+      call = &*std::ranges::max_element(call->operands, {}, [](const Node& each) { return !is_number(each); });
+      add(common, kiln::format("{} {} {}{}", std::string_view(left.text.begin(), call->text.end()), node.word,
+                               right.text, std::string_view(call->text.end(), left.text.end())));
+    }
     if (left.kind == Kind::binary && is_among(left.word, "* /")) {
       add(rare, kiln::format("{} {} ({} {} {})", left.operands[0].text, left.word, left.operands[1].text, node.word,
                              right.text));
@@ -275,8 +309,9 @@ class SiteList {
         node.kind == Kind::subscript ? !is_converted : is_conversion(node) && node.operands[0].kind == Kind::subscript;
     const bool is_narrowed = narrows(node);
     if (is_real && !is_narrowed && (is_leaf || is_whole || is_load)) add_real(node);
+    const bool is_argument = parent_ != nullptr && (parent_->kind == Kind::call || parent_->kind == Kind::choice);
     if (node.kind != Kind::literal && !is_narrowed &&
-        (is_whole || (node.type == ValueType::real && (is_leaf || is_load))))
+        (is_whole || (node.type == ValueType::real && (is_leaf || is_load || is_argument))))
       add_missing_operands(node, node.type);
   }
 

@@ -21,6 +21,7 @@ void add_repeated_edits(const std::vector<EditSite>& sites, std::vector<KernelEd
   for (size_t i = 0; i < sites.size(); ++i) {
     const EditSite& site = sites[i];
     for (size_t option = 0; option < site.options.size() && !site.text.empty(); ++option) {
+      if (!site.options[option].replaces.empty()) continue;
       const std::string before = one_line(site.text);
       const std::string after = one_line(site.options[option].text);
       const auto add = [&](const Reach& reach, const std::string& key, const std::string& words) {
@@ -36,6 +37,8 @@ void add_repeated_edits(const std::vector<EditSite>& sites, std::vector<KernelEd
       for (const Reach& reach : {Reach{Scope::clause, site.clause}, Reach{Scope::statement, site.statement},
                                  Reach{Scope::function, site.function}}) {
         add(reach, changed, changed);
+        if (const std::string_view pattern = site.options[option].pattern; !pattern.empty())
+          add(reach, std::string(pattern), site.options[option].words + ", and likewise nearby");
         if (is_swap) add(reach, swapped, swapped);
       }
       // The same in whatever names, such as one conversion of different values.
@@ -53,6 +56,15 @@ void add_repeated_edits(const std::vector<EditSite>& sites, std::vector<KernelEd
         edit.words.ends_with("swapped") ? std::ranges::any_of(edit.choices, differs) : edit.choices.size() > 1;
     if (is_repeated && seen.insert(edit.choices).second) edits.push_back(std::move(edit));
   }
+}
+
+/// Each assignment has this option.
+KernelEdit::Choice removal_of(const std::vector<EditSite>& sites, std::string_view assignment) {
+  const auto site = std::ranges::find_if(sites, [&](const EditSite& each) {
+    return each.kind == EditSite::Kind::effect && each.text.data() == assignment.data();
+  });
+  const auto option = std::ranges::find(site->options, no_effect, &EditSite::Option::text);
+  return {static_cast<size_t>(site - sites.begin()), static_cast<size_t>(option - site->options.begin())};
 }
 
 class SwitchWriter {
@@ -135,8 +147,10 @@ KernelEdits::KernelEdits(std::string_view text, std::string_view kernels) : sour
     return std::tuple(site.text.begin(), !site.text.empty(), -std::ssize(site.text), site.kind != EditSite::Kind::loop);
   });
   for (size_t site = 0; site < sites.size(); ++site) {
-    for (size_t option = 0; const auto& each : sites[site].options)
-      edits.push_back({{{site, option++}}, each.rank, each.words});
+    for (size_t option = 0; const auto& each : sites[site].options) {
+      KernelEdit& edit = edits.emplace_back(KernelEdit{{{site, option++}}, each.rank, each.words});
+      if (!each.replaces.empty()) edit.choices.insert(edit.choices.begin(), removal_of(sites, each.replaces));
+    }
   }
   add_repeated_edits(sites, edits);
 }

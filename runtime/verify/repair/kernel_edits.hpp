@@ -10,6 +10,9 @@ namespace kiln {
 /// How often a kind of change is the one that is needed.
 enum class EditRank : uint8_t { usual, common, rare, far_fetched };
 
+/// What stands in the place of an assignment that is left out.
+inline constexpr std::string_view no_effect = "(void)0";
+
 /// A piece of the source, and what may stand in its place.
 struct EditSite {
   enum class Kind : uint8_t {
@@ -26,6 +29,8 @@ struct EditSite {
     std::string text;
     EditRank rank;
     std::string words;
+    std::string_view pattern;   ///< if set, options with the same one are also tried together
+    std::string_view replaces;  ///< an earlier assignment that goes, since this text does its work
     bool compiles = true;
   };
 

@@ -12,6 +12,7 @@
 #include "source/unit.hpp"
 #include "verify/diagnosis/code_operations.hpp"
 #include "verify/hazards.hpp"
+#include "verify/repair/geometry_edits.hpp"
 #include "verify/repair/kernel_edits.hpp"
 #include "verify/unusable_inputs.hpp"
 #include "verify/verifier.hpp"
@@ -175,7 +176,7 @@ class RepairSearch {
       return std::tuple(each.edit->rank, each.source->first_choice, each.edit);
     };
     std::ranges::sort(switched, {}, likeliest_first);
-    if (auto found = repair_grid(plan)) return found;
+    if (auto found = repair_geometry(plan)) return found;
     for (size_t i = 0; i < std::min(trials_.size(), most_filters) && switched.size() > (i == 0 ? 0 : 1); ++i)
       filter(i, switched);
     std::ranges::sort(switched, {}, [&, kept = switched](const Candidate& each) {
@@ -189,9 +190,8 @@ class RepairSearch {
     switched.insert(switched.end(), declarations.begin(), declarations.end());
     for (const Candidate& each : switched) {
       const EditableSource& source = *each.source;
-      if (!passes_all(
-              [&](Plan& changed) { source.replace_in(changed, source.edits.edited(*each.edit), source.where); }))
-        continue;
+      const std::string edited = source.edits.edited(*each.edit);
+      if (!passes_all([&](Plan& changed) { return source.replace_in(changed, edited, source.where), true; })) continue;
       const int line = lines_before(source.edits.sites[each.edit->choices[0].site].text, source.text);
       return kiln::format("it passes with {} ({}{})", each.edit->words, each.edit->choices.size() > 1 ? "from " : "",
                           to_string(Location{source.where.file, source.where.line + line}));
@@ -204,40 +204,21 @@ class RepairSearch {
     return runners_.try_emplace(trial, trials_[trial], builder_, host_, trial > 0).first->second;
   }
 
-  bool passes_all(const std::function<void(Plan&)>& change) {
+  /// `change` gives false for a plan that it does not apply to.
+  bool passes_all(const std::function<bool(Plan&)>& change) {
     for (size_t i = 0; i < trials_.size(); ++i) {
       Plan plan = runner(i).program.plan;
-      change(plan);
-      if (!runner(i).passes(std::move(plan))) return false;
+      if (change(plan) && !runner(i).passes(std::move(plan))) return false;
     }
     return true;
   }
 
-  std::optional<std::string> repair_grid(const Plan& plan) {
-    const std::vector<std::pair<std::string_view, void (*)(Dim3&)>> changes{
-        {"the grid's x and y swapped", [](Dim3& grid) { std::swap(grid.x, grid.y); }},
-        {"one more block along the grid's x", [](Dim3& grid) { ++grid.x; }},
-        {"one more block along the grid's y", [](Dim3& grid) { ++grid.y; }},
-        {"one more block along the grid's x and y", [](Dim3& grid) { ++grid.x, ++grid.y; }},
-        {"more blocks along the grid's x, so the grid does not cover the work", [](Dim3& grid) { grid.x *= 32; }}};
+  std::optional<std::string> repair_geometry(const Plan& plan) {
     const bool reads_y =
         std::ranges::any_of(sources_, [](auto& source) { return contains(source.text, "blockIdx.y"); });
-    std::set<int> lines;
-    for (const Step& step : plan.steps) {
-      const auto* launch = std::get_if<Launch>(&step.action);
-      if (launch == nullptr || !plan.kernels[launch->kernel].interface.empty() || !lines.insert(step.where.line).second)
-        continue;
-      for (const auto& change : changes) {
-        // Along an axis that a kernel ignores, blocks only repeat its work.
-        if (contains(change.first, " y") && !reads_y) continue;
-        const auto change_step = [&](Plan& changed) {
-          for (Step& each : changed.steps) {
-            if (auto* own = std::get_if<Launch>(&each.action); own != nullptr && each.where.line == step.where.line)
-              change.second(own->geometry.grid);
-          }
-        };
-        if (passes_all(change_step)) return kiln::format("it passes with {} ({})", change.first, to_string(step.where));
-      }
+    for (const GeometryEdit& edit : list_geometry_edits(plan, reads_y)) {
+      if (passes_all([&](Plan& changed) { return edit.apply(changed); }))
+        return kiln::format("it passes with {} ({})", edit.words, to_string(edit.where));
     }
     return std::nullopt;
   }
@@ -268,7 +249,9 @@ class RepairSearch {
         for (EditSite::Option& option : site.options) ranked.emplace(option.rank, &option);
       }
     }
-    for (const auto& [rank, option] : ranked) option->compiles = ++options <= most_options && rank <= last_rank_;
+    // Edits of any rank may leave an assignment out.
+    for (const auto& [rank, option] : ranked)
+      option->compiles = (++options <= most_options && rank <= last_rank_) || option->text == no_effect;
   }
 
   /// Gives whether any of the errors is in an option, which is from then on left out.
@@ -372,7 +355,7 @@ bool may_have_repair(const VerifyResult& failure) {
 void add_repair(const std::deque<RepairTrial>& trials, Builder& builder, Device& host, VerifyResult& failure) {
   // An odd edit may only work around a cause that is known, which then says more.
   const auto is_known = [](const Finding& finding) {
-    return finding.text.starts_with("it matches") ||
+    return (finding.text.starts_with("it matches") && !contains(finding.text, "was fitted")) ||
            is_among(finding.kind, "missing_rescale cancellation overflow unclamped");
   };
   const bool has_cause = !failure.diagnoses.empty() && std::ranges::any_of(failure.diagnoses[0].findings, is_known);

@@ -1,0 +1,54 @@
+#include "verify/repair/geometry_edits.hpp"
+
+#include <bit>
+#include <set>
+
+#include "base/text.hpp"
+
+namespace kiln {
+namespace {
+
+constexpr uint32_t most_block_threads = 1024;
+
+std::vector<GeometryEdit> geometry_changes() {
+  return {{"the grid's x and y swapped", [](Geometry& launch) { std::swap(launch.grid.x, launch.grid.y); }},
+          {"one more block along the grid's x", [](Geometry& launch) { ++launch.grid.x; }},
+          {"one more block along the grid's y", [](Geometry& launch) { ++launch.grid.y; }},
+          {"one more block along the grid's x and y", [](Geometry& launch) { ++launch.grid.x, ++launch.grid.y; }},
+          {"more blocks along the grid's x, so the grid does not cover the work",
+           [](Geometry& launch) { launch.grid.x *= 32; }},
+          {"the block's x rounded up to a power of two",
+           [](Geometry& launch) { launch.block.x = std::bit_ceil(launch.block.x); }},
+          {"more threads along the block's x, so a block does not cover its work",
+           [](Geometry& launch) { launch.block.x = most_block_threads / (launch.block.y * launch.block.z); }}};
+}
+
+}  // namespace
+
+bool GeometryEdit::apply(Plan& plan) const {
+  bool has_launch = false;
+  for (Step& step : plan.steps) {
+    auto* launch = std::get_if<Launch>(&step.action);
+    if (launch == nullptr || step.where.line != where.line) continue;
+    change(launch->geometry);
+    has_launch = true;
+  }
+  return has_launch;
+}
+
+std::vector<GeometryEdit> list_geometry_edits(const Plan& plan, bool reads_y) {
+  std::vector<GeometryEdit> edits;
+  std::set<int> lines;
+  for (const Step& step : plan.steps) {
+    const auto* launch = std::get_if<Launch>(&step.action);
+    if (launch == nullptr || !plan.kernels[launch->kernel].interface.empty() || !lines.insert(step.where.line).second)
+      continue;
+    for (const GeometryEdit& edit : geometry_changes()) {
+      // Along an axis that a kernel ignores, blocks only repeat its work.
+      if (reads_y || !contains(edit.words, " y")) edits.push_back({edit.words, edit.change, step.where});
+    }
+  }
+  return edits;
+}
+
+}  // namespace kiln
