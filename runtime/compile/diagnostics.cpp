@@ -91,6 +91,8 @@ std::string translate_place(std::string_view note, const SourceMap& map) {
 }
 
 void translate(Diagnostic& diagnostic, const SourceMap& map) {
+  if (diagnostic.message == "unrecognized token" && contains(diagnostic.context, "\u00a0"))
+    diagnostic.message += "; this line has a no-break space, where C++ needs a plain one";
   std::vector<Location> places;
   if (const auto own = map.locate(diagnostic.where)) places.push_back(*own);
   const bool in_system_header = places.empty() && diagnostic.where.file.starts_with('/');
@@ -141,10 +143,11 @@ std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& 
     if (diagnostic.where.file.starts_with("__nv_name_map")) diagnostic.context.clear();
     translate(diagnostic, map);
   }
-  // They are compiled as the user's files, and the user can do nothing about their warnings.
+  // The user can do nothing about these. CUTLASS is compiled as the user's files, and Kiln precompiles only headers.
   std::erase_if(found, [](const Diagnostic& diagnostic) {
     return !diagnostic.is_error &&
-           (contains(diagnostic.where.file, "include/cute/") || contains(diagnostic.where.file, "include/cutlass/"));
+           (diagnostic.message.starts_with("PCH creation disabled") ||
+            contains(diagnostic.where.file, "include/cute/") || contains(diagnostic.where.file, "include/cutlass/"));
   });
   std::vector<Diagnostic> ordered;
   std::ranges::copy_if(found, std::back_inserter(ordered), &Diagnostic::is_error);

@@ -44,6 +44,8 @@ void remove_abandoned(const std::string& folder) {
 CompileOutcome answer(CompileMessage request, std::optional<Toolchain>& toolchain, bool confined) {
   // The pool keeps the time.
   request.limits.compile_seconds = HUGE_VAL;
+  // NVRTC needs a temporary file to precompile a header, and a confined one may write nowhere else.
+  setenv("TMPDIR", request.folder.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no other thread reads it
   const auto work = [&] {
     if (confined) confine_this_thread({toolchain->files_read_by(request.job), {request.folder, "/dev/null"}});
     return toolchain->compile(request.job, request.folder, request.limits);

@@ -8,6 +8,7 @@
 #include <array>
 #include <thread>
 
+#include "base/hash.hpp"
 #include "support/daemons.hpp"
 
 namespace kiln::test {
@@ -96,6 +97,18 @@ TEST_CASE("a service takes only listed compiler options") {
   for (const char* option : {"--fdevice-time-trace=trace", "-time=times", "--create-pch=a", "-Xptxas --options-file=a",
                              "'-Xptxas=-v,-o=a'", "--maxrregcount=../a", "--options-file=a", "use_fast_math"}) {
     CHECK_HAS(compile(option), "a service does not allow the option");
+  }
+}
+
+TEST_CASE("a confined compiler precompiles headers, edit after edit" * doctest::skip(!has_recent_toolkit())) {
+  const Sandbox box;
+  const Service service(box);
+  for (const char* header : {"cooperative_groups.h", "cooperative_groups.h", "cuda/std/array"}) {
+    const std::string edit = kiln::format("int edit_{}; {}", random_id(), doubles);
+    const std::string spec = doubling_spec(edit, "grid: 2, block: 128", kiln::format("#include <{}>", header));
+    const Outcome outcome = service.post("compile", {{"spec", spec}});
+    CHECK(outcome.verdict() == "ok");
+    CHECK_FALSE(contains(outcome.output, "PCH"));
   }
 }
 
