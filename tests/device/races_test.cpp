@@ -53,6 +53,20 @@ TEST_CASE("a race names both lines and both threads") {
   }
 }
 
+TEST_CASE("a later grid barrier does not order what lies between two others") {
+  const auto run = [](const char* between) {
+    const std::string body = kiln::format(
+        "const auto grid = cooperative_groups::this_grid(); out[i] = 0; grid.sync();\n"
+        "const float other = out[n - 1 - i]; {}\nout[i] = 2 * x[i] + 0 * other; grid.sync();",
+        between);
+    return Sandbox()
+        .run_spec(doubling_spec(body, "grid: 8, block: 32, cooperative: true", "#include <cooperative_groups.h>"))
+        .verdict();
+  };
+  CHECK_HAS(run(""), "race on byte");
+  CHECK(run("grid.sync();") == "ok");
+}
+
 TEST_CASE("run says if it watched only the first blocks, and check watches all") {
   const Sandbox box;
   box.write("spec.yaml", doubling_spec("__shared__ int s; if (i >= n - 2) s = i; __syncthreads();\n"

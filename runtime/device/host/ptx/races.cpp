@@ -175,6 +175,14 @@ void Races::synchronise(Warp& warp, const Stamp& now, const Place& place) {
   }
 }
 
+// A block that is slow to see one barrier end must not learn from those that have already come to the next.
+void Races::pass_grid_barrier(Warp& warp, const Stamp& now, const Place& place, const std::byte* value) {
+  if (value == nullptr) return acquire(warp, lane_bit(now.thread % warp_size), last_grid_barrier_);
+  synchronise(warp, now, place);
+  // The last arrival flips the counter's top bit.
+  if ((value[3] ^ place.data[3]) >= std::byte{0x80}) last_grid_barrier_ = releases_[place.data];
+}
+
 bool Races::is_ordered(const Stamp& earlier, const Stamp& now, const Warp& warp) const {
   if (earlier.flags & Access::in_flight) return false;
   if (earlier.thread == now.thread) return true;
@@ -221,7 +229,11 @@ void Races::access(Warp& warp, const Access& access, const Place& place, uint64_
   Shadow::Cell* cell = cells_for(place, bytes);
   Stamp now = stamp_of(warp, access, warp.block.order.now);
   if (value != nullptr) now.flags |= Access::writes;
-  if (now.flags & (Access::is_strong | Access::is_volatile)) synchronise(warp, now, place);
+  if (place.area->address == grid_.workspace) {
+    pass_grid_barrier(warp, now, place, value);
+  } else if (now.flags & (Access::is_strong | Access::is_volatile)) {
+    synchronise(warp, now, place);
+  }
 
   const uint64_t piece = uint64_t{1} << place.area->shadow.piece_bits;
   for (uint64_t at = 0; at < bytes && cell != nullptr; at += piece, ++cell) {
@@ -272,8 +284,9 @@ void Races::report(const Stamp& earlier, const Stamp& now, const Place& place) c
                                                         : "read";
   const char* lacking = earlier.flags & Access::in_flight ? "which has not been waited for"
                         : share_warp(earlier, now)        ? "with no __syncwarp or barrier between them"
-                        : share_block(earlier, now)       ? "with no barrier between them"
-                                                          : "and nothing orders the two blocks";
+                        : share_block(earlier, now)
+                            ? "with no barrier between them"
+                            : "and nothing orders the two blocks, as a flag does only after a fence or a release";
   fail(Status::runtime_error, grid_.code.locate(now.pc),
        "race on byte {} of {}: {} {} it here, after {} {} it at {}, {}", place.offset(), place.area->name, name_of(now),
        does, name_of(earlier), did, to_string(grid_.code.locate(earlier.pc)), lacking);

@@ -101,12 +101,14 @@ class Races {
   [[nodiscard]] bool is_ordered(const Stamp& earlier, const Stamp& now, const Warp& warp) const;
   [[nodiscard]] bool conflicts(const Stamp& earlier, const Stamp& now, const Warp& warp) const;
   void synchronise(Warp& warp, const Stamp& now, const Place& place);
+  void pass_grid_barrier(Warp& warp, const Stamp& now, const Place& place, const std::byte* value);
   [[noreturn]] void report(const Stamp& earlier, const Stamp& now, const Place& place) const;
 
   const Grid& grid_;
   RaceCheck& check_;
   int levels_;
   Releases releases_;
+  Clock last_grid_barrier_;
   int64_t accesses_ = 0;
 };
 
