@@ -72,6 +72,11 @@ class TreeBuilder final : public YAML::EventHandler {
     reject(place(mark), "{}{}", cause, cure.empty() ? "" : "; quote it: " + cure);
   }
 
+  void refuse_no_break_space(int line) const {
+    if (contains(lines_[line - 1], "\u00a0"))
+      reject({file_, line}, "this line has a no-break space, where YAML needs a plain one");
+  }
+
   /// For a syntax error. Its usual causes are hard to see, and YAML often notices them a line late.
   [[noreturn]] void refuse_syntax(const YAML::Exception& error) const {
     const int last = place(error.mark).line;
@@ -79,7 +84,7 @@ class TreeBuilder final : public YAML::EventHandler {
       const std::string_view line = lines_[number - 1];
       const Location where{file_, number};
       if (line.starts_with("```")) reject(where, "this is a Markdown fence, not YAML: remove it and its partner");
-      if (contains(line, "\xc2\xa0")) reject(where, "this line has a no-break space, where YAML needs a plain one");
+      refuse_no_break_space(number);
       if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t")) {
         reject(where, "this line is indented with a tab, and YAML allows only spaces");
       }
@@ -88,7 +93,10 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
-    if (root_) reject(place(mark), "a spec is one YAML document, but more follows here");
+    if (!root_) return;
+    // With one after its colon, the first line is a whole document.
+    for (int number = 1; number < place(mark).line; ++number) refuse_no_break_space(number);
+    reject(place(mark), "a spec is one YAML document, but more follows here");
   }
 
   void OnDocumentEnd() override {}

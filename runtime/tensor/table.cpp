@@ -42,6 +42,8 @@ class TableReader {
     if (width_ == 1 && has_blank_end && fits(height() + 1, 1)) {
       warnings_.emplace_back("a blank line at the start or end of the column was left out, but may be a missing value");
     }
+    if (const auto line = width_ == 1 ? find_lone_hashes(text) : std::nullopt)
+      warnings_.push_back(kiln::format("line {} was left out as a comment, but may be a missing value", *line));
   }
 
   [[nodiscard]] TensorFile read(const Limits& limits) const {
@@ -71,6 +73,19 @@ class TableReader {
                               [](int64_t extent, auto wanted) { return extent == wanted.value_or(extent); });
   }
 
+  /// Whether a row's numbers name the columns, as years may. R quotes them, and pandas puts them over an index from 0.
+  [[nodiscard]] bool heads_columns(std::span<const TextRow> rows, const Cells& cells) const {
+    if (cells[0].empty() && numbers_columns(std::span(cells).subspan(1))) return true;
+    Cells below;
+    if (rows.size() < 2 || attempt([&] { below = cells_of(rows[1]); })) return false;
+    const auto quotes = [](const TextRow& row) { return std::ranges::count(row.text, '"'); };
+    const bool is_quoted = quotes(rows[0]) == 2 * std::ssize(cells) && quotes(rows[1]) < 2 * std::ssize(below) &&
+                           !contains(join(cells, " "), ",");
+    const bool is_over_index = cells[0].empty() || (cells.size() + 1 == below.size() && numbers_columns(cells));
+    return std::ranges::none_of(cells, is_label) && width_of(cells) > 0 &&
+           (is_quoted || (is_over_index && counts_from(rows.subspan(1), 0)));
+  }
+
   /// The header is the last row with a label before the first with a number. Those above it are titles.
   void take_header() {
     const auto is_number = [](const std::string& cell) { return parse_cell(cell, '.') || parse_cell(cell, ','); };
@@ -80,10 +95,9 @@ class TableReader {
       // A title need not be well-formed.
       Cells cells{std::string(row->text)};
       attempt([&] { cells = cells_of(*row); });
-      const bool is_from_pandas =
-          width_of(header_) <= 1 && cells[0].empty() && numbers_columns(std::span(cells).subspan(1));
-      if (!is_from_pandas && std::ranges::any_of(cells, is_number)) break;
-      if (!is_from_pandas && std::ranges::none_of(cells, is_label)) continue;
+      const bool has_number = std::ranges::any_of(cells, is_number);
+      if (has_number && (width_of(header_) > 1 || !heads_columns({row, rows_.end()}, cells))) break;
+      if (!has_number && std::ranges::none_of(cells, is_label)) continue;
       is_second_header = !header_.empty() && row->line == header_line_ + 1 && width_of(cells) == width_of(header_);
       header_ = cells;
       header_line_ = row->line;
@@ -108,7 +122,7 @@ class TableReader {
       return false;
     }
     // The first of two columns may be an index.
-    if (!fits(height(), 2) && !(header_.empty() && counts_rows_from(0))) return true;
+    if (!fits(height(), 2) && !(header_.empty() && counts_from(rows_, 0))) return true;
     const auto is_grouped = [](auto& row) { return may_group_thousands(trim(row.text)); };
     if (header_.empty() && fits(height(), 2) && (height() == 1 || !std::ranges::all_of(rows_, is_grouped)))
       return false;
@@ -126,9 +140,9 @@ class TableReader {
     rows_.erase(rows_.begin());
   }
 
-  [[nodiscard]] bool counts_rows_from(int64_t next) const {
-    return height() > 1 &&
-           std::ranges::all_of(rows_, [&](auto& row) { return cells_of(row)[0] == std::to_string(next++); });
+  [[nodiscard]] bool counts_from(std::span<const TextRow> rows, int64_t next) const {
+    return rows.size() > 1 &&
+           std::ranges::all_of(rows, [&](auto& row) { return cells_of(row)[0] == std::to_string(next++); });
   }
 
   /// R quotes the names of rows, and not the numbers after them.
@@ -142,13 +156,15 @@ class TableReader {
   void find_index() {
     const int64_t headings = width_of(header_);
     const bool is_short = headings > 0 && headings == width_ - 1;
-    const bool is_counted = width_ > 1 && (counts_rows_from(0) || counts_rows_from(1));
+    const bool is_counted = width_ > 1 && (counts_from(rows_, 0) || counts_from(rows_, 1));
     const bool fits_whole = fits(height(), width_);
     const bool fits_rest = fits(height(), width_ - 1);
     if (headings == width_ && header_[0].empty()) {
       if (header_[1].empty())
         reject({"", header_line_}, "columns 1 and 2 have no heading, and only one can be an index");
       has_index_ = true;
+      if (header_[1] == "Unnamed: 0")
+        warnings_.emplace_back("'Unnamed: 0' was read as data; remove it if it is an index");
     } else if (is_short && (names_rows() || (is_counted && fits_rest && (headings > 1 || !fits_whole)))) {
       has_index_ = true;
     } else {
@@ -222,8 +238,11 @@ class TableReader {
       for (const std::string& cell : values_of(row)) {
         const std::optional<Number> value = parse_cell<Number>(cell, decimal_mark_);
         if (!value) {
-          reject({"", row.line}, "column {} is {}, and a number is needed", at % columns() + 1 + int{has_index_},
-                 cell.empty() ? "empty" : kiln::format("'{}'", cell.substr(0, 40)));
+          reject({"", row.line}, "column {} is {}, and a number is needed{}", at % columns() + 1 + int{has_index_},
+                 cell.empty() ? "empty" : kiln::format("'{}'", cell.substr(0, 40)),
+                 at > 0 || has_index_ || !is_label(cell) ? ""
+                 : header_.empty()                       ? "; if this line is a title, start it with '#'"
+                                                         : "; if the column names the rows, leave its heading empty");
         }
         take(at++, *value);
       }

@@ -20,11 +20,12 @@ bool is_in_any_case(std::string_view cell, std::string_view lower_case) {
   return std::ranges::equal(cell, lower_case, {}, [](unsigned char c) { return std::tolower(c); });
 }
 
-/// Such as #DIV/0!, #NAME? and #N/A, which spreadsheets translate.
+/// Such as #DIV/0!, #NAME? and #N/A, which spreadsheets translate, or the ##### of a narrow column with more after it.
 bool starts_with_formula_error(std::string_view text) {
   const std::string_view word = text.substr(0, text.find_first_of("\t;|, "));
-  return word.starts_with('#') &&
-         (word.ends_with('!') || word.ends_with('?') || word.starts_with("#N/") || word == "#NV" || word == "#NA");
+  const bool is_overflow = word.starts_with("###") && word.size() < text.size() && text[word.size()] != ' ';
+  return word.starts_with('#') && (word.ends_with('!') || word.ends_with('?') || word.find('/') - 2 < 2 ||
+                                   word == "#NV" || word == "#NA" || is_overflow);
 }
 
 bool marks_missing_value(std::string_view cell) {
@@ -45,11 +46,20 @@ std::vector<TextRow> table_rows(std::string_view text, char separator) {
   for (const std::string_view row : split(text, '\n')) {
     ++line;
     const bool is_blank = separator == ' ' ? row.empty() : row.find_first_not_of(' ') == std::string_view::npos;
-    const bool is_comment = trim(row).starts_with('#') && !starts_with_formula_error(trim(row));
+    const bool is_comment =
+        trim(row).starts_with('%') || (trim(row).starts_with('#') && !starts_with_formula_error(trim(row)));
     if (!is_blank && !is_comment) rows.push_back({line, follows_blank, row});
     follows_blank = is_blank && !rows.empty();
   }
   return rows;
+}
+
+std::optional<int> find_lone_hashes(std::string_view text) {
+  const std::vector<std::string_view> lines = split(text, '\n');
+  const auto found = std::ranges::find_if(lines, [](std::string_view line) {
+    return trim(line).starts_with("###") && trim(line).find_first_not_of('#') == std::string_view::npos;
+  });
+  return found == lines.end() ? std::nullopt : std::optional(static_cast<int>(found - lines.begin() + 1));
 }
 
 bool is_empty_row(const TextRow& row) { return row.text.find_first_not_of("\t;|, \"") == std::string_view::npos; }
@@ -60,7 +70,7 @@ char find_separator(std::string_view text) {
   for (const TextRow& row : std::views::reverse(rows)) {
     if (is_empty_row(row)) continue;
     for (const char separator : {'\t', ';', '|', ',', ' '}) {
-      if (contains(trim(row.text), {&separator, 1})) return separator;
+      if (contains(trim(row.text), {&separator, 1}) && !attempt([&] { split_cells(row, separator); })) return separator;
     }
     return row.text.ends_with('\t') || contains(trim(rows.front().text), "\t") ? '\t' : ',';
   }

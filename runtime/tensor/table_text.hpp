@@ -20,6 +20,9 @@ using Cells = std::vector<std::string>;
 /// The lines that are neither blank nor comments. If spaces separate cells, a line of them is a row of empty cells.
 std::vector<TextRow> table_rows(std::string_view text, char separator);
 
+/// The first line that has only hashes, as a spreadsheet shows a number that is too wide.
+std::optional<int> find_lone_hashes(std::string_view text);
+
 /// Whether it has only separators and quotation marks.
 bool is_empty_row(const TextRow& row);
 

@@ -47,6 +47,7 @@ TEST_CASE("where quoting is the cure, the error shows the quoted line") {
 TEST_CASE("a syntax error that is hard to see is named") {
   CHECK_HAS(parsed("```yaml\na: 1\n```\n"), "f:1: this is a Markdown fence");
   CHECK_HAS(parsed("a:\xc2\xa0x\nb: 2\n"), "f:1: this line has a no-break space");
+  CHECK_HAS(parsed("a:\xc2\xa0x\n\n# more\nb: 2\n"), "f:1: this line has a no-break space");
   CHECK_HAS(parsed("a:\n\t- b: 1\n"), "f:2: this line is indented with a tab");
 }
 

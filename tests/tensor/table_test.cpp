@@ -34,7 +34,11 @@ TEST_CASE("a table gives the same matrix however it was saved") {
                            "\"1\",\"2.5\",\n\"\u22123\",\"+4\",\n", "Results\n1|2.5\n-3|4\n",
                            // pandas: to_csv with and without names, index_label=False, and to_string
                            ",a,b\n7,1,2.5\n3,-3,4\n", ",0,1\n0,1,2.5\n1,-3,4\n", "a,b\n0,1,2.5\n1,-3,4\n",
-                           "   a    b\n0  1  2.5\n1 -3  4.0\n",
+                           "   a    b\n0  1  2.5\n1 -3  4.0\n", ",2020,2021\n0,1,2.5\n1,-3,4\n",
+                           " 0 1\n0 1 2.5\n1 -3 4\n", "% by MATLAB\n1 2.5\n-3 4\n",
+                           // R: numbers as names, and decimal commas between spaces
+                           "\"2020\",\"2021\"\n1,2.5\n-3,4\n", "\"\",\"7\",\"8\"\n\"1\",1,2.5\n\"2\",-3,4\n",
+                           "\"1\" \"2\"\n\"1\" 1 2.5\n\"2\" -3 4\n", "\"a\" \"b\"\n\"1\" 1 2,5\n\"2\" -3 4,0\n",
                            // R: write.csv2, and write.table with numbered and named rows
                            "\"\";\"a\";\"b\"\n\"1\";1;2,5\n\"2\";-3;4\n", "\"a\" \"b\"\n\"7\" 1 2.5\n\"3\" -3 4\n",
                            "a\tb\nfirst\t1\t2.5\nsecond\t-3\t4\n"}) {
@@ -48,7 +52,8 @@ TEST_CASE("a table gives the same matrix however it was saved") {
 }
 
 TEST_CASE("a missing value in a table is refused with its line") {
-  for (const std::string mark : {"NA", "null", "None", "-", "#DIV/0!", "#N/A", "#WERT!", "1.5x", "1e999", "5%"}) {
+  for (const std::string mark :
+       {"NA", "null", "None", "-", "#DIV/0!", "#N/A", "#WERT!", "#\u041d/\u0414", "1.5x", "1e999", "5%"}) {
     const std::string cause = kiln::format("column 1 is '{}', and a number is needed", mark);
     CHECK(column_of(mark + "\n1.5\n2.5\n") == "1: " + cause);
     CHECK(column_of("v\n" + mark + "\n1.5\n") == "2: " + cause);
@@ -58,6 +63,14 @@ TEST_CASE("a missing value in a table is refused with its line") {
                            "a\tb\n1\t2\n\t\n4\t5\n", "Title\na,b\n,\n4,5\n"}) {
     CHECK_MESSAGE(table_of(text) == "3: this row is empty; fill it in or remove it", std::string(text));
   }
+  CHECK_HAS(table_of("a,b\n1,2\n#####,3\n5,6\n"), "3: column 1 is '#####'");
+  CHECK_HAS(join(table_from("v\n1.5\n#####\n5\n").warnings), "line 3 was left out as a comment");
+  CHECK(table_of("#####\n### made by me\n1,2\n") == "[1, 2] 1 2");
+  CHECK_HAS(table_of(",5\n3,4\n6,7\n"), "1: column 1 is empty");
+  CHECK_HAS(table_of("0,1\n1,3,4\n2,5,6\n"), "2: this row has 3 values");
+  CHECK_HAS(table_of("Run 3\n1.5 2\n"), "if this line is a title");
+  CHECK_HAS(table_of("gene,a\np53,1\n"), "if the column names the rows");
+  CHECK_HAS(join(table_from(",Unnamed: 0,a\n0,0,1.5\n1,1,2.5\n").warnings), "'Unnamed: 0' was read as data");
   CHECK_HAS(column_of("1.5\n\n2.5\n"), "2: this line is blank");
   CHECK_HAS(column_of("v\n\n2.5\n"), "2: this line is blank");
   CHECK_HAS(join(table_from("v\n1.5\n2.5\n\n").warnings), "may be a missing value");
