@@ -13,8 +13,11 @@ namespace kiln {
 namespace {
 
 /// Without a name, the choice is among the file's own kernels if it has any, and otherwise among those of its headers.
-Declaration find_kernel(const Preprocessed& source, const SourceMap& map, const std::string& wanted,
+Declaration find_kernel(const Preprocessed& source, const SourceMap& map, std::string_view choice,
                         const std::string& path) {
+  const auto [instance, types] = split_overload(choice);
+  const std::string wanted(instance.substr(0, instance.find('<')));
+  const std::vector<std::string_view> listed = tokenise(types.empty() ? "" : types.substr(1, types.size() - 2));
   const Tokens tokens = source.tokens();
   const auto place_of = [&](size_t token) { return map.locate(source.place_of(token)).value_or(Location{path}); };
   if (const auto at = find_unmatched_bracket(tokens)) reject(place_of(*at), "this '{}' has no partner", tokens[*at]);
@@ -23,13 +26,15 @@ Declaration find_kernel(const Preprocessed& source, const SourceMap& map, const 
   for (const Declaration& found : find_declarations(tokens).value_or(std::vector<Declaration>{})) {
     if (found.kind != Declaration::Kind::function || !found.body || !found.has("__global__")) continue;
     const std::string name = found.space + std::string(found.name());
-    if (name == wanted || found.name() == wanted) return found;
+    const bool may_be_overload =
+        types.empty() || split_at_commas(listed).size() == split_at_commas(found.parameters).size();
+    if ((name == wanted || found.name() == wanted) && may_be_overload) return found;
     auto& list = wanted.empty() && place_of(found.tokens.data() - tokens.data()).file != path ? included : own;
     if (find_named(list, name) == nullptr) list.push_back({name, found});
   }
   const std::vector<Named<Declaration>>& kernels = own.empty() ? included : own;
   if (kernels.empty()) reject({path}, "neither the file nor its headers define a __global__ function");
-  if (!wanted.empty()) reject({path}, "the file has no kernel '{}'{}", wanted, suggestion(wanted, names_of(kernels)));
+  if (!wanted.empty()) reject({path}, "the file has no kernel '{}'{}", choice, suggestion(wanted, names_of(kernels)));
   if (kernels.size() > 1)
     reject({path}, "the file has several kernels; choose with --kernel from {}", join(names_of(kernels)));
   return kernels[0].value;
@@ -58,6 +63,28 @@ std::string declared_name(Tokens parameter) {
   return std::string(end[-1]);
 }
 
+struct PointerUse {
+  bool writes = false;
+  bool may_read = false;
+};
+
+/// As far as the assignments and atomics in a kernel's own body show.
+PointerUse use_in(Tokens body, std::string_view name) {
+  const auto token = [&](size_t at) { return at < body.size() ? body[at] : ""; };
+  PointerUse use;
+  for (size_t at = 0; at < body.size(); ++at) {
+    if (body[at] != name || token(at - 1) == ".") continue;
+    size_t end = at + 1;
+    while (token(end) == "[" || token(end) == ".") end = token(end) == "[" ? skip_brackets(body, end) : end + 2;
+    const bool is_element = end > at + 1 || token(at - 1) == "*";
+    const bool is_set = is_element && token(end) == "=" && token(end + 1) != "=";
+    const bool is_updated = is_element && contains("+-*/|&^", token(end)) && token(end + 1) == "=";
+    const bool is_atomic = token(at - (token(at - 1) == "&" ? 3 : 2)).starts_with("atomic");
+    use = {use.writes || is_set || is_updated || is_atomic, use.may_read || !is_set};
+  }
+  return use;
+}
+
 std::string compile_lines(const NewRequest& request) {
   std::vector<std::string> entries;
   for (const std::string& define : request.defines)
@@ -69,10 +96,13 @@ std::string compile_lines(const NewRequest& request) {
 class SpecDrafter {
  public:
   SpecDrafter(Declaration kernel, const NewRequest& request) : kernel_(std::move(kernel)), order_(request) {
-    const size_t open = request.kernel.find('<');
+    const auto [instance, types] = split_overload(request.kernel);
+    const size_t open = instance.find('<');
     name_ = kernel_.space + std::string(kernel_.names[0]);
-    probe_ = name_ += open == std::string::npos ? "" : request.kernel.substr(open);
+    probe_ = name_ += open == std::string::npos ? "" : instance.substr(open);
     if (open == std::string::npos) choose_template_arguments();
+    probe_ += types;
+    name_ += types;
   }
 
   /// The kernel's name with every template argument given.
@@ -86,9 +116,17 @@ class SpecDrafter {
     if (written.size() != types.size()) written.assign(types.size(), {});
     const bool marks_inputs = std::ranges::any_of(types, &Parameter::points_to_const);
     const auto pointers = std::ranges::count_if(types, &Parameter::is_pointer);
+    const auto use_of_parameter = [&](Tokens parameter) { return use_in(*kernel_.body, declared_name(parameter)); };
+    const bool shows_outputs = std::ranges::any_of(written, [&](Tokens each) { return use_of_parameter(each).writes; });
     int64_t pointers_seen = 0;
     for (size_t i = 0; i < types.size(); ++i) {
       const std::string name = claim(declared_name(written[i]), kiln::format("arg{}", i + 1));
+      if (has_token(written[i], "cudaTextureObject_t") || has_token(written[i], "cudaSurfaceObject_t")) {
+        to_fill_in_.push_back(
+            kiln::format("Kiln makes no textures or surfaces, so '{}' has to become a pointer", name));
+        arguments_.emplace_back("0");
+        continue;
+      }
       if (!types[i].is_pointer) {
         add_value(name, types[i]);
         continue;
@@ -98,8 +136,11 @@ class SpecDrafter {
         add_table(name, *types[i].element);
         continue;
       }
-      const bool is_output = marks_inputs ? !types[i].points_to_const : pointers_seen == pointers;
-      tensors_.push_back({name, types[i], is_output, pointers == 1});
+      const PointerUse use = use_of_parameter(written[i]);
+      const bool is_output = marks_inputs    ? !types[i].points_to_const
+                             : shows_outputs ? use.writes
+                                             : pointers_seen == pointers;
+      tensors_.push_back({name, types[i], is_output, pointers == 1 || (use.writes && use.may_read)});
       arguments_.push_back(types[i].points_to_void || dtype_of(types[i]) ? name : "reinterpret(" + name + ")");
     }
     if (std::ranges::none_of(tensors_, &Pointer::is_output)) {
@@ -291,8 +332,7 @@ NewResult draft_from_kernel(const NewRequest& request, KernelSource source, Buil
   const std::string macros = predefined_macros(target.arch_name + "a", nvrtc_options(source), newest_nvrtc);
   std::optional<Preprocessed> preprocessed;
   with_location({path}, [&] { preprocessed.emplace(PreprocessorInput{unit.files, unit.files[0].name, macros}); });
-  const Declaration kernel =
-      find_kernel(*preprocessed, unit.map, request.kernel.substr(0, request.kernel.find('<')), path);
+  const Declaration kernel = find_kernel(*preprocessed, unit.map, request.kernel, path);
   const Location defined = preprocessed->place_of(kernel.tokens.data() - preprocessed->tokens().data());
   return with_location(unit.map.locate(defined).value_or(Location{path}), [&]() -> NewResult {
     SpecDrafter drafter(kernel, request);

@@ -67,6 +67,25 @@ __global__ void by_value(float* out, Both both) {}
   CHECK(box.run("specs/other.yaml").verdict() == "ok");
 }
 
+TEST_CASE("a draft's outputs are what the kernel writes, and an overload can be chosen") {
+  const Sandbox box;
+  box.write("file.cu", R"(__global__ void k(double* x) { *x = 1; }
+__global__ void k(float* set, int* count, float* scaled, float* read, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n && read[i] != 0) set[i] = read[i], atomicAdd(&count[i], 1), scaled[i] *= 2;
+})");
+  REQUIRE(box.kiln("new --json --from file.cu --kernel k(float*,int*,float*,float*,int)").verdict() == "ok");
+  CHECK_HAS(read_file(box.path("file.yaml")), "inputs:\n  read: [n]\noutputs:\n  set: [n]\n");
+  CHECK_HAS(read_file(box.path("file.yaml")), "scaled: {shape: [n], init: normal}");
+  CHECK(box.run("file.yaml").verdict() == "ok");
+
+  box.write("random.cu",
+            "#include <curand_kernel.h>\n__global__ void k(float* x) { x[threadIdx.x] = 1; }\n"
+            "void go(float* x, int n) { k<<<1, n>>>(x); }\n");
+  CHECK_FALSE(contains(box.kiln("new --from random.cu").output, "could not be used"));
+  CHECK_HAS(read_file(box.path("random.yaml")), "call:");
+}
+
 DEVICE_TEST_CASE("a file that was written for nvcc or PyTorch runs, and keeps its line numbers") {
   const Sandbox box(device);
   box.write("file.cu", foreign_source("for_nvcc"));

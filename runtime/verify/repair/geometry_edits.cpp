@@ -19,7 +19,7 @@ std::vector<GeometryEdit> geometry_changes() {
            [](Geometry& launch) { launch.grid.x *= 32; }},
           {"the block's x rounded up to a power of two",
            [](Geometry& launch) { launch.block.x = std::bit_ceil(launch.block.x); }},
-          {"more threads along the block's x, so a block does not cover its work",
+          {"more threads along the block's x",
            [](Geometry& launch) { launch.block.x = most_block_threads / (launch.block.y * launch.block.z); }}};
 }
 

@@ -363,3 +363,7 @@ KILN_DOES_NOTHING(cublasDestroy_v2)
 KILN_DOES_NOTHING(cublasSetStream_v2)
 KILN_DOES_NOTHING(cublasSetMathMode)
 KILN_DOES_NOTHING(cublasSetWorkspace_v2)
+
+// cuRAND's header names these in host code that is never called.
+extern "C" const dim3 blockDim{};
+extern "C" const uint3 threadIdx{};
