@@ -34,10 +34,11 @@ variants:
       # Wide tiles do more arithmetic for each load, but there must be enough of them to go round.
       COLUMNS: clamp(next_pow2(ceil_div(N, max(1, sm_count / DOWN))), 32, 256)
       ACROSS: ceil_div(N, COLUMNS)
-      X_ROWS: min(ROWS, round_up(M, 16))
+      X_ROWS: min(ROWS, M) # that a tile loads
+      W_ROWS: min(COLUMNS, N)
       # Pairs of blocks share the loads of the larger operand.
-      SHARING_W: "DOWN % 2 == 0 && COLUMNS >= ROWS ? 2 : 1"
-      SHARING_X: "SHARING_W == 1 && ACROSS % 2 == 0 && X_ROWS >= COLUMNS ? 2 : 1"
+      SHARING_W: "DOWN % 2 == 0 && W_ROWS >= ROWS && W_ROWS % 16 == 0 ? 2 : 1"
+      SHARING_X: "SHARING_W == 1 && ACROSS % 2 == 0 && X_ROWS >= COLUMNS && X_ROWS % 16 == 0 ? 2 : 1"
       CLUSTER: SHARING_W * SHARING_X
       PIECES: ceil_div(DOWN, SHARING_W) * ceil_div(ACROSS, SHARING_X)
       # The fewest that need no more rounds, since the others would only compete with them.
@@ -55,14 +56,14 @@ variants:
       IS_LARGE: T != f8_e4m3 && IS_FULL && DOWN * ACROSS >= 3 * sm_count && K >= 4096
       STRIDE: round_up(K, STEP_BYTES / sizeof(T))
     tune: {ROWS: [64, 128], COLUMNS: [32, 64, 128, 256], SHARING_W: [1, 2]}
-    when: arch == 90
+    when: arch == 90 && (SHARING_W == 1 || W_ROWS % 16 == 0)
     prefer: "!on_host && (IS_RAGGED || IS_STREAMED || IS_LARGE)"
     temps:
       aligned: ["IS_ALIGNED ? 0 : M + N", STRIDE]
     steps:
       - &product
         when: IS_ALIGNED
-        kernel: linear<T, RESULT, N % 8 == 0, ROWS, COLUMNS, SHARING_W, SHARING_X, X_ROWS, STAGES, STRETCH>
+        kernel: linear<T, RESULT, N % 8 == 0, ROWS, COLUMNS, SHARING_W, SHARING_X, STAGES, STRETCH>
         source: linear/tensor.cu
         options: [-arch=sm_90a]
         grid: [CLUSTERS * CLUSTER]
@@ -71,7 +72,7 @@ variants:
         shared: STAGES * STAGE_BYTES + RESULT_BYTES
         args:
           - {tensor_map: x, box: [X_ROWS / SHARING_X, STEP_BYTES / sizeof(T)], swizzle: 128, l2_promotion: 256}
-          - {tensor_map: w, box: [COLUMNS / SHARING_W, STEP_BYTES / sizeof(T)], swizzle: 128, l2_promotion: 256}
+          - {tensor_map: w, box: [W_ROWS / SHARING_W, STEP_BYTES / sizeof(T)], swizzle: 128, l2_promotion: 256}
           - y
           - M
           - N
@@ -86,7 +87,7 @@ variants:
         when: "!IS_ALIGNED"
         args:
           - {tensor_map: "aligned[:M, :K]", box: [X_ROWS / SHARING_X, STEP_BYTES / sizeof(T)], swizzle: 128}
-          - {tensor_map: "aligned[M:, :K]", box: [COLUMNS / SHARING_W, STEP_BYTES / sizeof(T)], swizzle: 128}
+          - {tensor_map: "aligned[M:, :K]", box: [W_ROWS / SHARING_W, STEP_BYTES / sizeof(T)], swizzle: 128}
           - y
           - M
           - N

@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(Warps* kiln::warp_size, BlocksPerSm)
   extern __shared__ __align__(16) unsigned char strip_memory[];
   auto& memory = *reinterpret_cast<StripMemory<T, D, Fragments, TestWarps>*>(strip_memory);
   const long long entry = blockIdx.x;
-  const PointList<T, D> train{x_train + entry * n * D, n}, tests{x_test + entry * m * D, m};
+  const PointList<T, D, has_few_warps> train{x_train + entry * n * D, n}, tests{x_test + entry * m * D, m};
   const ScaledPrior<T> prior(noise, lengthscale, variance);
 
   const int warp = kiln::warp_index(), test_warp = (warp + Warps - Fragments) % Warps;
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(Warps* kiln::warp_size, BlocksPerSm)
   RowPoints<T, D> rows(is_test ? tests : train, is_test ? first_test : first_row, 0);
   // Where registers allow it, the wait for these overlaps the wait for the training points.
   const RowPoints<T, D> first_tests(tests, first_test, 0);
-  const T target = y_train[entry * n + min(first_row + RowSums<T>::row(), n - 1)];
+  const T target = PointList<T, 1, has_few_warps>{y_train + entry * n, n}.coordinate(first_row + RowSums<T>::row(), 0);
   auto* const progress = memory.progress;
   if (!is_test && threadIdx.x % kiln::warp_size == 0) {
     progress[warp].solved.init(kiln::warp_size), progress[warp].weighted.init(kiln::warp_size);

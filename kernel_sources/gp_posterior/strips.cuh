@@ -33,13 +33,15 @@ struct ScaledPrior {
 };
 
 /// Some points of D coordinates. Beyond the last, that one is repeated, so that spare rows and columns are finite.
-template <class T, int D>
+/// The compiler may put a load off until after a barrier, unless the list `IsEager`.
+template <class T, int D, bool IsEager = false>
 struct PointList {
   const T* first;
   int count;
 
   [[nodiscard]] __device__ __forceinline__ T coordinate(int point, int d) const {
-    return d < D ? __ldg(first + static_cast<long long>(min(point, count - 1)) * D + d) : 0;
+    const T* const at = first + static_cast<long long>(min(point, count - 1)) * D + d;
+    return d >= D ? 0 : IsEager ? __ldca(at) : __ldg(at);
   }
 };
 
@@ -48,8 +50,8 @@ template <class T, int Depth>
 struct RowPoints {
   T coordinates[2][Depth];
 
-  template <int D>
-  __device__ __forceinline__ RowPoints(PointList<T, D> points, int first_row, int first_coordinate) {
+  template <class Points>
+  __device__ __forceinline__ RowPoints(Points points, int first_row, int first_coordinate) {
 #pragma unroll
     for (int k = 0; k < 2 * Depth; ++k)
       coordinates[k / Depth][k % Depth] =
@@ -63,8 +65,8 @@ struct ColumnPoints {
   kiln::ByColumn<T> coordinates[Depth][Fragments];
 
   /// For a block's first `Threads` threads, with a barrier after it.
-  template <unsigned Threads, int D>
-  __device__ __forceinline__ void load(PointList<T, D> points, int first_coordinate) {
+  template <unsigned Threads, class Points>
+  __device__ __forceinline__ void load(Points points, int first_coordinate) {
     constexpr int count = Depth * Fragments * kiln::fragment_side;
 #pragma unroll 4
     for (int round = 0; round < kiln::ceil_div(count, Threads); ++round) {

@@ -3,6 +3,18 @@
 #include <kiln/tma.cuh>
 #include <kiln/wgmma.cuh>
 
+/// A tile's rows or columns. A tensor map loads a box that passes an edge several times more slowly, so the last tile
+/// moves back to end at the edge, and repeats some of the work of the one before.
+struct Span {
+  int first, count;
+  int repeated;  ///< of its first, which it does not store
+
+  __device__ __forceinline__ static Span of_tile(int index, int side, int extent) {
+    const int count = min(side, extent), first = min(index * side, extent - count);
+    return {first, count, index * side - first};
+  }
+};
+
 /// A warp's strip of a finished tile, rounded to 16 bits. It waits in registers and goes out `Stretch` columns at a
 /// time, so the next tile's products need not wait for it. Aligned rows go out in the background.
 template <kiln::Input Type, bool Aligned, int Columns, int Stretch>
@@ -12,27 +24,27 @@ class PendingResults {
   using Row = unsigned[Stretch / 2 + 4];
 
   /// `staging` has a row in shared memory for each of the tile's.
-  __device__ __forceinline__ PendingResults(Row* staging, unsigned short* y, int m, int n)
-      : staging_(staging + own_first_row()), y_(y), m_(m), n_(n) {}
+  __device__ __forceinline__ PendingResults(Row* staging, unsigned short* y, int n) : staging_(staging), y_(y), n_(n) {}
 
-  __device__ __forceinline__ void take(const kiln::Accumulator<Columns>& sums, int first_row, int first_column) {
+  __device__ __forceinline__ void take(const kiln::Accumulator<Columns>& sums, Span rows, Span columns) {
     store_all();
 #pragma unroll
     for (int k = 0; k < Columns / 2; k += 2) {
       const auto& elements = sums.fragments[k / 8].elements;
       pairs_[k / 2] = rounded_pair(elements[k % 8], elements[k % 8 + 1]);
     }
-    row_ = first_row + own_first_row(), column_ = first_column, stretches_ = Columns / Stretch;
+    rows_ = rows, columns_ = columns, stretches_ = Columns / Stretch;
   }
 
   __device__ __forceinline__ void store_one() {
     if (stretches_ == 0) return;
     stage();
-    copy_out(y_ + static_cast<long long>(row_) * n_ + column_, min(m_ - row_, kiln::fragment_side), n_ - column_);
+    copy_out();
     // Moving the rest down keeps every index a constant.
 #pragma unroll
     for (int k = Stretch / 4; k < Columns / 4; ++k) pairs_[k - Stretch / 4] = pairs_[k];
-    column_ += Stretch, --stretches_;
+    columns_ = {columns_.first + Stretch, columns_.count - Stretch, columns_.repeated - Stretch};
+    --stretches_;
   }
 
   __device__ __forceinline__ void store_all() {
@@ -57,7 +69,7 @@ class PendingResults {
 #pragma unroll
     for (int k = 0; k < Stretch / 4; k += 4) {
       asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(
-                       kiln::shared_address(&staging_[lane % 16][2 * k + lane / 16 * 4])),
+                       kiln::shared_address(&staging_[own_first_row() + lane % 16][2 * k + lane / 16 * 4])),
                    "r"(pairs_[k]), "r"(pairs_[k + 1]), "r"(pairs_[k + 2]), "r"(pairs_[k + 3])
                    : "memory");
     }
@@ -65,18 +77,22 @@ class PendingResults {
     __syncwarp();
   }
 
-  __device__ __forceinline__ void copy_out(unsigned short* corner, int rows, int columns) const {
+  __device__ __forceinline__ void copy_out() const {
     const int lane = threadIdx.x % kiln::warp_size;
-    const long long stride = n_;
+    const int top = max(own_first_row(), rows_.repeated),
+              bottom = min(own_first_row() + kiln::fragment_side, rows_.count);
+    const int left = max(columns_.repeated, 0), right = min(columns_.count, Stretch);
+    const auto from = [&](int row) { return reinterpret_cast<const unsigned short*>(staging_[row]); };
+    const auto to = [&](int row) { return y_ + static_cast<long long>(rows_.first + row) * n_ + columns_.first; };
     if constexpr (Aligned) {
-      if (lane < rows && columns > 0)
-        kiln::store_in_background(corner + lane * stride, staging_[lane], 2 * min(columns, Stretch));
+      if (const int row = top + lane; row < bottom && left < right)
+        kiln::store_in_background(to(row) + left, from(row) + left, 2 * (right - left));
     } else {
-      for (int row = 0; row < rows; ++row) {
-        const auto* from = reinterpret_cast<const unsigned short*>(staging_[row]);
+      for (int row = top; row < bottom; ++row) {
 #pragma unroll
-        for (int j = 0; j < Stretch; j += kiln::warp_size) {
-          if (j + lane < columns) corner[row * stride + j + lane] = from[j + lane];
+        for (int round = 0; round < Stretch / kiln::warp_size; ++round) {
+          const int j = round * kiln::warp_size + lane;
+          if (left <= j && j < right) to(row)[j] = from(row)[j];
         }
       }
     }
@@ -84,7 +100,8 @@ class PendingResults {
 
   Row* staging_;
   unsigned short* y_;
-  int m_, n_;
+  int n_;
   unsigned pairs_[Columns / 4];
-  int row_ = 0, column_ = 0, stretches_ = 0;
+  Span rows_{}, columns_{};  ///< the columns from those of the next stretch
+  int stretches_ = 0;
 };

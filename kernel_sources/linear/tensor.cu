@@ -16,9 +16,8 @@ constexpr kiln::Input input_of<__half> = kiln::Input::f16;
 constexpr int step_bytes = 128;  // of each row
 
 /// A block's tile is Rows x Columns. A cluster is `Down` x `Across` tiles, one of which is 1, and its blocks each load
-/// a part of the operand that they share. Only `XRows` rows of x are loaded, in a product that has no more.
-/// Results are written `Stretch` columns at a time.
-template <int Rows, int Columns, int Down, int Across, int XRows, int Stages, int Stretch>
+/// a part of the operand that they share. Results are written `Stretch` columns at a time.
+template <int Rows, int Columns, int Down, int Across, int Stages, int Stretch>
 struct Tiling {
   static_assert(Down == 1 || Across == 1);
   static constexpr int rows = Rows, columns = Columns, stretch = Stretch, cluster = Down * Across;
@@ -35,7 +34,7 @@ struct Tiling {
     alignas(16) unsigned results[Rows][Stretch / 2 + 4];  ///< for `PendingResults`
   };
 
-  /// Calls `visit(first_row, first_column)` for each of this block's tiles. They go down a few rows of tiles at a time,
+  /// Calls `visit(rows, columns)` for each of this block's tiles. They go down a few rows of tiles at a time,
   /// so that those being worked on share their operands in L2.
   template <class Visit>
   __device__ __forceinline__ static void for_each_tile(int m, int n, Visit visit) {
@@ -44,7 +43,8 @@ struct Tiling {
     const int rank = blockIdx.x % cluster;
     for (int tile = blockIdx.x / cluster; tile < down * across; tile += gridDim.x / cluster) {
       const int top = tile / (band * across) * band, height = min(band, down - top), place = tile - top * across;
-      visit(((top + place % height) * Down + rank % Down) * Rows, (place / height * Across + rank % Across) * Columns);
+      visit(Span::of_tile((top + place % height) * Down + rank % Down, Rows, m),
+            Span::of_tile(place / height * Across + rank % Across, Columns, n));
     }
   }
 
@@ -52,26 +52,26 @@ struct Tiling {
                                                   int n, int k, int step_depth) {
     const kiln::CachePolicy x_policy(n <= Columns * Across), w_policy(m <= Rows * Down);
     int step = 0;
-    for_each_tile(m, n, [&](int first_row, int first_column) {
+    for_each_tile(m, n, [&](Span rows, Span columns) {
       for (int depth = 0; depth < k; depth += step_depth, ++step) {
         Stage& stage = memory.ring.take_empty(step);
         kiln::Barrier& filled = memory.ring.filled_at(step);
-        load<Columns, Down>(stage.w, w, first_column, depth, w_policy, filled);
-        load<XRows, Across>(stage.x, x, first_row, depth, x_policy, filled);
-        filled.arrive_after_copies((XRows + Columns) * step_bytes);
+        load<Down>(stage.w, w, columns, depth, w_policy, filled);
+        load<Across>(stage.x, x, rows, depth, x_policy, filled);
+        filled.arrive_after_copies((rows.count + columns.count) * step_bytes);
       }
     });
   }
 
  private:
-  template <int Count, int Sharers>
-  __device__ __forceinline__ static void load(unsigned char (*to)[step_bytes], const CUtensorMap& map, int first,
+  template <int Sharers>
+  __device__ __forceinline__ static void load(unsigned char (*to)[step_bytes], const CUtensorMap& map, Span span,
                                               int depth, kiln::CachePolicy policy, kiln::Barrier& filled) {
     if constexpr (Sharers == 1) {
-      kiln::load_box(to, map, first, depth, policy, filled);
+      kiln::load_box(to, map, span.first, depth, policy, filled);
     } else {
-      const int own = blockIdx.x % Sharers * (Count / Sharers);
-      kiln::multicast_box(to + own, map, first + own, depth, policy, filled, Sharers);
+      const int own = blockIdx.x % Sharers * (span.count / Sharers);
+      kiln::multicast_box(to + own, map, span.first + own, depth, policy, filled, Sharers);
     }
   }
 };
@@ -123,9 +123,9 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
     if constexpr (Tiles::warpgroups > 1) kiln::take_registers<232>();
     constexpr kiln::Input type = input_of<T>;
     PendingResults<type, Aligned, Tiles::columns, Tiles::stretch> results(memory.results,
-                                                                          reinterpret_cast<unsigned short*>(y), m, n);
+                                                                          reinterpret_cast<unsigned short*>(y), n);
     int step = 0;
-    Tiles::for_each_tile(m, n, [&](int first_row, int first_column) {
+    Tiles::for_each_tile(m, n, [&](Span rows, Span columns) {
       kiln::Accumulator<Tiles::columns> sums;
 #pragma unroll 1
       for (int depth = 0; depth < k; depth += step_depth, ++step) {
@@ -144,7 +144,7 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
         }
       }
       if constexpr (type != kiln::Input::e4m3) sums.finish(), memory.ring.template release<Tiles::cluster>(step - 1);
-      results.take(sums, first_row, first_column);
+      results.take(sums, rows, columns);
       // The partial sums of fp8 leave no registers for results to wait in.
       if constexpr (type == kiln::Input::e4m3) results.store_all();
     });
