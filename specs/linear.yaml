@@ -48,16 +48,20 @@ variants:
       RESULT_BYTES: ROWS * (2 * STRETCH + 16)
       STAGES: min(16, (max_shared - RESULT_BYTES) / STAGE_BYTES)
       IS_ALIGNED: K % VECTOR == 0
-      # Where compiling for the shape pays: cuBLASLt is slow on ragged rows, and keeps in L2 what is read only once.
-      IS_RAGGED: "(!IS_ALIGNED || N % 8 != 0) && (T == f8_e4m3 || M >= 64 && N * K >= 1 << 20)"
-      IS_STREAMED: M <= 128 && N >= 4096 && N * K * sizeof(T) >= 24 << 20
-      # A large product only draws level with cuBLASLt, and only if whole tiles keep nearly every SM busy.
+      # Where compiling for the shape pays. cuBLASLt is slow on ragged rows, and cannot take them in fp8.
+      IS_RAGGED_Y: N % 8 != 0 && (N >= 1024 || K <= 2048) && (M > 1 || N >= 4096)
+      REPAYS_COPY: "M >= (K % 2 == 1 ? 128 : 320) && M * N >= 400000" # that aligns the rows
+      IS_RAGGED: "T == f8_e4m3 ? !IS_ALIGNED || N % 8 != 0 : IS_ALIGNED ? IS_RAGGED_Y : REPAYS_COPY"
+      # It also keeps in L2 what is read only once.
+      IS_STREAMED: "N * K >= 12 << 20 && (M <= 64 ? N >= 4096 : M <= 128 && N >= 6144 && K <= 4096)"
+      # A large product only draws level with it, and only if whole tiles keep nearly every SM busy.
       IS_FULL: M % ROWS == 0 && N % COLUMNS == 0 && PIECES % CLUSTERS == 0 && CLUSTERS * CLUSTER >= 0.95 * sm_count
-      IS_LARGE: T != f8_e4m3 && IS_FULL && DOWN * ACROSS >= 3 * sm_count && K >= 4096
+      IS_LARGE: IS_FULL && DOWN * ACROSS >= 3 * sm_count && K >= 4096
+      HAS_WHOLE_STEPS: K * sizeof(T) % STEP_BYTES == 0
       STRIDE: round_up(K, STEP_BYTES / sizeof(T))
     tune: {ROWS: [64, 128], COLUMNS: [32, 64, 128, 256], SHARING_W: [1, 2]}
     when: arch == 90 && (SHARING_W == 1 || W_ROWS % 16 == 0)
-    prefer: "!on_host && (IS_RAGGED || IS_STREAMED || IS_LARGE)"
+    prefer: "!on_host && (IS_RAGGED || T != f8_e4m3 && HAS_WHOLE_STEPS && (IS_STREAMED || IS_LARGE))"
     temps:
       aligned: ["IS_ALIGNED ? 0 : M + N", STRIDE]
     steps:

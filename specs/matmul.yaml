@@ -34,10 +34,11 @@ variants:
       ACROSS: ceil_div(N, TILE)
       STEPS: ceil_div(K, STEP_DEPTH)
       GROUP: 8
-      # The share of the SMs' time that goes on real elements. Below about a half, cuBLAS is faster.
+      # The share of the SMs' time that goes on real elements. Below about a half, cuBLAS is faster, as it is where
+      # too few tiles share the cost of splitting an operand.
       USED: 1.0 * M * N / (TILE * TILE * round_up(DOWN * ACROSS, sm_count))
     when: arch == 90
-    prefer: "!on_host && K >= 512 && USED >= 0.55"
+    prefer: "!on_host && K >= 320 && min(M, N) >= 2 * TILE && USED >= 0.5"
     temps:
       parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
     steps:
@@ -65,7 +66,7 @@ variants:
       STRETCH: clamp(next_pow2(K * ACROSS / (4 * sm_count) + 1), 32, 256)
       STRETCHES: ceil_div(K, STRETCH)
     when: M <= 32 && STRETCHES <= 65535
-    prefer: "!on_host && M <= 16 && N >= 4096 && K >= 4096"
+    prefer: "!on_host && M >= 3 && WIDTH == 4 && min(N, K) >= 2048 && N * K >= 10 << 20"
     temps:
       sums: [STRETCHES, M, N]
     steps:
