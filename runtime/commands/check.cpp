@@ -223,10 +223,11 @@ class Checker {
 
   bool record(int64_t number, const TrialValues& values, const RunResult& result) {
     if (result.status() == Status::unsupported) {
-      check_.why_not_run = result.error->what();
+      const bool is_refusal = contains(result.error->what(), refusal_prefix);
+      check_.why_not_run = result.error->what() + (is_refusal ? " (" + to_string(result.error->where) + ")" : "");
       check_.status_if_not_run = Status::unsupported;
       // With no kernel built, it is the variant that this device cannot run, and not these values.
-      if (!values.is_varied && result.kernels.empty() && !contains(result.error->what(), refusal_prefix)) return false;
+      if (!values.is_varied && result.kernels.empty() && !is_refusal) return false;
       check_.skipped.push_back(
           kiln::format("trial {} ({}): {}", number + 1, describe_trial(result), result.error->what()));
       return true;

@@ -90,6 +90,11 @@ std::string translate_place(std::string_view note, const SourceMap& map) {
   return place ? to_string(*place).append(note.substr(close + 1)) : std::string(note);
 }
 
+/// CUTLASS is compiled as the user's files.
+bool is_in_cutlass(const Location& where) {
+  return contains(where.file, "include/cute/") || contains(where.file, "include/cutlass/");
+}
+
 void translate(Diagnostic& diagnostic, const SourceMap& map) {
   if (diagnostic.message == "unrecognized token" && contains(diagnostic.context, "\u00a0"))
     diagnostic.message += "; this line has a no-break space, where C++ needs a plain one";
@@ -100,7 +105,9 @@ void translate(Diagnostic& diagnostic, const SourceMap& map) {
   diagnostic.message = translate_notes(diagnostic.message, map, places);
   diagnostic.context = translate_notes(diagnostic.context, map, places);
   // The user's line is the useful one, even when the error arises in a header that it instantiates.
-  const auto users = std::ranges::find_if_not(places, is_bundled_helper);
+  const auto users = std::ranges::find_if_not(places, [&](const Location& place) {
+    return is_bundled_helper(place) || (diagnostic.is_error && is_in_cutlass(place));
+  });
   diagnostic.where = users != places.end() ? *users : places.empty() ? map.step : places.front();
 }
 
@@ -143,11 +150,9 @@ std::vector<Diagnostic> read_diagnostics(std::string_view log, const SourceMap& 
     if (diagnostic.where.file.starts_with("__nv_name_map")) diagnostic.context.clear();
     translate(diagnostic, map);
   }
-  // The user can do nothing about these. CUTLASS is compiled as the user's files, and Kiln precompiles only headers.
+  // The user can do nothing about these.
   std::erase_if(found, [](const Diagnostic& diagnostic) {
-    return !diagnostic.is_error &&
-           (diagnostic.message.starts_with("PCH creation disabled") ||
-            contains(diagnostic.where.file, "include/cute/") || contains(diagnostic.where.file, "include/cutlass/"));
+    return !diagnostic.is_error && (contains(diagnostic.message, "PCH ") || is_in_cutlass(diagnostic.where));
   });
   std::vector<Diagnostic> ordered;
   std::ranges::copy_if(found, std::back_inserter(ordered), &Diagnostic::is_error);

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "base/tokens.hpp"
+#include "os/files.hpp"
 #include "os/user_files.hpp"
 #include "report/render.hpp"
 #include "report/text.hpp"
@@ -13,6 +14,8 @@ namespace kiln {
 namespace {
 
 std::string candidate_source() { return kiln::format("{}.cu", candidate_name); }
+
+std::string starter_kernel() { return kiln::format("{}_kernel", candidate_name); }
 
 void add_sent(SentFiles& files, const std::string& name, std::string bytes) {
   if (!files.emplace(sent_name(name), std::move(bytes)).second)
@@ -31,24 +34,54 @@ SentFiles take_files(OrderedJson& json) {
   return files;
 }
 
+/// What the sent sources have in them, by their words alone.
+struct SourceSigns {
+  bool has_launcher = false;
+  bool has_starter_template = false;
+
+  explicit SourceSigns(const SentFiles& files) {
+    const auto launches = [](std::string_view word) {
+      return word == "Tensor" || word.starts_with("cudaLaunch") || word.starts_with("cublas");
+    };
+    const std::string& main = files.at(candidate_source());
+    for (const auto& [name, text] : files) {
+      // Headers may be many, and the source need not include them all.
+      const bool is_near = &text == &main || contains(main, base_name(name));
+      const std::vector<std::string_view> words = identifiers(text);
+      has_launcher |= is_near && (contains(text, "<<<") || std::ranges::any_of(words, launches));
+      has_starter_template |= has_token(words, starter_kernel()) && has_token(words, "template");
+    }
+  }
+};
+
 /// `source` is the variant if it has a launcher, unless a spec or the starter's own kernel says how it is launched.
-void place_launcher(Request& request, SentFiles& files, const Catalog& catalog) {
+/// Gives a warning if a launcher is passed over.
+std::string place_launcher(Request& request, SentFiles& files, const Catalog& catalog) {
   const auto source = files.find(candidate_source());
   const bool names_problem =
       request.spec.empty() || (!files.contains(sent_name(request.spec)) && catalog.find(request.spec) != nullptr);
-  if (source == files.end() || !request.source.path.empty() || !names_problem) return;
+  if (source == files.end() || !request.source.path.empty() || !names_problem) return "";
   const std::string text = source->second;
-  const std::vector<std::string_view> words = identifiers(text);
-  const auto launches = [](std::string_view word) {
-    return word == "Tensor" || word.starts_with("cudaLaunch") || word.starts_with("cublas");
-  };
   const bool is_python =
       text.starts_with("import ") || contains(text, "\nimport ") || contains(text, "cpp_extension import");
-  const bool has_starter = request.spec.empty() && has_token(words, kiln::format("{}_kernel", candidate_name));
-  const bool has_launcher = contains(text, "<<<") || std::ranges::any_of(words, launches);
-  if (!is_python && request.source.function.empty() && (has_starter || !has_launcher)) return;
-  request.source.path = is_python ? kiln::format("{}.py", candidate_name) : candidate_source();
-  files.emplace(request.source.path, text);
+  const SourceSigns signs(files);
+  const bool fits_starter = request.spec.empty() && signs.has_starter_template;
+  if (is_python || !request.source.function.empty() || (signs.has_launcher && !fits_starter)) {
+    request.source.path = is_python ? kiln::format("{}.py", candidate_name) : candidate_source();
+    files.emplace(request.source.path, text);
+    return "";
+  }
+  if (signs.has_launcher) {
+    return kiln::format(
+        "{} was launched as the starter says, and the source's own host code was not run; to run "
+        "that, name its launcher in 'function'",
+        starter_kernel());
+  }
+  if (!request.spec.empty() || fits_starter) return "";
+  return kiln::format(
+      "the starter launches {}<T>, and the source has no such template and no launcher; to launch "
+      "another kernel, give a 'spec'",
+      starter_kernel());
 }
 
 /// Turns names of problems into paths, and YAML text into a file.
@@ -97,6 +130,17 @@ OrderedJson render_forms(const Reply& reply, const std::vector<std::string>& ren
 
 }  // namespace
 
+Reply ApiCall::perform(Executor& executor, const Control& control) const {
+  Reply reply = flaw ? failed_reply(job, *flaw) : executor.perform(job, control);
+  if (warning.empty()) return reply;
+  Answer& answer = *part_of<Answer>(reply.result);
+  answer.warn(warning);
+  // Such an error is in the starter's spec, which the caller has never seen.
+  if (answer.status() == Status::compile_error && answer.error->where.file.ends_with(".yaml"))
+    answer.error = answer.error->with_message(answer.error->what() + ("; " + warning));
+  return reply;
+}
+
 ApiCall read_call(const std::string& operation, OrderedJson json, const Catalog& catalog) {
   ApiCall call{operation, job_for_operation(operation), json.value("render", std::vector<std::string>{})};
   read_options(job_options(call.job), json);
@@ -107,7 +151,7 @@ ApiCall read_call(const std::string& operation, OrderedJson json, const Catalog&
   call.flaw = attempt([&] {
     if (json.contains("problem") && request.problem.empty()) reject({}, "'problem' is empty");
     SentFiles files = take_files(json);
-    place_launcher(request, files, catalog);
+    call.warning = place_launcher(request, files, catalog);
     place_spec(request, files, catalog);
     for (const auto& [name, bytes] : files) call.bytes += std::ssize(bytes);
     request.limits.trust.files = std::make_shared<SentFiles>(std::move(files));

@@ -14,10 +14,9 @@ struct ApiCall {
   std::vector<std::string> renderings;
   std::optional<Error> flaw;  ///< if set, it is the answer, and there is nothing to do
   int64_t bytes = 0;          ///< of its files
+  std::string warning;        ///< about how the request was read
 
-  [[nodiscard]] Reply perform(Executor& executor, const Control& control) const {
-    return flaw ? failed_reply(job, *flaw) : executor.perform(job, control);
-  }
+  [[nodiscard]] Reply perform(Executor& executor, const Control& control) const;
 };
 
 /// `json` must fit the operation's schema.

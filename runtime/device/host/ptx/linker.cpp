@@ -16,8 +16,9 @@ constexpr uint64_t widest_shared_gap = 64 << 10;
 constexpr int64_t variable_gap = 64 << 10;
 constexpr uint64_t swizzle_alignment = 1 << 10;
 
+/// The compiler may split a variable, and number the parts.
 std::string source_name(std::string_view mangled) {
-  const std::string name = demangle(std::string(mangled));
+  const std::string name = demangle(std::string(mangled.substr(0, mangled.find("_$_"))));
   return name.substr(name.rfind(':') + 1);
 }
 
