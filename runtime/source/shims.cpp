@@ -174,7 +174,7 @@ std::vector<std::string_view> words_of(std::string_view text) {
 
 bool may_use_runtime_api(std::string_view text) {
   static constexpr auto starts = std::to_array<std::string_view>(
-      {"cuda", "CU", "tex", "surf", "libraryProperty", "MAJOR_VERSION", "MINOR_VERSION", "PATCH_LEVEL", "__itex",
+      {"<<<", "cuda", "CU", "tex", "surf", "libraryProperty", "MAJOR_VERSION", "MINOR_VERSION", "PATCH_LEVEL", "__itex",
        "__isurf", "__nv_", "__NV_TEX", "__TEXTURE_", "__SURFACE_", "__CUDART_", "__CUDA_DEPRECATED"});
   return std::ranges::any_of(words_of(text), [](std::string_view word) {
     return word != "cuda_runtime" &&

@@ -46,8 +46,9 @@ std::vector<TextRow> table_rows(std::string_view text, char separator) {
   for (const std::string_view row : split(text, '\n')) {
     ++line;
     const bool is_blank = separator == ' ' ? row.empty() : row.find_first_not_of(' ') == std::string_view::npos;
-    const bool is_comment =
-        trim(row).starts_with('%') || (trim(row).starts_with('#') && !starts_with_formula_error(trim(row)));
+    // MATLAB's kind only at the top, since below that '%' may start a row's name.
+    const bool is_comment = (rows.empty() && (row.starts_with("% ") || row.starts_with("%%"))) ||
+                            (trim(row).starts_with('#') && !starts_with_formula_error(trim(row)));
     if (!is_blank && !is_comment) rows.push_back({line, follows_blank, row});
     follows_blank = is_blank && !rows.empty();
   }

@@ -66,6 +66,7 @@ TEST_CASE("a missing value in a table is refused with its line") {
   CHECK_HAS(table_of("a,b\n1,2\n#####,3\n5,6\n"), "3: column 1 is '#####'");
   CHECK_HAS(join(table_from("v\n1.5\n#####\n5\n").warnings), "line 3 was left out as a comment");
   CHECK(table_of("#####\n### made by me\n1,2\n") == "[1, 2] 1 2");
+  CHECK(table_of(",a\nup,1\n% down,2\n") == "[2, 1] 1 2");
   CHECK_HAS(table_of(",5\n3,4\n6,7\n"), "1: column 1 is empty");
   CHECK_HAS(table_of("0,1\n1,3,4\n2,5,6\n"), "2: this row has 3 values");
   CHECK_HAS(table_of("Run 3\n1.5 2\n"), "if this line is a title");

@@ -47,6 +47,7 @@ struct SourceSigns {
     for (const auto& [name, text] : files) {
       // Headers may be many, and the source need not include them all.
       const bool is_near = &text == &main || contains(main, base_name(name));
+      if (!is_near && !contains(text, starter_kernel())) continue;
       const std::vector<std::string_view> words = identifiers(text);
       has_launcher |= is_near && (contains(text, "<<<") || std::ranges::any_of(words, launches));
       has_starter_template |= has_token(words, starter_kernel()) && has_token(words, "template");
