@@ -85,7 +85,7 @@ struct Bare {
     nvrtcCreateProgram(&program, text.c_str(), "k.cu", 0, nullptr, nullptr);
     const Handle<nvrtcProgram*> owner(&program, nvrtcDestroyProgram);
     const std::string arch = "-arch=" + context.info.target.arch_name;
-    const std::array options{arch.c_str(), "--no-cache", "--minimal"};
+    const std::array options{arch.c_str(), "--no-cache"};
     if (nvrtcCompileProgram(program, CUDA_VERSION >= 12090 ? 2 : 1, options.data()) != NVRTC_SUCCESS) {
       fail(Status::compile_error, {}, "NVRTC failed");
     }
