@@ -54,7 +54,7 @@ class Builder {
   void decode_once(BuiltKernel& kernel, Decode decode);
 
  private:
-  /// Of PTX, which takes about five times that when it is decoded.
+  /// Counted as PTX text. The decoded code is larger.
   static constexpr int64_t most_decoded_bytes = 8 << 20;
 
   std::mutex mutex_;

@@ -94,7 +94,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (!root_) return;
-    // With one after its colon, the first line is a whole document.
+    // A no-break space after the first colon makes that line a document of its own.
     for (int number = 1; number < place(mark).line; ++number) refuse_no_break_space(number);
     reject(place(mark), "a spec is one YAML document, but more follows here");
   }

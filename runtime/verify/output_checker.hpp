@@ -44,7 +44,7 @@ class OutputChecker {
   /// A few values may all be near zero by chance, which makes their errors no smaller. This gives the default atol for
   /// the values that other seeds give.
   double atol_of_other_draws(const TensorSpec& spec, DType dtype);
-  /// Allows for the reference's own error, and gives whether it is too large to allow, and explains the result's.
+  /// Allows for the reference's own error. Gives true if that is over the cap, and is enough to explain `got`.
   bool widen(const std::string& name, const Array& got, OutputBound& bound, Comparison& comparison,
              VerifyResult& result);
   void check_output(const TensorSpec& spec, const Array& got, const LaunchSetup& setup, VerifyResult& result);

@@ -58,7 +58,7 @@ void add_repeated_edits(const std::vector<EditSite>& sites, std::vector<KernelEd
   }
 }
 
-/// Each assignment has this option.
+/// The choice that leaves an assignment out. Every assignment has one.
 KernelEdit::Choice removal_of(const std::vector<EditSite>& sites, std::string_view assignment) {
   const auto site = std::ranges::find_if(sites, [&](const EditSite& each) {
     return each.kind == EditSite::Kind::effect && each.text.data() == assignment.data();
