@@ -15,6 +15,14 @@
 namespace kiln {
 namespace {
 
+bool uses_shared_memory(const Program& program) {
+  return std::ranges::any_of(program.plan.steps, [&](const Step& step) {
+    const auto* launch = std::get_if<Launch>(&step.action);
+    return launch != nullptr &&
+           launch->geometry.shared_bytes + program.kernels[launch->kernel].binary.resources.shared_bytes > 0;
+  });
+}
+
 class Run {
  public:
   Run(const Workload& workload, const RunRequest& request, const RunMode& mode, Builder& builder, Device& device,
@@ -47,8 +55,9 @@ class Run {
       excusing_bad_inputs(guarded, *first, [&] { check(guarded, *first); });
       if (mode_.has_guard_pages && !mode_.is_large) check_with_guard_page_before(*first);
       first.reset();
-      // Timed launches have new inputs too, but they cannot show what a kernel keeps in its variables.
-      const bool may_keep_answers = is_timed() ? guarded.variables().has_changed() : !mode_.is_varied;
+      // On the host a kernel can keep an answer only in its variables. Timed launches show what it keeps elsewhere.
+      const bool may_keep_answers =
+          is_timed() || workload_.target.on_host ? guarded.variables().has_changed() : !mode_.is_varied;
       if (verifier_.has_new_values() && may_keep_answers) check_new_values(guarded);
       if (is_timed()) time(guarded);
       if (mode_.then) mode_.then(chosen_.program, guarded, verifier_.source());
@@ -173,18 +182,27 @@ class Run {
       }
     }
     verifier_.verify(guarded, input_set, {}, result_);
-    if (!request_.check || mode_.is_large || (is_timed() && !mode_.is_trial)) return;
+    if (request_.check && !mode_.is_large && (!is_timed() || mode_.is_trial)) check_other_orders(guarded, input_set);
+  }
 
+  void check_other_orders(GuardedProgram& guarded, Verifier::InputSet& input_set) {
     const bool on_host = workload_.target.on_host;
+    const bool watches = on_host && !request_.allows_races;
+    std::vector<LaunchSetup> setups{{ThreadOrder::descending, 0x5a}, {ThreadOrder::shuffled, 0xc3}};
+    // Beside the search for races, a third order only adds a third value for unset shared memory.
+    if (watches && !mode_.is_trial && !uses_shared_memory(chosen_.program)) setups.pop_back();
     std::optional<Error> race;
     with_error_suffix(on_host ? "; it passed with the threads in another order, so a barrier may be missing"
                               : "; the first launch had passed",
                       [&] {
-                        launch_and_verify(guarded, input_set, {ThreadOrder::descending, 0x5a});
-                        const LaunchSetup shuffled{ThreadOrder::shuffled, 0xc3};
-                        if (!on_host || request_.allows_races) return launch_and_verify(guarded, input_set, shuffled);
-                        race = launch_watching_for_races(guarded, shuffled, mode_.is_trial, result_);
-                        verifier_.verify(guarded, input_set, shuffled, result_);
+                        for (const LaunchSetup& setup : setups) {
+                          if (watches && &setup == &setups.back()) {
+                            race = launch_watching_for_races(guarded, setup, mode_.is_trial, result_);
+                          } else {
+                            guarded.run(setup);
+                          }
+                          verifier_.verify(guarded, input_set, setup, result_);
+                        }
                       });
     if (race) throw Error(*race);
   }

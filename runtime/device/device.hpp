@@ -87,7 +87,7 @@ class Kernel {
   virtual void launch(const Geometry& geometry, std::span<std::byte> arguments, const Stream& stream) = 0;
   /// The memory of one of the `__constant__` variables that the kernel was built with.
   virtual Region symbol(size_t index) = 0;
-  /// On a GPU, its `__device__` and static variables, whose values outlive a launch.
+  /// Its `__device__` and static variables, whose values outlive a launch.
   virtual std::vector<Region> variables() { return {}; }
 };
 

@@ -21,6 +21,20 @@ InstructionTable make_table() {
   return table;
 }
 
+/// Other lanes may be waiting at a label. The limit bounds the stack in a build that makes no tail calls.
+void chain_instructions(Code& code) {
+  constexpr size_t longest_chain = 64;
+  std::vector<Instruction>& all = code.instructions;
+  for (size_t next = 1; next < all.size(); ++next) {
+    Instruction& instruction = all[next - 1];
+    instruction.is_chained = next % longest_chain != 0 && instruction.inner == nullptr &&
+                             instruction.guard == no_slot && all[next].guard == no_slot;
+  }
+  for (const uint32_t label : code.labels) {
+    if (label > 0) all[label - 1].is_chained = false;
+  }
+}
+
 }  // namespace
 
 Location Code::locate_site(uint32_t site) const {
@@ -71,6 +85,7 @@ Code decode(const Binary& binary, const SourceMap& map) {
       fail(Status::unsupported, {}, "the host device cannot emulate a kernel of over {} instructions",
            most_instructions);
     }
+    chain_instructions(code);
     return code;
   });
 }

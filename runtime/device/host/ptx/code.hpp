@@ -30,14 +30,28 @@ struct Reference {
 
 using Handler = void (*)(Warp&, const Instruction&, Lanes);
 
+/// An instruction's handler for each `Activity`.
+struct Handlers {
+  std::array<Handler, 3> each{};
+
+  constexpr Handlers() = default;
+  constexpr Handlers(Handler few, Handler many, Handler all) : each{few, many, all} {}
+  template <std::convertible_to<Handler> Function>
+  constexpr Handlers(Function only) : Handlers(only, only, only) {}  // NOLINT(google-explicit-constructor)
+
+  constexpr Handler operator[](Activity activity) const { return each[static_cast<size_t>(activity)]; }
+  bool operator==(const Handlers&) const = default;
+};
+
 /// One step of the emulation. A PTX statement becomes any number of these.
 struct Instruction {
-  Handler run = nullptr;
+  Handlers run;
   Slot guard = no_slot;
   Lanes guard_flip = 0;
   Slots slots{};
   uint32_t mode = 0;  ///< for the handler to use
   uint32_t site = 0;
+  bool is_chained = false;  ///< so that its handler may go straight on to the next, with the same lanes
   Handler inner = nullptr;  ///< what `run` calls, if it only prepares for that
   Reference address;
   std::unique_ptr<void, void (*)(void*)> captures{nullptr, nullptr};  ///< a lambda that `run` calls

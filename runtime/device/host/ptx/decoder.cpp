@@ -291,7 +291,7 @@ Reference Decoder::reference(const Operand& operand, Address window) {
   return {slot_of(operand), operand.bytes == 8, operand.value, window};
 }
 
-Instruction& Decoder::emit(Handler run, const Slots& slots, uint32_t mode) {
+Instruction& Decoder::emit(const Handlers& run, const Slots& slots, uint32_t mode) {
   const bool flips = statement().guard && statement().guard->is_negated;
   return code.instructions.emplace_back(Instruction{run, guard_, flips ? all_lanes : 0, slots, mode, statement().site});
 }

@@ -123,7 +123,7 @@ class Decoder {
   // Emitting.
 
   /// Valid until the next is emitted.
-  [[gnu::cold]] Instruction& emit(Handler run, const Slots& slots = {}, uint32_t mode = 0);
+  [[gnu::cold]] Instruction& emit(const Handlers& run, const Slots& slots = {}, uint32_t mode = 0);
   /// Emits a call of `action(warp, lanes)`.
   template <std::invocable<Warp&, Lanes> Action>
   Instruction& emit(Action action) {

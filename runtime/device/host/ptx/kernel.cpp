@@ -145,6 +145,14 @@ class EmulatedKernel final : public Kernel {
 
   Region symbol(size_t index) override { return code_->variables.at(symbols_[index]).region; }
 
+  std::vector<Region> variables() override {
+    std::vector<Region> regions;
+    for (const auto& [name, variable] : code_->variables) {
+      if (!variable.is_constant) regions.push_back(variable.region);
+    }
+    return regions;
+  }
+
   void run(const Geometry& geometry, std::span<const std::byte> arguments, std::optional<Regions> regions,
            const Stream& stream) const {
     Grid grid{.code = *code_,

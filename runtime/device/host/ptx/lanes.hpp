@@ -40,6 +40,13 @@ constexpr bool are_few(Lanes lanes) {
   return but_first(but_first(but_first(but_first(lanes)))) == 0;
 }
 
+/// How many lanes are running. Common instructions have a handler for each case.
+enum class Activity { few, many, all };
+
+constexpr Activity activity_of(Lanes lanes) {
+  return lanes == all_lanes ? Activity::all : are_few(lanes) ? Activity::few : Activity::many;
+}
+
 /// `for (const uint32_t lane : each(lanes))`
 struct EachLane {
   Lanes rest;

@@ -12,7 +12,7 @@ struct Lanewise {
     bool is_float = false;
   };
 
-  Handler run = nullptr;
+  Handlers run;
   uint32_t result_bytes = 0;
   bool is_result_signed = false;
   std::array<Argument, 4> arguments;
@@ -24,40 +24,46 @@ struct LanewiseHandlers;
 
 template <class Function, class Result, class... Arguments, size_t... I>
 struct LanewiseHandlers<Function, Result(Arguments...), std::index_sequence<I...>> {
-  static void one_by_one(Warp& warp, const Instruction& instruction, Lanes lanes) {
+  KILN_VECTORISED static void one_by_one(Warp& warp, const Instruction& instruction, Lanes lanes) {
     const Function& function = instruction.captured<Function>();
     for (const uint32_t lane : each(lanes)) {
       warp.row<Result>(instruction.slots[0])[lane] =
           to_word<Result>(function(from_word<Arguments>(warp.row<Arguments>(instruction.slots[I + 1])[lane])...));
     }
+    if constexpr (std::is_empty_v<Function>) warp.go_on<Activity::few>(instruction, lanes);
   }
 
   /// The function is computed for idle lanes too, and so must take any values.
+  template <Activity Active>
   KILN_VECTORISED KILN_FLATTENED static void together(Warp& warp, const Instruction& instruction, Lanes lanes) {
-    if (are_few(lanes)) return one_by_one(warp, instruction, lanes);
     Word<Result>* const result = warp.row<Result>(instruction.slots[0]).data();
     const std::array<const void*, sizeof...(I)> rows{warp.row<Arguments>(instruction.slots[I + 1]).data()...};
     KILN_INDEPENDENT_ITERATIONS
     for (size_t lane = 0; lane < warp_size; ++lane) {
       const Word<Result> value =
           to_word<Result>(Function{}(from_word<Arguments>(static_cast<const Word<Arguments>*>(rows[I])[lane])...));
-      result[lane] ^= (result[lane] ^ value) & lane_mask<Word<Result>>(lanes, lane);
+      if constexpr (Active == Activity::all) {
+        result[lane] = value;
+      } else {
+        result[lane] ^= (result[lane] ^ value) & lane_mask<Word<Result>>(lanes, lane);
+      }
     }
+    warp.go_on<Active>(instruction, lanes);
   }
 };
 
 /// A lambda that captures is for a rare instruction, and is not vectorised.
 template <class Function, class Result, class... Arguments>
 constexpr Lanewise describe_lanewise(Result (Function::*)(Arguments...) const) {
-  using Handlers = LanewiseHandlers<Function, Result(Arguments...), std::index_sequence_for<Arguments...>>;
+  using Loops = LanewiseHandlers<Function, Result(Arguments...), std::index_sequence_for<Arguments...>>;
   Lanewise described{.result_bytes = sizeof(Result),
                      .is_result_signed = std::is_signed_v<Result>,
                      .arguments = {Lanewise::Argument{sizeof(Arguments), std::is_floating_point_v<Arguments>}...},
                      .argument_count = sizeof...(Arguments)};
   if constexpr (std::is_empty_v<Function>) {
-    described.run = Handlers::together;
+    described.run = {Loops::one_by_one, Loops::template together<Activity::many>, Loops::template together<Activity::all>};
   } else {
-    described.run = Handlers::one_by_one;
+    described.run = Loops::one_by_one;
   }
   return described;
 }

@@ -201,6 +201,14 @@ class Warp {
 
   // Control. Each of these is about lanes that are running.
 
+  /// Ends the handler of an instruction that leaves control alone. As a tail call it costs much less than a return.
+  template <Activity Active>
+  KILN_INLINED void go_on(const Instruction& done, Lanes lanes) {
+    if (!done.is_chained) return;
+    ++next_;
+    const Instruction& next = (&done)[1];
+    next.run[Active](*this, next, lanes);
+  }
   void jump(Lanes lanes, uint32_t target);
   void exit(Lanes lanes);
   /// They go on in the warp's next turn, with the next instruction or else with this one again.

@@ -81,7 +81,7 @@ bool Warp::run() {
         lanes &= true_lanes(narrow[instruction.guard], lanes) ^ instruction.guard_flip;
         if (lanes == 0) continue;
       }
-      instruction.run(*this, instruction, lanes);
+      instruction.run[activity_of(lanes)](*this, instruction, lanes);
     }
     park({next_, std::exchange(active_, 0)});
   }
@@ -89,19 +89,17 @@ bool Warp::run() {
 }
 
 bool Warp::select() {
-  const auto key = [](const Path& path) { return path.state == State::ready ? path.pc : UINT32_MAX; };
-  const auto earliest = std::ranges::min_element(paths_, {}, key);
-  if (earliest == paths_.end() || earliest->state != State::ready) return false;
-  next_ = earliest->pc;
-  stop_ = UINT32_MAX;
+  const Path* earliest = nullptr;
+  next_ = stop_ = UINT32_MAX;
   for (const Path& path : paths_) {
-    if (key(path) == next_) {
-      active_ |= path.lanes;
-    } else {
-      stop_ = std::min(stop_, key(path));
-    }
+    const uint32_t at = path.state == State::ready ? path.pc : UINT32_MAX;
+    stop_ = std::min(stop_, std::max(next_, at));
+    earliest = at < next_ ? &path : earliest;
+    next_ = std::min(next_, at);
   }
-  std::erase_if(paths_, [&](const Path& path) { return key(path) == next_; });
+  if (earliest == nullptr) return false;
+  active_ = earliest->lanes;
+  paths_.erase(paths_.begin() + (earliest - paths_.data()));
   return true;
 }
 
@@ -141,7 +139,8 @@ void Warp::jump(Lanes lanes, uint32_t target) {
     return;
   }
   park({target, lanes});
-  leave(lanes);
+  active_ &= ~lanes;
+  stop_ = std::min(stop_, target);
 }
 
 void Warp::exit(Lanes lanes) {

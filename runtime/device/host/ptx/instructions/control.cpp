@@ -21,11 +21,18 @@ void jump_each(Warp& warp, Lanes lanes, const Row<uint32_t>& targets) {
   }
 }
 
+void run_jump(Warp& warp, const Instruction& jump, Lanes lanes) { warp.jump(lanes, warp.grid.code.labels[jump.mode]); }
+
+/// It reads its own guard, so that it can end a chain.
+void run_branch(Warp& warp, const Instruction& branch, Lanes lanes) {
+  lanes &= true_lanes(warp.narrow[branch.slots[0]], lanes) ^ branch.guard_flip;
+  if (lanes != 0) run_jump(warp, branch, lanes);
+}
+
 void decode_branch(Decoder& d) {
   d.ignore("uni");
-  d.emit(
-      [](Warp& warp, const Instruction& branch, Lanes lanes) { warp.jump(lanes, warp.grid.code.labels[branch.mode]); },
-      {}, d.label(d.operand(0)));
+  Instruction& branch = d.emit(d.statement().guard ? run_branch : run_jump, {}, d.label(d.operand(0)));
+  branch.slots[0] = std::exchange(branch.guard, no_slot);
 }
 
 void decode_indexed_branch(Decoder& d) {

@@ -12,6 +12,8 @@ using Purpose = Statement::Purpose;
 
 constexpr uint32_t flags_shift = 8;
 
+constexpr bool may_poll(uint32_t flags) { return (flags & (Access::is_strong | Access::is_volatile)) != 0; }
+
 template <class T, bool Writes>
 KILN_INLINED inline void move_element(Word<T>& word, void* element) {
   T value = Writes ? from_word<T>(word) : T{};
@@ -35,14 +37,14 @@ void access_by_lane(Warp& warp, const Instruction& instruction, Lanes lanes) {
       move_element<T, Writes>(warp.row<T>(instruction.slots[i])[lane], data + i * sizeof(T));
     }
     if (is_watched && Writes) warp.write(warp.access(lane, flags), place, data, bytes);
-    if (!Writes && (flags & (Access::is_strong | Access::is_volatile)) != 0 && lane == first_lane(lanes)) {
+    if (!Writes && may_poll(flags) && lane == first_lane(lanes)) {
       warp.poll(place, warp.row<T>(instruction.slots[0])[lane]);
     }
   }
 }
 
 template <class T, bool Writes>
-void access_together(Warp& warp, const Instruction& instruction, Lanes lanes) {
+[[gnu::noinline]] void access_together(Warp& warp, const Instruction& instruction, Lanes lanes) {
   const uint32_t count = instruction.mode % (1 << flags_shift);
   Row<Address> pointers;
   if (!warp.resolve(instruction.address, lanes, count * sizeof(T), Writes, pointers)) {
@@ -56,17 +58,24 @@ void access_together(Warp& warp, const Instruction& instruction, Lanes lanes) {
   }
 }
 
-template <class T, bool Writes>
+template <class T, bool Writes, Activity Active>
 void run_access(Warp& warp, const Instruction& instruction, Lanes lanes) {
-  const bool may_poll = !Writes && (instruction.mode >> flags_shift & (Access::is_strong | Access::is_volatile)) != 0;
-  if (may_poll) return access_by_lane<T, Writes>(warp, instruction, lanes);
-  if (!are_few(lanes)) return access_together<T, Writes>(warp, instruction, lanes);
-  if (instruction.mode != 1 || warp.grid.is_watched()) return access_by_lane<T, Writes>(warp, instruction, lanes);
-  for (const uint32_t lane : each(lanes)) {
-    const Place place = warp.place(lane, warp.address(instruction.address, lane), sizeof(T), sizeof(T), Writes);
-    move_element<T, Writes>(warp.row<T>(instruction.slots[0])[lane], place.data);
+  if (Active == Activity::few && instruction.mode == 1 && !warp.grid.is_watched()) {
+    for (const uint32_t lane : each(lanes)) {
+      const Place place = warp.place(lane, warp.address(instruction.address, lane), sizeof(T), sizeof(T), Writes);
+      move_element<T, Writes>(warp.row<T>(instruction.slots[0])[lane], place.data);
+    }
+  } else if (Active == Activity::few || (!Writes && may_poll(instruction.mode >> flags_shift))) {
+    access_by_lane<T, Writes>(warp, instruction, lanes);
+  } else {
+    access_together<T, Writes>(warp, instruction, lanes);
   }
+  warp.go_on<Active>(instruction, lanes);
 }
+
+template <class T, bool Writes>
+constexpr Handlers access_handlers{run_access<T, Writes, Activity::few>, run_access<T, Writes, Activity::many>,
+                                   run_access<T, Writes, Activity::all>};
 
 /// Tells the race detector of an earlier load, now that its value is used. Its mode is the load's bytes.
 void run_use(Warp& warp, const Instruction& instruction, Lanes lanes) {
@@ -99,9 +108,10 @@ void decode_access(Decoder& d) {
   const std::vector<Slot> elements = Writes ? d.sources(d.operand(1), type.bytes(), type.is_float())
                                             : d.destinations(d.operand(0), type.bytes(), type.is_signed());
   if (elements.size() != count || type.bytes() == 0) d.refuse();
-  Handler run = type.bytes() == 8 ? run_access<uint64_t, Writes> : run_access<uint32_t, Writes>;
-  if (type.bytes() == 2) run = type.is_signed() && !Writes ? run_access<int16_t, false> : run_access<uint16_t, Writes>;
-  if (type.bytes() == 1) run = type.is_signed() && !Writes ? run_access<int8_t, false> : run_access<uint8_t, Writes>;
+  const bool extends = type.is_signed() && !Writes;
+  Handlers run = type.bytes() == 8 ? access_handlers<uint64_t, Writes> : access_handlers<uint32_t, Writes>;
+  if (type.bytes() == 2) run = extends ? access_handlers<int16_t, false> : access_handlers<uint16_t, Writes>;
+  if (type.bytes() == 1) run = extends ? access_handlers<int8_t, false> : access_handlers<uint8_t, Writes>;
   Slots slots{};
   std::ranges::copy(elements, slots.begin());
   d.emit(run, slots, count | uint32_t{flags} << flags_shift).address = reference;
