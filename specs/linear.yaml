@@ -54,14 +54,11 @@ variants:
       IS_RAGGED: "T == f8_e4m3 ? !IS_ALIGNED || N % 8 != 0 : IS_ALIGNED ? IS_RAGGED_Y : REPAYS_COPY"
       # It also keeps in L2 what is read only once.
       IS_STREAMED: "N * K >= 12 << 20 && (M <= 64 ? N >= 4096 : M <= 128 && N >= 6144 && K <= 4096)"
-      # A large product only draws level with it, and only if whole tiles keep nearly every SM busy.
-      IS_FULL: M % ROWS == 0 && N % COLUMNS == 0 && PIECES % CLUSTERS == 0 && CLUSTERS * CLUSTER >= 0.95 * sm_count
-      IS_LARGE: IS_FULL && DOWN * ACROSS >= 3 * sm_count && K >= 4096
       HAS_WHOLE_STEPS: K * sizeof(T) % STEP_BYTES == 0
       STRIDE: round_up(K, STEP_BYTES / sizeof(T))
     tune: {ROWS: [64, 128], COLUMNS: [32, 64, 128, 256], SHARING_W: [1, 2]}
     when: arch == 90 && (SHARING_W == 1 || W_ROWS % 16 == 0)
-    prefer: "!on_host && (IS_RAGGED || T != f8_e4m3 && HAS_WHOLE_STEPS && (IS_STREAMED || IS_LARGE))"
+    prefer: "!on_host && (IS_RAGGED || T != f8_e4m3 && HAS_WHOLE_STEPS && IS_STREAMED)"
     temps:
       aligned: ["IS_ALIGNED ? 0 : M + N", STRIDE]
     steps:

@@ -38,7 +38,7 @@ variants:
       # too few tiles share the cost of splitting an operand.
       USED: 1.0 * M * N / (TILE * TILE * round_up(DOWN * ACROSS, sm_count))
     when: arch == 90
-    prefer: "!on_host && K >= 320 && min(M, N) >= 2 * TILE && USED >= 0.5"
+    prefer: "!on_host && K >= 288 && min(M, N) >= 2 * TILE && USED >= (min(M, N) >= 3 * TILE ? 0.5 : 0.6)"
     temps:
       parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
     steps:
@@ -57,29 +57,34 @@ variants:
         args: [parts, c, M, N, K]
 
   skinny:
-    description: for a few rows, with the depth cut into stretches
+    description: for a few rows, on tensor cores, with the depth shared out in a cluster
     params:
-      SKINNY_ROWS: round_up(M, 4)
-      WIDTH: "N % 4 == 0 && M <= 16 ? 4 : N % 2 == 0 ? 2 : 1"
-      SKINNY_THREADS: 128
-      ACROSS: ceil_div(N, WIDTH * SKINNY_THREADS)
-      STRETCH: clamp(next_pow2(K * ACROSS / (4 * sm_count) + 1), 32, 256)
-      STRETCHES: ceil_div(K, STRETCH)
-    when: M <= 32 && STRETCHES <= 65535
-    prefer: "!on_host && M >= 3 && WIDTH == 4 && min(N, K) >= 2048 && N * K >= 10 << 20"
-    temps:
-      sums: [STRETCHES, M, N]
+      STRIP: "N <= 448 ? 32 : N <= 32 * sm_count ? 64 : 128" # the columns of a cluster's tile
+      STRIPS: ceil_div(N, STRIP)
+      # A few strips leave SMs idle even in clusters of 8, unless the rows are shared out too.
+      BAND: round_up(ceil_div(M, max(1, sm_count / (9 * STRIPS))), 8)
+      STAGE_DEPTH: 4096 / STRIP
+      STAGES: 3
+      ROUNDS: ceil_div(K, STAGE_DEPTH)
+      # The largest clusters that give each SM one block, or two. Those of over two blocks cannot use every SM.
+      ONE_EACH: max(1, min(2, sm_count / STRIPS), 10 * sm_count / (11 * STRIPS))
+      TWO_EACH: max(1, min(2, 2 * sm_count / STRIPS), 20 * sm_count / (11 * STRIPS))
+      IS_ONE_ENOUGH: (ONE_EACH >= 2 && ONE_EACH * STRIPS >= 0.9 * sm_count) || ROUNDS < 8 * ONE_EACH
+      BLOCKS: "min(8, ROUNDS, IS_ONE_ENOUGH ? ONE_EACH : TWO_EACH)"
+      # cuBLAS is the faster on a large product of one row, and on a wide one that is hardly deeper than it is tall.
+      IS_FASTER: "M == 1 ? N * K <= (N <= 2048 ? 4 : 2) << 20 : K >= 3 * M || N <= 4096"
+    tune: {STRIP: [32, 64, 128], BLOCKS: [1, 2, 3, 4, 6, 8]}
+    # In a shorter sum, the rounding of the parts would be most of the error.
+    when: arch == 90 && M <= 48 && K >= 64
+    prefer: "!on_host && IS_FASTER"
     steps:
-      - kernel: multiply_stretch<SKINNY_ROWS, WIDTH, STRETCH, SKINNY_THREADS>
+      - kernel: 'multiply_few_rows<BAND, STRIP, BLOCKS, STAGES, K % 4 == 0 ? 4 : 1, N % 4 == 0 ? 4 : 1>'
         source: matmul/skinny.cu
-        grid: [ACROSS, STRETCHES]
-        block: [SKINNY_THREADS]
-        args: [a, b, sums, M, N, K]
-      - kernel: add_stretches
-        source: matmul/skinny.cu
-        grid: ["ceil_div(M * N, 256)"]
+        grid: [STRIPS, BLOCKS, "ceil_div(M, BAND)"]
+        cluster: [1, BLOCKS]
         block: [256]
-        args: [sums, c, M * N, STRETCHES]
+        shared: 4 * STAGES * (BAND * (STAGE_DEPTH + 4) + STAGE_DEPTH * (STRIP + 8))
+        args: [a, b, c, M, N, K]
 
   tiled:
     description: a block for each tile of the result, summed in registers

@@ -2,6 +2,7 @@
 // 64 queries of one head. It needs sm_80 and a 16-bit T.
 #include <cuda_fp16.h>
 
+#include <kiln/copy.cuh>
 #include <kiln/mma.cuh>
 #include <kiln/pipeline.cuh>
 
@@ -49,9 +50,7 @@ struct Tile {
     for (int k = 0; k < tile_rows * D / 8 / attention_threads; ++k) {
       const int piece = k * attention_threads + static_cast<int>(threadIdx.x);
       const int row = piece / (D / 8), column = piece % (D / 8) * 8;
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(kiln::shared_address(&rows[row][column])),
-                   "l"(head + min(first + row, length - 1) * D + column), "r"(first + row < length ? 16 : 0)
-                   : "memory");
+      kiln::copy_async<16>(&rows[row][column], head + min(first + row, length - 1) * D + column, first + row < length);
     }
   }
 
@@ -79,7 +78,8 @@ struct Tile {
 };
 
 __device__ __forceinline__ void wait_for_tile() {
-  asm volatile("cp.async.wait_all;" ::: "memory");
+  kiln::commit_copies();
+  kiln::wait_for_copies<0>();
   __syncthreads();
 }
 

@@ -1,4 +1,4 @@
-// The blocks of a cluster can read each other's shared memory. It needs sm_90.
+// The blocks of a cluster can use each other's shared memory. It needs sm_90.
 #pragma once
 
 namespace kiln {
@@ -13,10 +13,10 @@ __device__ __forceinline__ void cluster_sync_relaxed() {
   cluster_wait();
 }
 
-/// Another block's copy of a shared variable. That block must not end while it is read.
+/// Another block's copy of a shared variable. That block must have started, and must not end while it is used.
 template <class T>
-__device__ __forceinline__ const T& in_block(const T& own, unsigned rank) {
-  const T* theirs;
+__device__ __forceinline__ T& in_block(T& own, unsigned rank) {
+  T* theirs;
   asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(&own), "r"(rank));
   return *theirs;
 }

@@ -78,6 +78,13 @@ __device__ __forceinline__ void mma(float* sums, const Parts& a, unsigned b0, un
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+/// The same for a depth of 8 in TF32.
+__device__ __forceinline__ void mma_tf32(float* sums, const Parts& a, unsigned b0, unsigned b1) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
 /// The same for a depth of 8 in f64. The order of the depth is free, so a lane gives neighbouring columns of each row.
 __device__ __forceinline__ void mma(double* sums, double2 upper, double2 lower, double2 b) {
   asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"

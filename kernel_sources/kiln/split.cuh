@@ -23,6 +23,15 @@ struct Tf32 {
     }
   }
 
+  /// In a quarter of the instructions. An infinity, or a value that rounds to one, makes its products NaN.
+  __device__ __forceinline__ static void split_finite(const Vector<float, columns>& values, Parts& high, Parts& low) {
+#pragma unroll
+    for (int k = 0; k < columns; ++k) {
+      high[k] = (__float_as_uint(values[k]) + 0x1000) & 0xffffe000;
+      low[k] = __float_as_uint(values[k] - __uint_as_float(high[k]));
+    }
+  }
+
  private:
   /// To nearest, except where that would overflow.
   __device__ __forceinline__ static float rounded(float x) {

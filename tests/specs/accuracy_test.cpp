@@ -42,24 +42,27 @@ void check_beside_library(const Sandbox& box, const std::string& command, const 
   CHECK(error_of(output_of(box, command + " --variant " + variant, output), exact, unit) <= 2 * library);
 }
 
-HOPPER_TEST_CASE("matmul on tensor cores is as accurate as cuBLAS, with rows of any scale") {
-  constexpr int side = 256;
-  constexpr int depth = 1024;
-  Numbers a = normal_floats(side * depth, 1);
-  Numbers b = normal_floats(depth * side, 2);
-  for (int i = 0; i < side * depth; ++i) {
-    a[i] = static_cast<float>(a[i] * wild_scale(i / depth));
-    b[i] = static_cast<float>(b[i] * wild_scale(i % side));
-  }
-  Numbers exact(size_t{side} * side);
-  for (int i = 0; i < side * side; ++i) {
-    for (int k = 0; k < depth; ++k) exact[i] += a[i / side * depth + k] * b[k * side + i % side];
+void check_product(const std::string& variant, int m, int n, int k) {
+  INFO(m, " x ", n, " x ", k);
+  Numbers a = normal_floats(m * k, 1);
+  Numbers b = normal_floats(k * n, 2);
+  for (int i = 0; i < m * k; ++i) a[i] = static_cast<float>(a[i] * wild_scale(i / k));
+  for (int i = 0; i < k * n; ++i) b[i] = static_cast<float>(b[i] * wild_scale(i % n));
+  Numbers exact(static_cast<size_t>(m) * n);
+  for (int i = 0; i < m * n; ++i) {
+    for (int d = 0; d < k; ++d) exact[i] += a[i / n * k + d] * b[d * n + i % n];
   }
   const Sandbox box("cuda:0");
-  box.save("a.npy", DType::f32, {side, depth}, a);
-  box.save("b.npy", DType::f32, {depth, side}, b);
-  check_beside_library(box, "matmul --input a=a.npy --input b=b.npy", "tensor", "c", exact,
-                       [](int i) { return wild_scale(i / side) * wild_scale(i % side); });
+  box.save("a.npy", DType::f32, {m, k}, a);
+  box.save("b.npy", DType::f32, {k, n}, b);
+  check_beside_library(box, "matmul --input a=a.npy --input b=b.npy", variant, "c", exact,
+                       [&](int i) { return wild_scale(i / n) * wild_scale(i % n); });
+}
+
+HOPPER_TEST_CASE("matmul on tensor cores is as accurate as cuBLAS, with rows of any scale") {
+  check_product("tensor", 256, 256, 1024);
+  check_product("skinny", 31, 256, 1024);
+  check_product("skinny", 2, 2000, 64);
 }
 
 HOPPER_TEST_CASE("cholesky on tensor cores is as accurate as cuSOLVER, with rows of any scale") {
@@ -98,15 +101,26 @@ HOPPER_TEST_CASE("gp_posterior on tensor cores is as accurate as the libraries, 
 
 HOPPER_DEVICE_TEST_CASE("matmul's split parts keep infinities and NaNs where they belong") {
   const Sandbox box(device);
-  box.save("a.npy", DType::f32, {3, 2}, {HUGE_VAL, 1, NAN, 1, 3e38, 1});
-  box.save("b.npy", DType::f32, {2, 3}, {1.0001, -2, 0, 1, 1, 1});
-  const Numbers c = output_of(box, "matmul --input a=a.npy --input b=b.npy --variant tensor", "c");
-  CHECK(c[0] == HUGE_VAL);
-  CHECK(c[1] == -HUGE_VAL);
-  for (const int i : {2, 3, 4, 5}) CHECK(std::isnan(c[i]));
-  CHECK(c[6] == doctest::Approx(3.0003e38).epsilon(1e-6));
-  CHECK(c[7] == -HUGE_VAL);
-  CHECK(c[8] == 1);
+  constexpr size_t depth = 64;
+  Numbers a(3 * depth);
+  a[0] = HUGE_VAL;
+  a[depth] = NAN;
+  a[2 * depth] = 3e38;
+  a[1] = a[depth + 1] = a[2 * depth + 1] = 1;
+  Numbers b{1.0001, -2, 0, 1, 1, 1};
+  b.resize(depth * 3);
+  box.save("a.npy", DType::f32, {3, depth}, a);
+  box.save("b.npy", DType::f32, {depth, 3}, b);
+  for (const std::string variant : {"tensor", "skinny"}) {
+    INFO(variant);
+    const Numbers c = output_of(box, "matmul --input a=a.npy --input b=b.npy --variant " + variant, "c");
+    CHECK(c[0] == HUGE_VAL);
+    CHECK(c[1] == -HUGE_VAL);
+    for (const int i : {2, 3, 4, 5}) CHECK(std::isnan(c[i]));
+    CHECK(c[6] == doctest::Approx(3.0003e38).epsilon(1e-6));
+    CHECK(c[7] == -HUGE_VAL);
+    CHECK(c[8] == 1);
+  }
 }
 
 }  // namespace

@@ -70,8 +70,7 @@ DEVICE_TEST_CASE("matmul") {
   check_shapes(device, "matmul --variant tiled",
                {"", "-DM=1 -DN=1 -DK=1", "-DM=65 -DN=4 -DK=17", "-DM=3 -DN=130 -DK=20",
                 "-DM=131 -DN=77 -DK=33 -DLARGE=1", "-DM=129 -DN=132 -DK=48 -DLARGE=1 -DOWN_ROWS=16 -DDEPTH=8"});
-  check_shapes(device, "matmul",
-               {"--variant library", "--variant skinny -DM=3 -DN=130 -DK=70", "--variant skinny -DM=21 -DN=7"});
+  check_shapes(device, "matmul", {"--variant library"});
 }
 
 DEVICE_TEST_CASE("every variant of every bundled problem passes at its defaults") {

@@ -80,7 +80,7 @@ def matmul(kiln: Kiln) -> str:
 def linear(kiln: Kiln) -> str:
     """cuBLASLt's first choice is not always its fastest, so the baseline here is the best of its first eight."""
     ranked = HERE / "linear_ranked.yaml"
-    runs = kiln.automatic("linear")
+    runs = [run for run in kiln.bench("linear") if run["variant"] == "tensor"]
     others = kiln.bench(ranked)
     for run in runs:
         run["timing"]["baseline_median_us"] = min(
