@@ -64,15 +64,18 @@ class Checker {
     const int64_t end = std::min(request_.trials, request_.end);
     for (int64_t first = request_.first; first < end; first += core_count()) {
       std::vector<std::optional<TrialValues>> batch(std::min<int64_t>(core_count(), end - first));
+      std::vector<Ramp> ramps(batch.size());
       parallel_for(std::ssize(batch), [&](int64_t i) {
-        batch[i] = source_.draw(first + i);
-        // Only to fill the cache: whatever goes wrong goes wrong again in its turn.
-        if (batch[i]) attempt([&] { std::ignore = build(*batch[i]); });
+        const std::vector<TrialValues>& steps = (ramps[i] = source_.ramp(first + i)).steps;
+        if (steps.empty() && (batch[i] = source_.draw(first + i))) compile_ahead(*batch[i]);
+        // Later steps may never be reached, and so get only the cores that there are to spare.
+        parallel_for(std::min<int64_t>(std::ssize(steps), core_count() / 2),
+                     [&](int64_t k) { compile_ahead(steps[k]); });
       });
       for (int64_t i = 0; i < std::ssize(batch); ++i) {
         report(first + i);
-        if (const Ramp ramp = source_.ramp(first + i); !ramp.steps.empty()) {
-          if (!run_ramp(first + i, ramp)) return;
+        if (!ramps[i].steps.empty()) {
+          if (!run_ramp(first + i, ramps[i])) return;
         } else if (!batch[i]) {
           check_.skipped.push_back(
               kiln::format("trial {}: no shape was found that the constraints and 'when' allow", first + i + 1));
@@ -124,7 +127,8 @@ class Checker {
     request.pattern = values.pattern;
     request.sampling.seconds = 1e-6;
     request.check = !request_.under_sanitizer;
-    request.time = request.check && !values.is_large;
+    // Each timed launch needs new inputs, and only the CPU can make a pattern.
+    request.time = request.check && !values.is_large && values.pattern.empty();
     if (target.on_host && !workload_.target.on_host) {
       request.limits.launch_seconds = request.limits.reference_seconds = emulation_seconds;
     }
@@ -151,6 +155,11 @@ class Checker {
   [[nodiscard]] Program build(const TrialValues& values) const {
     CompileResult ignored;
     return choose_variant(workload_for(values, request_, workload_.target, ignored), {}, builder_, ignored).program;
+  }
+
+  /// Only to fill the cache: whatever goes wrong goes wrong again in its turn.
+  void compile_ahead(const TrialValues& values) const {
+    attempt([&] { std::ignore = build(values); });
   }
 
   RunResult run(const TrialValues& values, Device& device, bool diagnoses) const {
@@ -191,21 +200,30 @@ class Checker {
     return record(number, values, result);
   }
 
+  /// On a GPU an ordinary trial's time goes mostly on the CPU's work, which a large shape does only for a sample.
+  [[nodiscard]] double seconds_for(const Ramp& ramp) const {
+    const double usual = trial_seconds_.empty() ? 0 : quantile(trial_seconds_, 0.5);
+    const double seconds = workload_.target.on_host ? 12 * usual + 0.06 : 2 * usual + (ramp.raises_all ? 0.4 : 0.07);
+    return seconds * std::max(static_cast<double>(request_.trials) / 24, 1.0);
+  }
+
   /// Goes on to larger shapes while the time of the last one promises that the next is quick. Only the last counts.
   bool run_ramp(int64_t number, const Ramp& ramp) {
-    const double usual = trial_seconds_.empty() ? 0 : quantile(trial_seconds_, 0.5);
-    const double longest = (8 * usual + (ramp.raises_all && !workload_.target.on_host ? 0.4 : 0.04)) *
-                           std::max(static_cast<double>(request_.trials) / 24, 1.0);
+    double seconds_left = seconds_for(ramp);
+    double before = 0;
     std::optional<std::pair<TrialValues, RunResult>> last;
     for (size_t step = 0;;) {
       const Stopwatch watch;
       RunResult result = run(ramp.steps[step], device_, true);
       if (result.status() == Status::unsupported && last) break;
       const double seconds = watch.seconds() - compile_seconds(result);
+      seconds_left -= seconds;
+      // Much of a step's time is the same at every size.
+      const double growing = std::max(seconds - std::exchange(before, seconds), seconds / 8);
       const auto can_take = [&](size_t stride) {
         if (step + stride >= ramp.steps.size()) return false;
         const double growth = source_.work(ramp.steps[step + stride]) / source_.work(ramp.steps[step]);
-        return seconds * std::max(growth, std::pow(4, stride)) < longest;
+        return seconds + growing * std::max(growth, std::pow(4, stride)) < seconds_left;
       };
       last.emplace(ramp.steps[step], std::move(result));
       if (last->second.error || !can_take(1)) break;

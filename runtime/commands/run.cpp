@@ -68,7 +68,7 @@ class Run {
   [[nodiscard]] bool is_timed() const { return request_.time && device_.can_time(); }
 
   [[nodiscard]] bool is_huge_trial() const {
-    const int64_t most = int64_t{1} << (mode_.is_large ? 20 : 28);
+    const int64_t most = int64_t{1} << (mode_.is_large ? 17 : 28);
     return mode_.is_trial && request_.check &&
            std::ranges::any_of(workload_.instance.scope.tensors,
                                [&](const Tensor& tensor) { return tensor.count() > most; });

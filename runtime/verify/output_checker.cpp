@@ -101,6 +101,8 @@ bool OutputChecker::widen(const std::string& name, const Array& got, OutputBound
 
 void OutputChecker::check_output(const TensorSpec& spec, const Array& got, const LaunchSetup& setup,
                                  VerifyResult& result) {
+  const auto known = right_outputs_.find(spec.name);
+  if (known != right_outputs_.end() && !first_difference(known->second, got)) return;
   const Array& wanted = reference.expected().at(spec.name);
   OutputBound bound = bound_of(spec, result);
   Comparison comparison = compare(got, wanted, bound);
@@ -135,6 +137,7 @@ void OutputChecker::check_output(const TensorSpec& spec, const Array& got, const
     report.by_change = bound.change.has_value();
     if (sample) report.sampled = got.count();
   }
+  if (comparison.wrong == 0) right_outputs_.insert_or_assign(spec.name, got);
   if (passes) return;
   WrongOutput& failure = failures_.emplace_back(output);
   for (const Expression& extent : spec.shape) failure.axes.push_back(extent.text());

@@ -52,6 +52,7 @@ class OutputChecker {
   const Program* verify_ = nullptr;
   std::map<std::string, OutputBound> bounds_;
   std::map<std::string, double> other_atols_;
+  Arrays right_outputs_;  ///< since the next launch will mostly give the same bytes
   std::vector<WrongOutput> failures_;
 };
 

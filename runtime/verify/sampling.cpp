@@ -1,6 +1,7 @@
 #include "verify/sampling.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "base/text.hpp"
@@ -19,8 +20,19 @@ double scale_of(const Sample& sample, const Workload& whole) {
 }
 
 Array take_from_device(const Subset& subset, const Tensor& tensor, Device& device, Address address) {
+  // A sample's pieces are often tiny and close together, and a transfer of this much takes hardly longer.
+  constexpr int64_t least_bytes = 16 << 10;
+  std::vector<std::byte> window;
+  int64_t start = 0;
   return subset.take(tensor.name, tensor.dtype, [&](void* to, int64_t first, int64_t count) {
-    device.read(to, address + first * size_of(tensor.dtype), count * size_of(tensor.dtype));
+    const int64_t offset = first * size_of(tensor.dtype);
+    const int64_t bytes = count * size_of(tensor.dtype);
+    if (offset < start || offset + bytes > start + std::ssize(window)) {
+      start = offset;
+      window.resize(std::clamp(least_bytes, bytes, tensor.bytes() - start));
+      device.read(window.data(), address + start, std::ssize(window));
+    }
+    std::memcpy(to, window.data() + (offset - start), bytes);
   });
 }
 
