@@ -78,6 +78,28 @@ TEST_CASE("run says if it watched only the first blocks, and check watches all")
   CHECK_HAS(box.ask("check", "spec.yaml -DN=393216 --trials 1").verdict(), "of block (3071, 0, 0)");
 }
 
+TEST_CASE("beyond the blocks that it watches, run still tries another order") {
+  const Sandbox box;
+  box.write("spec.yaml",
+            doubling_spec("out[i] = 2 * x[i]; if (i == n - 100) out[n - 1] = 1e9;", "grid: [N / 128], block: [128]"));
+  CHECK_HAS(box.run("spec.yaml -DN=393216").verdict(), "it passed with the threads in another order");
+}
+
+TEST_CASE("run tries unset shared memory as NaN, as a large number and as a large negative one") {
+  for (const std::string extreme : {"fmaxf", "fminf"}) {
+    const std::string body = "__shared__ volatile float s[128]; out[i] = " + extreme + "(2 * x[i], s[threadIdx.x]);";
+    CHECK(run_body(body)["diagnosis/0/findings/0/kind"] == "unset_read");
+  }
+}
+
+TEST_CASE("on the host, a kernel that keeps its answer in a variable is given new inputs") {
+  const Outcome outcome =
+      Sandbox().run_spec(doubling_spec("if (kept[i] == 0) kept[i] = 2 * x[i];\nout[i] = kept[i];",
+                                       "grid: [N / 128], block: [128]", "__device__ float kept[256];"));
+  CHECK(outcome["status"] == "wrong_result");
+  CHECK_HAS(outcome.verdict(), "new inputs");
+}
+
 TEST_CASE("a read of unset memory is placed if it changes a result, and is let be if not") {
   const Outcome outcome = run_body(
       "__shared__ volatile float s[128], t[128]; if (threadIdx.x < 100) s[threadIdx.x] = 0;\n"

@@ -61,7 +61,8 @@ constexpr Lanewise describe_lanewise(Result (Function::*)(Arguments...) const) {
                      .arguments = {Lanewise::Argument{sizeof(Arguments), std::is_floating_point_v<Arguments>}...},
                      .argument_count = sizeof...(Arguments)};
   if constexpr (std::is_empty_v<Function>) {
-    described.run = {Loops::one_by_one, Loops::template together<Activity::many>, Loops::template together<Activity::all>};
+    described.run = {Loops::one_by_one, Loops::template together<Activity::many>,
+                     Loops::template together<Activity::all>};
   } else {
     described.run = Loops::one_by_one;
   }
