@@ -188,6 +188,8 @@ void* default_stream();
 
 DeviceList list_devices();
 
+inline constexpr int64_t max_block_threads = 1024;
+
 /// Fails, saying which limit and by how much, if the target cannot launch this.
 void check_launch(const Geometry& geometry, const Resources& resources, const Target& target);
 

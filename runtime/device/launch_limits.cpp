@@ -6,7 +6,6 @@
 namespace kiln {
 namespace {
 
-constexpr int64_t max_block_threads = 1024;
 constexpr int64_t max_block_z = 64;
 constexpr int64_t max_grid_yz = 65535;
 constexpr int64_t max_cluster_blocks = 16;

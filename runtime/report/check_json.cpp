@@ -19,8 +19,8 @@ OrderedJson diagnosis_json(const Diagnosis& diagnosis) {
                    {"wrong_elements", diagnosis.wrong},
                    {"findings", OrderedJson::array()},
                    {"worst", OrderedJson::array()}};
-  for (const auto& [kind, text, is_cause] : diagnosis.findings) {
-    json["findings"].push_back({{"kind", kind}, {"text", text}, {"is_cause", is_cause}});
+  for (const Finding& finding : diagnosis.findings) {
+    json["findings"].push_back({{"kind", finding.kind}, {"text", finding.text}, {"is_cause", finding.is_cause}});
   }
   for (const WrongElement& element : diagnosis.worst) {
     json["worst"].push_back({{"index", element.index},

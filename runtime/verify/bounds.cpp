@@ -73,11 +73,14 @@ double underflow_error(const FloatFormat& format) {
   return std::ldexp(1, least_exponent - (format.exponent_bits < 8 ? format.fraction_bits : 0));
 }
 
+double atol_at_size(const Workload& workload, DType dtype, double typical) {
+  return std::max(arithmetic_tolerance(workload, dtype) * typical, underflow_error(info_of(dtype).format));
+}
+
 }  // namespace
 
 double default_atol(const Workload& workload, DType dtype, const Array& values) {
-  return std::max(arithmetic_tolerance(workload, dtype) * typical_size(values, summarise(values), dtype),
-                  underflow_error(info_of(dtype).format));
+  return atol_at_size(workload, dtype, typical_size(values, summarise(values), dtype));
 }
 
 OutputBound bound_for(const Workload& workload, const TensorSpec& output, const Array& expected, const Summary& summary,
@@ -95,10 +98,9 @@ OutputBound bound_for(const Workload& workload, const TensorSpec& output, const 
   }
 
   const FloatFormat& format = info_of(dtype).format;
-  const double unit = arithmetic_tolerance(workload, dtype);
   bound.typical = typical_size(expected, summary, dtype);
-  bound.atol = atol.value_or(std::max(unit * bound.typical, underflow_error(format)));
-  bound.rtol = rtol.value_or(std::max(unit, info_of(dtype).tolerance));
+  bound.atol = atol.value_or(atol_at_size(workload, dtype, bound.typical));
+  bound.rtol = rtol.value_or(std::max(arithmetic_tolerance(workload, dtype), info_of(dtype).tolerance));
   if (!bound.is_default || !output.init) return bound;
 
   const Array& initial = inputs.at(output.name);

@@ -65,6 +65,12 @@ TEST_CASE("the key covers every header and option, and no path") {
   CHECK(origin("one/s.yaml") == "disk");
 }
 
+TEST_CASE("a no-break space in a source is named, since it cannot be seen") {
+  const Sandbox box;
+  box.write("k.cu", "__global__\u00a0void k(float*) {}");
+  CHECK_HAS(compile(box, file_spec()).verdict(), "this line has a no-break space");
+}
+
 TEST_CASE("diagnostics show the user's file, line and column, errors first") {
   const Sandbox box;
   CHECK_HAS(compile(box, file_spec()).verdict(), "invalid_input: spec.yaml:5: cannot find the source 'k.cu'");

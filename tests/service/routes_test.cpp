@@ -145,6 +145,41 @@ DEVICE_TEST_CASE("--server sends a command with its local files, and brings its 
         "memcheck");
 }
 
+TEST_CASE("a service takes a launcher as a candidate's source") {
+  const Sandbox box;
+  const Service service(box);
+  const std::string pose = read_file(source_path("examples/launchers/pose_transform.cu"));
+  const Json dims{{"N", 9}};
+  CHECK(service.post("run", {{"problem", "pose_transform"}, {"source", pose}, {"dims", dims}}).verdict() == "ok");
+  const Json files{{"model.py", "load_inline('m', '', '''" + pose + "''')"}};
+  CHECK(service.post("run", {{"spec", "pose_transform"}, {"source_file", "model.py"}, {"files", files}, {"dims", dims}})
+            .verdict() == "ok");
+
+  const Json included{{"problem", "pose_transform"},
+                      {"source", "#include \"pose.cu\""},
+                      {"files", {{"pose.cu", pose}}},
+                      {"dims", dims}};
+  CHECK(service.post("run", included).verdict() == "ok");
+
+  // The starter's kernel is launched as the starter says, whatever else the source has.
+  const auto compile = [&](const std::string& source) {
+    return service.post("compile", {{"problem", "softmax"}, {"source", source}});
+  };
+  const std::string kernel = "__global__ void candidate_kernel(const T* x, T* y, long long m, long long n) {}\n";
+  const std::string launcher =
+      "void solve(const float* x, float* y, int M, int N) { candidate_kernel<<<1, 1>>>(x, y, M, N); }";
+  CHECK_HAS(compile("template <class T> " + kernel + launcher)["warnings/0"], "host code was not run");
+  CHECK(compile("using T = float; " + kernel + launcher)["variant"] == "candidate.cu");
+  CHECK_HAS(compile("using T = float; " + kernel).verdict(), "the starter launches candidate_kernel<T>");
+
+  // g++ may read nothing but its own files, whatever a macro names.
+  box.write("secret.h", "#error the secret\n");
+  const std::string nosy = kiln::format("#define PATH <{}>\n#include PATH\n{}", box.path("secret.h"), pose);
+  const Outcome refused = service.post("compile", {{"problem", "pose_transform"}, {"source", nosy}});
+  CHECK(refused["status"] == "compile_error");
+  CHECK(!contains(refused.output, "the secret"));
+}
+
 DEVICE_TEST_CASE("a candidate for one of the service's own problems cannot alter it") {
   const Sandbox box(device);
   box.write("factor.cuh", "#define FACTOR 2\n");

@@ -10,9 +10,10 @@ namespace kiln {
 struct Finding {
   std::string kind;  ///< part of the public contract
   std::string text;
-  bool is_cause = true;  ///< false if it says only where the errors lie, or how large they are
+  bool is_cause = true;   ///< false if it says only where the errors lie, or how large they are
+  bool is_exact = false;  ///< if an edit of the reference gives the same output, with no number fitted to it
 
-  KILN_FIELDS(kind, text, is_cause)
+  KILN_FIELDS(kind, text, is_cause, is_exact)
 };
 
 struct WrongElement {

@@ -341,8 +341,10 @@ class HypothesisSearch {
     // Many mistakes give NaN or 0.
     if (kept.empty() || (!is_telling && kept.size() > most_untelling)) return {};
 
-    std::vector<Finding> findings{{kept[0].kind, "it matches the reference with " + kept[0].text}};
-    if (kept[0].edit != nullptr && kept[0].unknown)
+    const bool is_fitted = kept[0].edit != nullptr && kept[0].unknown;
+    std::vector<Finding> findings{
+        {.kind = kept[0].kind, .text = "it matches the reference with " + kept[0].text, .is_exact = !is_fitted}};
+    if (is_fitted)
       findings[0].text += ", though that number was fitted, and may stand for an expression of the dims or scalars";
     const auto other =
         std::ranges::find_if(kept, [&](const Hypothesis& each) { return is_another_cause(each, kept[0]); });

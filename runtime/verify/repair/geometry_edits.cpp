@@ -3,24 +3,28 @@
 #include <bit>
 #include <set>
 
-#include "base/text.hpp"
+#include "device/device.hpp"
 
 namespace kiln {
 namespace {
 
-constexpr uint32_t most_block_threads = 1024;
-
-std::vector<GeometryEdit> geometry_changes() {
-  return {{"the grid's x and y swapped", [](Geometry& launch) { std::swap(launch.grid.x, launch.grid.y); }},
-          {"one more block along the grid's x", [](Geometry& launch) { ++launch.grid.x; }},
-          {"one more block along the grid's y", [](Geometry& launch) { ++launch.grid.y; }},
-          {"one more block along the grid's x and y", [](Geometry& launch) { ++launch.grid.x, ++launch.grid.y; }},
-          {"more blocks along the grid's x, so the grid does not cover the work",
-           [](Geometry& launch) { launch.grid.x *= 32; }},
-          {"the block's x rounded up to a power of two",
-           [](Geometry& launch) { launch.block.x = std::bit_ceil(launch.block.x); }},
-          {"more threads along the block's x",
-           [](Geometry& launch) { launch.block.x = most_block_threads / (launch.block.y * launch.block.z); }}};
+/// Along an axis that a kernel ignores, more blocks only repeat its work.
+std::vector<GeometryEdit> geometry_changes(bool reads_y) {
+  std::vector<GeometryEdit> edits;
+  const auto add = [&](bool applies, const char* words, void (*change)(Geometry&)) {
+    if (applies) edits.push_back({words, change});
+  };
+  add(reads_y, "the grid's x and y swapped", [](Geometry& launch) { std::swap(launch.grid.x, launch.grid.y); });
+  add(true, "one more block along the grid's x", [](Geometry& launch) { ++launch.grid.x; });
+  add(reads_y, "one more block along the grid's y", [](Geometry& launch) { ++launch.grid.y; });
+  add(reads_y, "one more block along the grid's x and y", [](Geometry& launch) { ++launch.grid.x, ++launch.grid.y; });
+  add(true, "more blocks along the grid's x, so the grid does not cover the work",
+      [](Geometry& launch) { launch.grid.x *= 32; });
+  add(true, "the block's x rounded up to a power of two",
+      [](Geometry& launch) { launch.block.x = std::bit_ceil(launch.block.x); });
+  add(true, "more threads along the block's x",
+      [](Geometry& launch) { launch.block.x = max_block_threads / (launch.block.y * launch.block.z); });
+  return edits;
 }
 
 }  // namespace
@@ -43,10 +47,7 @@ std::vector<GeometryEdit> list_geometry_edits(const Plan& plan, bool reads_y) {
     const auto* launch = std::get_if<Launch>(&step.action);
     if (launch == nullptr || !plan.kernels[launch->kernel].interface.empty() || !lines.insert(step.where.line).second)
       continue;
-    for (const GeometryEdit& edit : geometry_changes()) {
-      // Along an axis that a kernel ignores, blocks only repeat its work.
-      if (reads_y || !contains(edit.words, " y")) edits.push_back({edit.words, edit.change, step.where});
-    }
+    for (const GeometryEdit& edit : geometry_changes(reads_y)) edits.push_back({edit.words, edit.change, step.where});
   }
   return edits;
 }

@@ -355,8 +355,7 @@ bool may_have_repair(const VerifyResult& failure) {
 void add_repair(const std::deque<RepairTrial>& trials, Builder& builder, Device& host, VerifyResult& failure) {
   // An odd edit may only work around a cause that is known, which then says more.
   const auto is_known = [](const Finding& finding) {
-    return (finding.text.starts_with("it matches") && !contains(finding.text, "was fitted")) ||
-           is_among(finding.kind, "missing_rescale cancellation overflow unclamped");
+    return finding.is_exact || is_among(finding.kind, "missing_rescale cancellation overflow unclamped");
   };
   const bool has_cause = !failure.diagnoses.empty() && std::ranges::any_of(failure.diagnoses[0].findings, is_known);
   const std::optional<std::string> repair =
