@@ -50,10 +50,13 @@ variants:
       IS_ALIGNED: K % VECTOR == 0
       # Where compiling for the shape pays. cuBLASLt is slow on ragged rows, and cannot take them in fp8.
       IS_RAGGED_Y: N % 8 != 0 && (N >= 1024 || K <= 2048) && (M > 1 || N >= 4096)
-      REPAYS_COPY: "M >= (K % 2 == 1 ? 128 : 320) && M * N >= 400000" # that aligns the rows
+      IS_ALL_RAGGED: N % 8 != 0 && N >= 1024 && K >= 512 && (M >= 128 || M >= 8 && N * K >= 32 << 20)
+      REPAYS_COPY: "IS_ALL_RAGGED || M >= (K % 2 == 1 ? 128 : 320) && M * N >= 400000" # that aligns the rows
       IS_RAGGED: "T == f8_e4m3 ? !IS_ALIGNED || N % 8 != 0 : IS_ALIGNED ? IS_RAGGED_Y : REPAYS_COPY"
       # It also keeps in L2 what is read only once.
-      IS_STREAMED: "N * K >= 12 << 20 && (M <= 64 ? N >= 4096 : M <= 128 && N >= 6144 && K <= 4096)"
+      IS_STREAMED: >-
+        N * K >= 12 << 20
+        && (M <= 64 ? N >= 4096 && K >= 896 : M <= 128 && N >= 6144 && K >= 2048 && K <= 4096)
       HAS_WHOLE_STEPS: K * sizeof(T) % STEP_BYTES == 0
       STRIDE: round_up(K, STEP_BYTES / sizeof(T))
     tune: {ROWS: [64, 128], COLUMNS: [32, 64, 128, 256], SHARING_W: [1, 2]}

@@ -34,11 +34,12 @@ variants:
       ACROSS: ceil_div(N, TILE)
       STEPS: ceil_div(K, STEP_DEPTH)
       GROUP: 8
-      # The share of the SMs' time that goes on real elements. Below about a half, cuBLAS is faster, as it is where
-      # too few tiles share the cost of splitting an operand.
-      USED: 1.0 * M * N / (TILE * TILE * round_up(DOWN * ACROSS, sm_count))
+      USED: 1.0 * M * N / (TILE * TILE * round_up(DOWN * ACROSS, sm_count)) # the share of the SMs' time
+      # A score that grows with idle SMs, with short tiles and with the cost of splitting. Its numbers are fitted to
+      # times beside cuBLAS on an H200.
+      COST: (1 + 200.0 / K) / USED + 400.0 * TILE * (DOWN + ACROSS) / (M * N)
     when: arch == 90
-    prefer: "!on_host && K >= 288 && min(M, N) >= 2 * TILE && USED >= (min(M, N) >= 3 * TILE ? 0.5 : 0.6)"
+    prefer: "!on_host && COST < 3.25"
     temps:
       parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
     steps:
@@ -65,11 +66,13 @@ variants:
       BAND: round_up(ceil_div(M, max(1, sm_count / (9 * STRIPS))), 8)
       STAGE_DEPTH: 4096 / STRIP
       STAGES: 3
+      A_COPY: "K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1" # floats at a time
+      B_COPY: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
       ROUNDS: ceil_div(K, STAGE_DEPTH)
       # The largest clusters that give each SM one block, or two. Those of over two blocks cannot use every SM.
       ONE_EACH: max(1, min(2, sm_count / STRIPS), 10 * sm_count / (11 * STRIPS))
       TWO_EACH: max(1, min(2, 2 * sm_count / STRIPS), 20 * sm_count / (11 * STRIPS))
-      IS_ONE_ENOUGH: (ONE_EACH >= 2 && ONE_EACH * STRIPS >= 0.9 * sm_count) || ROUNDS < 8 * ONE_EACH
+      IS_ONE_ENOUGH: (ONE_EACH == 2 && 2 * STRIPS >= 0.9 * sm_count) || ROUNDS < 8 * ONE_EACH
       BLOCKS: "min(8, ROUNDS, IS_ONE_ENOUGH ? ONE_EACH : TWO_EACH)"
       # cuBLAS is the faster on a large product of one row, and on a wide one that is hardly deeper than it is tall.
       IS_FASTER: "M == 1 ? N * K <= (N <= 2048 ? 4 : 2) << 20 : K >= 3 * M || N <= 4096"
@@ -78,7 +81,7 @@ variants:
     when: arch == 90 && M <= 48 && K >= 64
     prefer: "!on_host && IS_FASTER"
     steps:
-      - kernel: 'multiply_few_rows<BAND, STRIP, BLOCKS, STAGES, K % 4 == 0 ? 4 : 1, N % 4 == 0 ? 4 : 1>'
+      - kernel: multiply_few_rows<BAND, STRIP, BLOCKS, STAGES, A_COPY, B_COPY>
         source: matmul/skinny.cu
         grid: [STRIPS, BLOCKS, "ceil_div(M, BAND)"]
         cluster: [1, BLOCKS]
