@@ -11,6 +11,7 @@ namespace {
 constexpr double widest_share_of_rms = 0.05;
 /// The errors of values that are this many times the typical size do not widen the bound of the rest.
 constexpr double huge_value_factor = 64;
+constexpr int64_t many_times_as_often = 64;
 
 /// Whether each wrong element holds a number that a rounding edge or a near tie could have given.
 bool are_all_numbers(const WrongOutput& output) {
@@ -79,6 +80,11 @@ bool OutputChecker::widen(const std::string& name, const Array& got, OutputBound
   const Reference::Counted counted{bound.change || size_of(got.dtype) == 1 ? DType::f64 : got.dtype,
                                    bound.typical < size ? huge_value_factor * bound.typical : HUGE_VAL};
   const double plain = bound.change ? std::min(bound.atol, bound.change->atol) : bound.atol;
+  // A few errors of the reference's, as at a rounding edge, do not excuse far more.
+  if (const int64_t few = comparison.wrong / many_times_as_often; few > 0) {
+    const std::optional<double> common = reference.working_error(name, {counted.stored_as, HUGE_VAL, few}, result);
+    if (working_error_factor * common.value_or(0) <= plain) return false;
+  }
   double error = 0;
   const auto allowance = [&] { return std::min(working_error_factor * error, cap); };
   const auto allow = [&](double found) {

@@ -37,12 +37,15 @@ Arrays nudged(const Arrays& inputs, double share, int64_t run) {
 
 double largest_error(const Array& got, const Array& exact, const Reference::Counted& counted) {
   const Array stored = got.as(counted.stored_as);
-  if (counted.largest == HUGE_VAL) return compare(stored, exact, {.equal_nan = true}).max_abs_error;
-  double largest = 0;
+  if (counted.largest == HUGE_VAL && counted.left_out == 0)
+    return compare(stored, exact, {.equal_nan = true}).max_abs_error;
+  std::vector<double> errors;
   for (int64_t at = 0; at < exact.count(); ++at) {
-    if (std::abs(exact.at(at)) <= counted.largest) largest = std::max(largest, error_at(stored, exact, at, {}));
+    if (std::abs(exact.at(at)) <= counted.largest) errors.push_back(error_at(stored, exact, at, {}));
   }
-  return largest;
+  if (std::ssize(errors) <= counted.left_out) return 0;
+  std::ranges::nth_element(errors, errors.begin() + counted.left_out, std::greater{});
+  return errors[counted.left_out];
 }
 
 }  // namespace
