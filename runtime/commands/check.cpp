@@ -66,8 +66,10 @@ class Checker {
       std::vector<std::optional<TrialValues>> batch(std::min<int64_t>(core_count(), end - first));
       std::vector<Ramp> ramps(batch.size());
       parallel_for(std::ssize(batch), [&](int64_t i) {
-        const std::vector<TrialValues>& steps = (ramps[i] = source_.ramp(first + i)).steps;
-        if (steps.empty() && (batch[i] = source_.draw(first + i))) compile_ahead(*batch[i]);
+        ramps[i] = source_.ramp(first + i);
+        const std::vector<TrialValues>& steps = ramps[i].steps;
+        if (steps.empty()) batch[i] = source_.draw(first + i);
+        if (batch[i]) compile_ahead(*batch[i]);
         // Later steps may never be reached, and so get only the cores that there are to spare.
         parallel_for(std::min<int64_t>(std::ssize(steps), core_count() / 2),
                      [&](int64_t k) { compile_ahead(steps[k]); });
