@@ -1,6 +1,5 @@
 #include "commands/check.hpp"
 
-#include <cmath>
 #include <deque>
 #include <random>
 #include <set>
@@ -12,6 +11,7 @@
 #include "commands/sanitize.hpp"
 #include "os/parallel.hpp"
 #include "select/selection.hpp"
+#include "verify/ramp_schedule.hpp"
 #include "verify/repair/repair.hpp"
 #include "verify/shrink.hpp"
 
@@ -211,26 +211,16 @@ class Checker {
 
   /// Goes on to larger shapes while the time of the last one promises that the next is quick. Only the last counts.
   bool run_ramp(int64_t number, const Ramp& ramp) {
-    double seconds_left = seconds_for(ramp);
-    double before = 0;
+    std::vector<double> work;
+    for (const TrialValues& values : ramp.steps) work.push_back(source_.work(values));
+    RampSchedule schedule(std::move(work), seconds_for(ramp));
     std::optional<std::pair<TrialValues, RunResult>> last;
-    for (size_t step = 0;;) {
+    for (std::optional<size_t> step = 0; step;) {
       const Stopwatch watch;
-      RunResult result = run(ramp.steps[step], device_, true);
+      const RunResult result = run(ramp.steps[*step], device_, true);
       if (result.status() == Status::unsupported && last) break;
-      const double seconds = watch.seconds() - compile_seconds(result);
-      seconds_left -= seconds;
-      // Much of a step's time is the same at every size.
-      const double growing = std::max(seconds - std::exchange(before, seconds), seconds / 8);
-      const auto can_take = [&](size_t stride) {
-        if (step + stride >= ramp.steps.size()) return false;
-        const double growth = source_.work(ramp.steps[step + stride]) / source_.work(ramp.steps[step]);
-        return seconds + growing * std::max(growth, std::pow(4, stride)) < seconds_left;
-      };
-      last.emplace(ramp.steps[step], std::move(result));
-      if (last->second.error || !can_take(1)) break;
-      // Never further, since the time may grow faster than the problem says.
-      step += can_take(2) ? 2 : 1;
+      last.emplace(ramp.steps[*step], result);
+      step = result.error ? std::nullopt : schedule.after(*step, watch.seconds() - compile_seconds(result));
     }
     const auto& [values, result] = *last;
     if (!result.error && describe_dims(values.dims) != describe_dims(ramp.steps.back().dims)) {
