@@ -78,6 +78,15 @@ TEST_CASE("run says if it watched only the first blocks, and check watches all")
   CHECK_HAS(box.ask("check", "spec.yaml -DN=393216 --trials 1").verdict(), "of block (3071, 0, 0)");
 }
 
+TEST_CASE("run stops watching a block that goes on for long, and says so") {
+  const Sandbox box;
+  box.write("spec.yaml", doubling_spec("for (int j = i; j < n; j += 128) out[j] = 2 * x[j];\n"
+                                       "if (i == 127) out[n - 128] = out[n - 128 + (n < 0)];",
+                                       "grid: [1], block: [128]"));
+  CHECK_HAS(box.run("spec.yaml -DN=4194304").output, "races were looked for in the first blocks only");
+  CHECK_HAS(box.ask("check", "spec.yaml -DN=4194304 --trials 1").verdict(), "race on byte");
+}
+
 TEST_CASE("beyond the blocks that it watches, run still tries another order") {
   const Sandbox box;
   box.write("spec.yaml",

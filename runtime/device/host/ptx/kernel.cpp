@@ -29,7 +29,7 @@ class GridRun {
   /// Throws the fault of the lowest block that has one.
   void run() {
     if (grid_.is_watched()) work();
-    if (grid_.races && next_ < clusters_) grid_.stream.races->has_stopped_early = true;
+    if (grid_.races && (next_ < clusters_ || grid_.races->has_stopped())) grid_.stream.races->has_stopped_early = true;
     grid_.races.reset();
     const auto threads =
         static_cast<int>(std::min<uint64_t>(clusters_ - std::min<uint64_t>(next_, clusters_), core_count()));

@@ -144,7 +144,7 @@ struct Grid {
   mutable std::mutex mutex;
   Deadline grace = Deadline::never();
 
-  [[nodiscard]] bool is_watched() const { return races || unset_reads; }
+  [[nodiscard]] bool is_watched() const { return (races && !races->has_stopped()) || unset_reads; }
   [[nodiscard]] bool watches(const Area* area) const {
     return is_watched() && area != nullptr && !area->shadow.is_ignored;
   }

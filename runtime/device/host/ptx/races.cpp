@@ -224,7 +224,7 @@ Shadow::Cell* Races::cells_for(const Place& place, uint64_t bytes) {
 }
 
 void Races::access(Warp& warp, const Access& access, const Place& place, uint64_t bytes, const std::byte* value) {
-  if (place.area->shadow.is_ignored || (access.flags & Access::is_deferred)) return;
+  if (has_stopped() || place.area->shadow.is_ignored || (access.flags & Access::is_deferred)) return;
   ++accesses_;
   Shadow::Cell* cell = cells_for(place, bytes);
   Stamp now = stamp_of(warp, access, warp.block.order.now);

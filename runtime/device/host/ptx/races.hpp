@@ -86,7 +86,11 @@ class Races {
   /// The copy that was in flight to these bytes now counts as a write at this time.
   static void land(const Warp& warp, const Access& started, uint32_t time, const Place& place, uint64_t bytes);
 
+  /// A pass through a loop takes about as long as a watched access, and holds up the other cores as much.
+  void count_loops(int64_t passes) { accesses_ += passes; }
+  /// To watch no more blocks, and to watch no more of even the one that is running.
   [[nodiscard]] bool has_seen_enough() const { return accesses_ >= check_.most_accesses; }
+  [[nodiscard]] bool has_stopped() const { return accesses_ / 8 >= check_.most_accesses; }
 
   static void sync_block(Block& block);
   static void sync_lanes(Warp& warp, Lanes lanes);

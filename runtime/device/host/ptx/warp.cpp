@@ -119,9 +119,9 @@ void Warp::leave(Lanes lanes) {
 }
 
 void Warp::count_loop(Lanes lanes) {
-  if (++loops_ % loops_per_deadline_check == 0 && grid.must_stop()) {
-    fault(first_lane(lanes), "the kernel was still running", Status::timeout);
-  }
+  if (++loops_ % loops_per_deadline_check != 0) return;
+  if (grid.races) grid.races->count_loops(loops_per_deadline_check);
+  if (grid.must_stop()) fault(first_lane(lanes), "the kernel was still running", Status::timeout);
 }
 
 void Warp::jump(Lanes lanes, uint32_t target) {
