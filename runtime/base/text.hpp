@@ -57,4 +57,7 @@ auto* find_named(Items& items, std::string_view name) {
   return found;
 }
 
+/// Whether `word` is among words that are separated by spaces.
+bool is_among(std::string_view word, std::string_view words);
+
 }  // namespace kiln

@@ -13,7 +13,8 @@ namespace kiln {
 
 /// A race ends the launch with a `runtime_error` that names both accesses.
 struct RaceCheck {
-  /// Once a launch has made this many accesses, and has run two clusters, its later blocks are not watched.
+  /// Once a launch has made this many accesses, and has run two clusters, its later blocks are not watched. After
+  /// eight times as many, nothing is.
   int64_t most_accesses = INT64_MAX;
   std::set<std::string> inputs;     ///< tensors that are left out, since nothing may write them
   std::set<std::string> too_large;  ///< filled in: those that there was no memory to track

@@ -168,14 +168,6 @@ const CodeOperation* find_operation(std::string_view word, size_t operands) {
   return found == nullptr && word.ends_with('f') ? find_exactly(word.substr(0, word.size() - 1), operands) : found;
 }
 
-bool is_among(std::string_view word, std::string_view words) {
-  for (size_t at = words.find(word); at != std::string_view::npos && !word.empty(); at = words.find(word, at + 1)) {
-    const size_t end = at + word.size();
-    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
-  }
-  return false;
-}
-
 std::optional<CodeNode> read_number(std::string_view token) {
   CodeNode node{.kind = CodeNode::Kind::number, .word = token};
   for (const auto& [name, value] : named_numbers) {

@@ -27,9 +27,6 @@ std::string one_line(std::string_view code, bool blank = false);
 /// Null if there is none. A function may have the names of its float and intrinsic forms too, such as `__expf`.
 const CodeOperation* find_operation(std::string_view word, size_t operands);
 
-/// Whether `word` is among words that are separated by spaces.
-bool is_among(std::string_view word, std::string_view words);
-
 /// A literal, or a name such as `INFINITY`.
 std::optional<CodeNode> read_number(std::string_view token);
 

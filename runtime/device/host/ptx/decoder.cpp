@@ -16,6 +16,12 @@ uint64_t literal_bits(const Operand& literal, uint32_t bytes, bool is_float) {
   return bytes == 8 ? std::bit_cast<uint64_t>(value) : std::bit_cast<uint32_t>(static_cast<float>(value));
 }
 
+bool may_wait(const Statement& statement) {
+  return !is_among(
+      statement.opcode,
+      "add sub mul mad fma div rem neg abs min max and or xor not shl shr setp selp mov cvt cvta ld st bra");
+}
+
 }  // namespace
 
 void Decoder::decode_function(size_t index, const Body& body, const InstructionTable& table) {
@@ -39,14 +45,19 @@ void Decoder::decode_function(size_t index, const Body& body, const InstructionT
 void Decoder::find_lifetimes() {
   registers_.assign(body_->registers, {});
   size_t basic_block = 0;
+  size_t waits = 0;
   for (size_t at = 0; at < body_->statements.size(); ++at) {
     const Statement& statement = body_->statements[at];
     basic_block += size_t{statement.opcode.empty()};
+    const bool is_wait = may_wait(statement);
     const auto mention = [&](const Operand& operand, bool sets) {
       for_registers(operand, [&](uint32_t index) {
         Register& reg = registers_[index];
-        reg.is_local = reg.mentions++ == 0 ? sets : reg.is_local && reg.basic_block == basic_block;
+        const bool is_first = reg.mentions++ == 0;
+        reg.is_local = is_first ? sets : reg.is_local && reg.basic_block == basic_block;
+        reg.is_brief = reg.is_local && !is_wait && (is_first || (reg.is_brief && reg.waits == waits));
         reg.basic_block = basic_block;
+        reg.waits = waits;
         reg.last = at;
       });
     };
@@ -55,6 +66,7 @@ void Decoder::find_lifetimes() {
       const Operand& operand = statement.operands[i];
       mention(operand, i == 0 && !statement.guard && !operand.is_address && statement.opcode != "wgmma");
     }
+    waits += size_t{is_wait};
   }
 }
 
@@ -82,11 +94,11 @@ void Decoder::decode_statement(const InstructionTable& table) {
               : compute([](uint32_t a) -> uint64_t { return a; }, to, {from});
   }
 
-  for (const Operand& used : std::exchange(temporaries_, {})) free_slots_[used.bytes / 8].push_back(used.index);
+  for (const Operand& used : std::exchange(temporaries_, {})) free_slots(used.bytes == 8, false).push_back(used.index);
   const auto release = [&](uint32_t index) {
     Register& reg = registers_[index];
     if (!reg.is_local || reg.last != position_ || reg.slot == no_slot) return;
-    free_slots_[size_t{reg.is_wide}].push_back(std::exchange(reg.slot, no_slot));
+    free_slots(reg.is_wide, reg.is_brief).push_back(std::exchange(reg.slot, no_slot));
   };
   for (const Operand& named : current.operands) for_registers(named, release);
   if (current.guard) for_registers(*current.guard, release);
@@ -203,12 +215,16 @@ Slot Decoder::new_slot(bool is_wide) {
                  : callee.narrow_slots.emplace_back(code.narrow_slots++);
 }
 
-Operand Decoder::temporary(uint32_t bytes) {
-  std::vector<Slot>& free = free_slots_[size_t{bytes == 8}];
-  if (free.empty()) free.push_back(new_slot(bytes == 8));
-  temporaries_.push_back(slot_operand(free.back(), bytes == 8 ? 8 : 4));
+Slot Decoder::take_slot(bool is_wide, bool is_brief) {
+  std::vector<Slot>& free = free_slots(is_wide, is_brief);
+  if (free.empty()) return new_slot(is_wide);
+  const Slot slot = free.back();
   free.pop_back();
-  return temporaries_.back();
+  return slot;
+}
+
+Operand Decoder::temporary(uint32_t bytes) {
+  return temporaries_.emplace_back(slot_operand(take_slot(bytes == 8, false), bytes == 8 ? 8 : 4));
 }
 
 Operand Decoder::carry() {
@@ -222,10 +238,7 @@ Slot Decoder::slot_of(const Operand& reg) {
   Register& state = registers_[reg.index];
   if (state.slot != no_slot) return state.slot;
   state.is_wide = reg.bytes == 8;
-  if (!state.is_local) return state.slot = new_slot(state.is_wide);
-  state.slot = temporary(reg.bytes).index;
-  temporaries_.pop_back();
-  return state.slot;
+  return state.slot = state.is_local ? take_slot(state.is_wide, state.is_brief) : new_slot(state.is_wide);
 }
 
 Slot Decoder::constant(uint64_t value, bool is_wide) {
@@ -303,7 +316,11 @@ Instruction& Decoder::compute(const Lanewise& function, const Operand& result, c
     slots.at(i + 1) = source(arguments[i], function.arguments[i].bytes, function.arguments[i].is_float);
   }
   slots[0] = destination(result, function.result_bytes, function.is_result_signed);
-  return emit(function.run, slots);
+  Handlers run = function.run;
+  const bool is_brief = result.kind == Operand::Kind::reg && registers_[result.index].is_brief;
+  if (is_brief && guard_ == no_slot && slots[0] == registers_[result.index].slot)
+    run = {run[Activity::few], run[Activity::all], run[Activity::all]};
+  return emit(run, slots);
 }
 
 Instruction& Decoder::compute_statement(const Lanewise& function) { return compute(function, operand(0), arguments()); }

@@ -30,10 +30,10 @@ struct LanewiseHandlers<Function, Result(Arguments...), std::index_sequence<I...
       warp.row<Result>(instruction.slots[0])[lane] =
           to_word<Result>(function(from_word<Arguments>(warp.row<Arguments>(instruction.slots[I + 1])[lane])...));
     }
-    if constexpr (std::is_empty_v<Function>) warp.go_on<Activity::few>(instruction, lanes);
+    if constexpr (std::is_empty_v<Function>) warp.go_on(instruction, lanes, Activity::few);
   }
 
-  /// The function is computed for idle lanes too, and so must take any values.
+  /// The function is computed for idle lanes too, and so must take any values. With `all` it is also stored there.
   template <Activity Active>
   KILN_VECTORISED KILN_FLATTENED static void together(Warp& warp, const Instruction& instruction, Lanes lanes) {
     Word<Result>* const result = warp.row<Result>(instruction.slots[0]).data();
@@ -48,7 +48,7 @@ struct LanewiseHandlers<Function, Result(Arguments...), std::index_sequence<I...
         result[lane] ^= (result[lane] ^ value) & lane_mask<Word<Result>>(lanes, lane);
       }
     }
-    warp.go_on<Active>(instruction, lanes);
+    warp.go_on(instruction, lanes, Active == Activity::all && lanes == all_lanes ? Activity::all : Activity::many);
   }
 };
 

@@ -202,12 +202,11 @@ class Warp {
   // Control. Each of these is about lanes that are running.
 
   /// Ends the handler of an instruction that leaves control alone. As a tail call it costs much less than a return.
-  template <Activity Active>
-  KILN_INLINED void go_on(const Instruction& done, Lanes lanes) {
+  KILN_INLINED void go_on(const Instruction& done, Lanes lanes, Activity activity) {
     if (!done.is_chained) return;
     ++next_;
     const Instruction& next = (&done)[1];
-    next.run[Active](*this, next, lanes);
+    next.run[activity](*this, next, lanes);
   }
   void jump(Lanes lanes, uint32_t target);
   void exit(Lanes lanes);

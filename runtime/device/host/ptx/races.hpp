@@ -86,8 +86,8 @@ class Races {
   /// The copy that was in flight to these bytes now counts as a write at this time.
   static void land(const Warp& warp, const Access& started, uint32_t time, const Place& place, uint64_t bytes);
 
-  /// A pass through a loop takes about as long as a watched access, and holds up the other cores as much.
-  void count_loops(int64_t passes) { accesses_ += passes; }
+  /// A pass through a loop keeps the other cores idle for about as long as four watched accesses do.
+  void count_loops(int64_t passes) { accesses_ += 4 * passes; }
   /// To watch no more blocks, and to watch no more of even the one that is running.
   [[nodiscard]] bool has_seen_enough() const { return accesses_ >= check_.most_accesses; }
   [[nodiscard]] bool has_stopped() const { return accesses_ / 8 >= check_.most_accesses; }

@@ -70,7 +70,7 @@ void run_access(Warp& warp, const Instruction& instruction, Lanes lanes) {
   } else {
     access_together<T, Writes>(warp, instruction, lanes);
   }
-  warp.go_on<Active>(instruction, lanes);
+  warp.go_on(instruction, lanes, Active);
 }
 
 template <class T, bool Writes>
