@@ -34,7 +34,7 @@ struct Tile {
 };
 
 /// A warp's sums for `Rows` x 32 of C. They are transposed, since the short side of a tensor core's product is its 8
-/// columns. A lane holds four neighbouring columns of two in each eight rows.
+/// columns. Of each eight rows a lane holds two, and four neighbouring columns of those.
 template <int Rows>
 struct WarpSums {
   Four own[Rows / 8][2] = {};

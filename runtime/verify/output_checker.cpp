@@ -11,6 +11,7 @@ namespace {
 constexpr double widest_share_of_rms = 0.05;
 /// The errors of values that are this many times the typical size do not widen the bound of the rest.
 constexpr double huge_value_factor = 64;
+/// A bound is not widened for a kernel that is off in this many times as many elements as the reference.
 constexpr int64_t many_times_as_often = 64;
 
 /// Whether each wrong element holds a number that a rounding edge or a near tie could have given.

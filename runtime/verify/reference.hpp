@@ -36,7 +36,7 @@ class Reference {
   struct Counted {
     DType stored_as;            ///< its results are rounded to this
     double largest = HUGE_VAL;  ///< expected value
-    int64_t left_out = 0;       ///< of the largest errors
+    int64_t left_out = 0;       ///< how many of the largest errors are ignored
   };
   /// How far the reference itself strays at the working precision: infinite if its arithmetic breaks down there, and
   /// nothing if it cannot be run so. For f64 it is how far a rounding of the inputs moves it.

@@ -197,10 +197,10 @@ class Decoder {
     size_t last = 0;  ///< the statement that last names it
     /// To one basic block, which sets it before it reads it, so that its slot can be used again.
     bool is_local = false;
-    /// And no lane can be left waiting while it holds a value, so that its slot's idle lanes may be overwritten.
+    /// Local, and never live across a statement at which lanes may wait. So its idle lanes may be overwritten.
     bool is_brief = false;
     size_t basic_block = 0;
-    size_t waits = 0;  ///< the statements before the last that names it at which lanes may wait
+    size_t waits = 0;  ///< how many such statements came before its latest mention
   };
 
   std::vector<Slot>& free_slots(bool is_wide, bool is_brief) { return free_slots_[size_t{is_wide}][size_t{is_brief}]; }
@@ -213,7 +213,7 @@ class Decoder {
   std::vector<std::string_view> modifiers_;  ///< not yet taken
   Slot guard_ = no_slot;
   std::vector<Register> registers_;
-  std::array<std::array<std::vector<Slot>, 2>, 2> free_slots_;
+  std::array<std::array<std::vector<Slot>, 2>, 2> free_slots_;  ///< see `free_slots`
   std::vector<Operand> temporaries_;
   std::vector<std::tuple<Operand, Operand, bool>> extensions_;  ///< to, from, and whether signed
   std::map<std::string_view, Slot> specials_;

@@ -88,8 +88,9 @@ class Races {
 
   /// A pass through a loop keeps the other cores idle for about as long as four watched accesses do.
   void count_loops(int64_t passes) { accesses_ += 4 * passes; }
-  /// To watch no more blocks, and to watch no more of even the one that is running.
+  /// If so, no further block is watched.
   [[nodiscard]] bool has_seen_enough() const { return accesses_ >= check_.most_accesses; }
+  /// If so, not even the blocks that are running are watched.
   [[nodiscard]] bool has_stopped() const { return accesses_ / 8 >= check_.most_accesses; }
 
   static void sync_block(Block& block);
