@@ -50,8 +50,8 @@ variants:
       IS_ALIGNED: K % VECTOR == 0
       # Where compiling for the shape pays. cuBLASLt is slow on ragged rows, and cannot take them in fp8.
       IS_RAGGED_Y: N % 8 != 0 && (N >= 1024 || K <= 2048) && (M > 1 || N >= 4096)
-      IS_ALL_RAGGED: N % 8 != 0 && N >= 1024 && K >= 512 && (M >= 128 || M >= 8 && N * K >= 32 << 20)
-      REPAYS_COPY: "IS_ALL_RAGGED || M >= (K % 2 == 1 ? 128 : 320) && M * N >= 400000" # that aligns the rows
+      ARE_K_AND_N_RAGGED: N % 8 != 0 && N >= 1024 && K >= 512 && (M >= 128 || M >= 8 && N * K >= 32 << 20)
+      REPAYS_COPY: "ARE_K_AND_N_RAGGED || M >= (K % 2 == 1 ? 128 : 320) && M * N >= 400000" # that aligns the rows
       IS_RAGGED: "T == f8_e4m3 ? !IS_ALIGNED || N % 8 != 0 : IS_ALIGNED ? IS_RAGGED_Y : REPAYS_COPY"
       # It also keeps in L2 what is read only once.
       IS_STREAMED: >-

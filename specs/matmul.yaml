@@ -63,17 +63,18 @@ variants:
       STRIP: "N <= 448 ? 32 : N <= 32 * sm_count ? 64 : 128" # the columns of a cluster's tile
       STRIPS: ceil_div(N, STRIP)
       # A few strips leave SMs idle even in clusters of 8, unless the rows are shared out too.
-      BAND: round_up(ceil_div(M, max(1, sm_count / (9 * STRIPS))), 8)
+      ROWS: round_up(ceil_div(M, max(1, sm_count / (9 * STRIPS))), 8)
       STAGE_DEPTH: 4096 / STRIP
       STAGES: 3
       A_COPY: "K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1" # floats at a time
       B_COPY: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
       ROUNDS: ceil_div(K, STAGE_DEPTH)
       # The largest clusters that give each SM one block, or two. Those of over two blocks cannot use every SM.
-      ONE_EACH: max(1, min(2, sm_count / STRIPS), 10 * sm_count / (11 * STRIPS))
-      TWO_EACH: max(1, min(2, 2 * sm_count / STRIPS), 20 * sm_count / (11 * STRIPS))
-      IS_ONE_ENOUGH: (ONE_EACH == 2 && 2 * STRIPS >= 0.9 * sm_count) || ROUNDS < 8 * ONE_EACH
-      BLOCKS: "min(8, ROUNDS, IS_ONE_ENOUGH ? ONE_EACH : TWO_EACH)"
+      BLOCKS_FOR_ONE_PER_SM: max(1, min(2, sm_count / STRIPS), 10 * sm_count / (11 * STRIPS))
+      BLOCKS_FOR_TWO_PER_SM: max(1, min(2, 2 * sm_count / STRIPS), 20 * sm_count / (11 * STRIPS))
+      IS_ONE_PER_SM_ENOUGH: >-
+        (BLOCKS_FOR_ONE_PER_SM == 2 && 2 * STRIPS >= 0.9 * sm_count) || ROUNDS < 8 * BLOCKS_FOR_ONE_PER_SM
+      BLOCKS: "min(8, ROUNDS, IS_ONE_PER_SM_ENOUGH ? BLOCKS_FOR_ONE_PER_SM : BLOCKS_FOR_TWO_PER_SM)"
       # cuBLAS is the faster on a large product of one row, and on a wide one that is hardly deeper than it is tall.
       IS_FASTER: "M == 1 ? N * K <= (N <= 2048 ? 4 : 2) << 20 : K >= 3 * M || N <= 4096"
     tune: {STRIP: [32, 64, 128], BLOCKS: [1, 2, 3, 4, 6, 8]}
@@ -81,12 +82,12 @@ variants:
     when: arch == 90 && M <= 48 && K >= 64
     prefer: "!on_host && IS_FASTER"
     steps:
-      - kernel: multiply_few_rows<BAND, STRIP, BLOCKS, STAGES, A_COPY, B_COPY>
+      - kernel: multiply_few_rows<ROWS, STRIP, BLOCKS, STAGES, A_COPY, B_COPY>
         source: matmul/skinny.cu
-        grid: [STRIPS, BLOCKS, "ceil_div(M, BAND)"]
+        grid: [STRIPS, BLOCKS, "ceil_div(M, ROWS)"]
         cluster: [1, BLOCKS]
         block: [256]
-        shared: 4 * STAGES * (BAND * (STAGE_DEPTH + 4) + STAGE_DEPTH * (STRIP + 8))
+        shared: 4 * STAGES * (ROWS * (STAGE_DEPTH + 4) + STAGE_DEPTH * (STRIP + 8))
         args: [a, b, c, M, N, K]
 
   tiled:
