@@ -30,7 +30,7 @@ struct Reference {
 
 using Handler = void (*)(Warp&, const Instruction&, Lanes);
 
-/// An instruction's handler for each `Activity`.
+/// An instruction's handler for each `LaneCount`.
 struct Handlers {
   std::array<Handler, 3> each{};
 
@@ -39,7 +39,7 @@ struct Handlers {
   template <std::convertible_to<Handler> Function>
   constexpr Handlers(Function only) : Handlers(only, only, only) {}  // NOLINT(google-explicit-constructor)
 
-  constexpr Handler operator[](Activity activity) const { return each[static_cast<size_t>(activity)]; }
+  constexpr Handler operator[](LaneCount count) const { return each[static_cast<size_t>(count)]; }
   bool operator==(const Handlers&) const = default;
 };
 

@@ -55,7 +55,7 @@ void Decoder::find_lifetimes() {
         Register& reg = registers_[index];
         const bool is_first = reg.mentions++ == 0;
         reg.is_local = is_first ? sets : reg.is_local && reg.basic_block == basic_block;
-        reg.is_brief = reg.is_local && !is_wait && (is_first || (reg.is_brief && reg.waits == waits));
+        reg.may_clobber = reg.is_local && !is_wait && (is_first || (reg.may_clobber && reg.waits == waits));
         reg.basic_block = basic_block;
         reg.waits = waits;
         reg.last = at;
@@ -98,7 +98,7 @@ void Decoder::decode_statement(const InstructionTable& table) {
   const auto release = [&](uint32_t index) {
     Register& reg = registers_[index];
     if (!reg.is_local || reg.last != position_ || reg.slot == no_slot) return;
-    free_slots(reg.is_wide, reg.is_brief).push_back(std::exchange(reg.slot, no_slot));
+    free_slots(reg.is_wide, reg.may_clobber).push_back(std::exchange(reg.slot, no_slot));
   };
   for (const Operand& named : current.operands) for_registers(named, release);
   if (current.guard) for_registers(*current.guard, release);
@@ -215,8 +215,8 @@ Slot Decoder::new_slot(bool is_wide) {
                  : callee.narrow_slots.emplace_back(code.narrow_slots++);
 }
 
-Slot Decoder::take_slot(bool is_wide, bool is_brief) {
-  std::vector<Slot>& free = free_slots(is_wide, is_brief);
+Slot Decoder::take_slot(bool is_wide, bool may_clobber) {
+  std::vector<Slot>& free = free_slots(is_wide, may_clobber);
   if (free.empty()) return new_slot(is_wide);
   const Slot slot = free.back();
   free.pop_back();
@@ -238,7 +238,7 @@ Slot Decoder::slot_of(const Operand& reg) {
   Register& state = registers_[reg.index];
   if (state.slot != no_slot) return state.slot;
   state.is_wide = reg.bytes == 8;
-  return state.slot = state.is_local ? take_slot(state.is_wide, state.is_brief) : new_slot(state.is_wide);
+  return state.slot = state.is_local ? take_slot(state.is_wide, state.may_clobber) : new_slot(state.is_wide);
 }
 
 Slot Decoder::constant(uint64_t value, bool is_wide) {
@@ -317,9 +317,9 @@ Instruction& Decoder::compute(const Lanewise& function, const Operand& result, c
   }
   slots[0] = destination(result, function.result_bytes, function.is_result_signed);
   Handlers run = function.run;
-  const bool is_brief = result.kind == Operand::Kind::reg && registers_[result.index].is_brief;
-  if (is_brief && guard_ == no_slot && slots[0] == registers_[result.index].slot)
-    run = {run[Activity::few], run[Activity::all], run[Activity::all]};
+  const bool may_clobber = result.kind == Operand::Kind::reg && registers_[result.index].may_clobber;
+  if (may_clobber && guard_ == no_slot && slots[0] == registers_[result.index].slot)
+    run = {run[LaneCount::few], run[LaneCount::all], run[LaneCount::all]};
   return emit(run, slots);
 }
 

@@ -197,14 +197,16 @@ class Decoder {
     size_t last = 0;  ///< the statement that last names it
     /// To one basic block, which sets it before it reads it, so that its slot can be used again.
     bool is_local = false;
-    /// Local, and never live across a statement at which lanes may wait. So its idle lanes may be overwritten.
-    bool is_brief = false;
+    /// Local, and never live across a statement at which lanes may wait. So a write may clobber its idle lanes.
+    bool may_clobber = false;
     size_t basic_block = 0;
     size_t waits = 0;  ///< how many such statements came before its latest mention
   };
 
-  std::vector<Slot>& free_slots(bool is_wide, bool is_brief) { return free_slots_[size_t{is_wide}][size_t{is_brief}]; }
-  Slot take_slot(bool is_wide, bool is_brief);
+  std::vector<Slot>& free_slots(bool is_wide, bool may_clobber) {
+    return free_slots_[size_t{is_wide}][size_t{may_clobber}];
+  }
+  Slot take_slot(bool is_wide, bool may_clobber);
 
   const Body* body_ = nullptr;
   size_t function_ = 0;

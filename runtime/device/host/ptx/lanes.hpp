@@ -41,10 +41,10 @@ constexpr bool are_few(Lanes lanes) {
 }
 
 /// How many lanes are running. Common instructions have a handler for each case.
-enum class Activity { few, many, all };
+enum class LaneCount { few, many, all };
 
-constexpr Activity activity_of(Lanes lanes) {
-  return lanes == all_lanes ? Activity::all : are_few(lanes) ? Activity::few : Activity::many;
+constexpr LaneCount lane_count_of(Lanes lanes) {
+  return lanes == all_lanes ? LaneCount::all : are_few(lanes) ? LaneCount::few : LaneCount::many;
 }
 
 /// `for (const uint32_t lane : each(lanes))`
@@ -93,12 +93,12 @@ KILN_INLINED inline T lane_mask(Lanes lanes, size_t lane) {
 
 Lanes lanes_holding(const Row<uint32_t>& row, uint32_t value);
 
-/// Those of the lanes for which a predicate holds.
-inline Lanes true_lanes(const Row<uint32_t>& predicate, Lanes lanes) {
-  if (!are_few(lanes)) return lanes & ~lanes_holding(predicate, 0);
+/// Those of the lanes for which a predicate holds, or for which it does not if they are `negated`.
+inline Lanes true_lanes(const Row<uint32_t>& predicate, Lanes lanes, Lanes negated = 0) {
+  if (!are_few(lanes)) return lanes & (~lanes_holding(predicate, 0) ^ negated);
   Lanes found = 0;
   for (const uint32_t lane : each(lanes)) found |= Lanes{predicate[lane] != 0} << lane;
-  return found;
+  return lanes & (found ^ negated);
 }
 
 template <class T>

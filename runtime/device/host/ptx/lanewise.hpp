@@ -24,31 +24,34 @@ struct LanewiseHandlers;
 
 template <class Function, class Result, class... Arguments, size_t... I>
 struct LanewiseHandlers<Function, Result(Arguments...), std::index_sequence<I...>> {
+  using Rows = std::array<const void*, sizeof...(I)>;
+
+  KILN_INLINED static Word<Result> result_in(size_t lane, const Function& function, const Rows& rows) {
+    return to_word<Result>(function(from_word<Arguments>(static_cast<const Word<Arguments>*>(rows[I])[lane])...));
+  }
+
   KILN_VECTORISED static void one_by_one(Warp& warp, const Instruction& instruction, Lanes lanes) {
-    const Function& function = instruction.captured<Function>();
-    for (const uint32_t lane : each(lanes)) {
-      warp.row<Result>(instruction.slots[0])[lane] =
-          to_word<Result>(function(from_word<Arguments>(warp.row<Arguments>(instruction.slots[I + 1])[lane])...));
-    }
-    if constexpr (std::is_empty_v<Function>) warp.go_on(instruction, lanes, Activity::few);
+    Word<Result>* const result = warp.row<Result>(instruction.slots[0]).data();
+    const Rows rows{warp.row<Arguments>(instruction.slots[I + 1]).data()...};
+    for (const uint32_t lane : each(lanes)) result[lane] = result_in(lane, instruction.captured<Function>(), rows);
+    if constexpr (std::is_empty_v<Function>) warp.go_on(instruction, lanes, LaneCount::few);
   }
 
   /// The function is computed for idle lanes too, and so must take any values. With `all` it is also stored there.
-  template <Activity Active>
+  template <LaneCount Count>
   KILN_VECTORISED KILN_FLATTENED static void together(Warp& warp, const Instruction& instruction, Lanes lanes) {
     Word<Result>* const result = warp.row<Result>(instruction.slots[0]).data();
-    const std::array<const void*, sizeof...(I)> rows{warp.row<Arguments>(instruction.slots[I + 1]).data()...};
+    const Rows rows{warp.row<Arguments>(instruction.slots[I + 1]).data()...};
     KILN_INDEPENDENT_ITERATIONS
     for (size_t lane = 0; lane < warp_size; ++lane) {
-      const Word<Result> value =
-          to_word<Result>(Function{}(from_word<Arguments>(static_cast<const Word<Arguments>*>(rows[I])[lane])...));
-      if constexpr (Active == Activity::all) {
+      const Word<Result> value = result_in(lane, Function{}, rows);
+      if constexpr (Count == LaneCount::all) {
         result[lane] = value;
       } else {
         result[lane] ^= (result[lane] ^ value) & lane_mask<Word<Result>>(lanes, lane);
       }
     }
-    warp.go_on(instruction, lanes, Active == Activity::all && lanes == all_lanes ? Activity::all : Activity::many);
+    warp.go_on(instruction, lanes, Count == LaneCount::all && lanes == all_lanes ? LaneCount::all : LaneCount::many);
   }
 };
 
@@ -61,8 +64,8 @@ constexpr Lanewise describe_lanewise(Result (Function::*)(Arguments...) const) {
                      .arguments = {Lanewise::Argument{sizeof(Arguments), std::is_floating_point_v<Arguments>}...},
                      .argument_count = sizeof...(Arguments)};
   if constexpr (std::is_empty_v<Function>) {
-    described.run = {Loops::one_by_one, Loops::template together<Activity::many>,
-                     Loops::template together<Activity::all>};
+    described.run = {Loops::one_by_one, Loops::template together<LaneCount::many>,
+                     Loops::template together<LaneCount::all>};
   } else {
     described.run = Loops::one_by_one;
   }

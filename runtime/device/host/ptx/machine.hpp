@@ -202,11 +202,11 @@ class Warp {
   // Control. Each of these is about lanes that are running.
 
   /// Ends the handler of an instruction that leaves control alone. As a tail call it costs much less than a return.
-  KILN_INLINED void go_on(const Instruction& done, Lanes lanes, Activity activity) {
+  KILN_INLINED void go_on(const Instruction& done, Lanes lanes, LaneCount count) {
     if (!done.is_chained) return;
     ++next_;
     const Instruction& next = (&done)[1];
-    next.run[activity](*this, next, lanes);
+    next.run[count](*this, next, lanes);
   }
   void jump(Lanes lanes, uint32_t target);
   void exit(Lanes lanes);

@@ -78,10 +78,10 @@ bool Warp::run() {
       const Instruction& instruction = instructions[next_++];
       Lanes lanes = active_;
       if (instruction.guard != no_slot) [[unlikely]] {
-        lanes &= true_lanes(narrow[instruction.guard], lanes) ^ instruction.guard_flip;
+        lanes = true_lanes(narrow[instruction.guard], lanes, instruction.guard_flip);
         if (lanes == 0) continue;
       }
-      instruction.run[activity_of(lanes)](*this, instruction, lanes);
+      instruction.run[lane_count_of(lanes)](*this, instruction, lanes);
     }
     park({next_, std::exchange(active_, 0)});
   }

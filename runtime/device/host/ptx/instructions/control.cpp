@@ -25,7 +25,7 @@ void run_jump(Warp& warp, const Instruction& jump, Lanes lanes) { warp.jump(lane
 
 /// It reads its own guard, so that it can end a chain.
 void run_branch(Warp& warp, const Instruction& branch, Lanes lanes) {
-  lanes &= true_lanes(warp.narrow[branch.slots[0]], lanes) ^ branch.guard_flip;
+  lanes = true_lanes(warp.narrow[branch.slots[0]], lanes, branch.guard_flip);
   if (lanes != 0) run_jump(warp, branch, lanes);
 }
 

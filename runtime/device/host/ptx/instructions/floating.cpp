@@ -109,7 +109,7 @@ void run_with_rounding(Warp& warp, const Instruction& instruction, Lanes lanes) 
 
 void set_rounding(Instruction& instruction, Rounding rounding) {
   if (rounding == Rounding::nearest) return;
-  instruction.inner = std::exchange(instruction.run, run_with_rounding)[Activity::many];
+  instruction.inner = std::exchange(instruction.run, run_with_rounding)[LaneCount::many];
   instruction.mode = rounding == Rounding::zero ? FE_TOWARDZERO : rounding == Rounding::down ? FE_DOWNWARD : FE_UPWARD;
 }
 

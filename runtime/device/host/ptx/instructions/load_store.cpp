@@ -58,24 +58,21 @@ template <class T, bool Writes>
   }
 }
 
-template <class T, bool Writes, Activity Active>
+template <class T, bool Writes>
 void run_access(Warp& warp, const Instruction& instruction, Lanes lanes) {
-  if (Active == Activity::few && instruction.mode == 1 && !warp.grid.is_watched()) {
+  const LaneCount count = lane_count_of(lanes);
+  if (count == LaneCount::few && instruction.mode == 1 && !warp.grid.is_watched()) {
     for (const uint32_t lane : each(lanes)) {
       const Place place = warp.place(lane, warp.address(instruction.address, lane), sizeof(T), sizeof(T), Writes);
       move_element<T, Writes>(warp.row<T>(instruction.slots[0])[lane], place.data);
     }
-  } else if (Active == Activity::few || (!Writes && may_poll(instruction.mode >> flags_shift))) {
+  } else if (count == LaneCount::few || (!Writes && may_poll(instruction.mode >> flags_shift))) {
     access_by_lane<T, Writes>(warp, instruction, lanes);
   } else {
     access_together<T, Writes>(warp, instruction, lanes);
   }
-  warp.go_on(instruction, lanes, Active);
+  warp.go_on(instruction, lanes, count);
 }
-
-template <class T, bool Writes>
-constexpr Handlers access_handlers{run_access<T, Writes, Activity::few>, run_access<T, Writes, Activity::many>,
-                                   run_access<T, Writes, Activity::all>};
 
 /// Tells the race detector of an earlier load, now that its value is used. Its mode is the load's bytes.
 void run_use(Warp& warp, const Instruction& instruction, Lanes lanes) {
@@ -109,9 +106,9 @@ void decode_access(Decoder& d) {
                                             : d.destinations(d.operand(0), type.bytes(), type.is_signed());
   if (elements.size() != count || type.bytes() == 0) d.refuse();
   const bool extends = type.is_signed() && !Writes;
-  Handlers run = type.bytes() == 8 ? access_handlers<uint64_t, Writes> : access_handlers<uint32_t, Writes>;
-  if (type.bytes() == 2) run = extends ? access_handlers<int16_t, false> : access_handlers<uint16_t, Writes>;
-  if (type.bytes() == 1) run = extends ? access_handlers<int8_t, false> : access_handlers<uint8_t, Writes>;
+  Handler run = type.bytes() == 8 ? run_access<uint64_t, Writes> : run_access<uint32_t, Writes>;
+  if (type.bytes() == 2) run = extends ? run_access<int16_t, false> : run_access<uint16_t, Writes>;
+  if (type.bytes() == 1) run = extends ? run_access<int8_t, false> : run_access<uint8_t, Writes>;
   Slots slots{};
   std::ranges::copy(elements, slots.begin());
   d.emit(run, slots, count | uint32_t{flags} << flags_shift).address = reference;
