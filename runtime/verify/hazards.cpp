@@ -71,7 +71,8 @@ std::optional<Error> launch_watching_for_races(GuardedProgram& guarded, const La
                                  std::string(check.has_found_race ? "; if that is meant, give --allow-races" : ""));
   }
   for (const std::string& name : check.too_large) answer.warn("there is no room to look for races in " + name);
-  if (check.has_stopped_early) answer.note("races were looked for in the first blocks only; 'check' looks in all");
+  if (check.has_stopped_early)
+    answer.note("races were looked for only at the start of the launch; 'check' watches all of it");
   return std::nullopt;
 }
 

@@ -6,7 +6,7 @@
 namespace kiln {
 
 /// Leaves the outputs of a whole launch, and gives the error for a race if it has one. Unless it `is_thorough`, only
-/// the first blocks of a large launch are watched.
+/// the start of a long launch is watched.
 std::optional<Error> launch_watching_for_races(GuardedProgram& guarded, const LaunchSetup& setup, bool is_thorough,
                                                Answer& answer);
 

@@ -67,14 +67,14 @@ TEST_CASE("a later grid barrier does not order what lies between two others") {
   CHECK(run("grid.sync();") == "ok");
 }
 
-TEST_CASE("run says if it watched only the first blocks, and check watches all") {
+TEST_CASE("run says if it watched only the start of a launch, and check watches all of it") {
   const Sandbox box;
   box.write("spec.yaml", doubling_spec("__shared__ int s; if (i >= n - 2) s = i; __syncthreads();\n"
                                        "out[i] = i == n - 1 && s == 0 ? 0 : 2 * x[i];",
                                        "grid: [N / 128], block: [128]"));
   const Outcome quick = box.run("spec.yaml -DN=393216");
   CHECK(quick.verdict() == "ok");
-  CHECK_HAS(quick.output, "races were looked for in the first blocks only");
+  CHECK_HAS(quick.output, "races were looked for only at the start of the launch");
   CHECK_HAS(box.ask("check", "spec.yaml -DN=393216 --trials 1").verdict(), "of block (3071, 0, 0)");
 }
 
@@ -83,7 +83,7 @@ TEST_CASE("run stops watching a block that goes on for long, and says so") {
   box.write("spec.yaml", doubling_spec("for (int j = i; j < n; j += 128) out[j] = 2 * x[j];\n"
                                        "if (i == 127) out[n - 128] = out[n - 128 + (n < 0)];",
                                        "grid: [1], block: [128]"));
-  CHECK_HAS(box.run("spec.yaml -DN=4194304").output, "races were looked for in the first blocks only");
+  CHECK_HAS(box.run("spec.yaml -DN=4194304").output, "races were looked for only at the start of the launch");
   CHECK_HAS(box.ask("check", "spec.yaml -DN=4194304 --trials 1").verdict(), "race on byte");
 }
 
