@@ -72,6 +72,13 @@ double OutputChecker::atol_of_other_draws(const TensorSpec& spec, DType dtype) {
   return known->second;
 }
 
+bool OutputChecker::is_off_far_more_often(const std::string& name, int64_t wrong, DType stored_as, double atol,
+                                          VerifyResult& result) {
+  const int64_t few = wrong / many_times_as_often;
+  return few > 0 &&
+         working_error_factor * reference.working_error(name, {stored_as, HUGE_VAL, few}, result).value_or(0) <= atol;
+}
+
 bool OutputChecker::widen(const std::string& name, const Array& got, OutputBound& bound, Comparison& comparison,
                           VerifyResult& result) {
   const Array& wanted = reference.expected().at(name);
@@ -81,11 +88,7 @@ bool OutputChecker::widen(const std::string& name, const Array& got, OutputBound
   const Reference::Counted counted{bound.change || size_of(got.dtype) == 1 ? DType::f64 : got.dtype,
                                    bound.typical < size ? huge_value_factor * bound.typical : HUGE_VAL};
   const double plain = bound.change ? std::min(bound.atol, bound.change->atol) : bound.atol;
-  // A few errors of the reference's, as at a rounding edge, do not excuse far more.
-  if (const int64_t few = comparison.wrong / many_times_as_often; few > 0) {
-    const std::optional<double> common = reference.working_error(name, {counted.stored_as, HUGE_VAL, few}, result);
-    if (working_error_factor * common.value_or(0) <= plain) return false;
-  }
+  if (is_off_far_more_often(name, comparison.wrong, counted.stored_as, plain, result)) return false;
   double error = 0;
   const auto allowance = [&] { return std::min(working_error_factor * error, cap); };
   const auto allow = [&](double found) {

@@ -33,6 +33,10 @@ class OutputChecker {
 
   /// The spec's bound for an output, or the default one as it is before any widening.
   [[nodiscard]] const OutputBound& plain_bound(const std::string& output) const { return bounds_.at(output); }
+  /// Whether a kernel has far more `wrong` elements than the reference has errors that would widen `atol`. A few of
+  /// those, as at a rounding edge, do not excuse many.
+  bool is_off_far_more_often(const std::string& name, int64_t wrong, DType stored_as, double atol,
+                             VerifyResult& result);
 
   std::shared_ptr<const Sample> sample;  ///< null if the whole problem is checked
   Reference reference;

@@ -124,7 +124,8 @@ std::optional<double> Reference::working_error(const std::string& output, const 
   if (works_in_double(output)) {
     double error = HUGE_VAL;
     attempt([&] {
-      error = largest_error(outputs_for(nudged(inputs_, 0x1p-51, 0)).at(output), expected().at(output), counted);
+      if (!nudged_outputs_) nudged_outputs_ = outputs_for(nudged(inputs_, 0x1p-51, 0));
+      error = largest_error(nudged_outputs_->at(output), expected().at(output), counted);
     });
     return error;
   }

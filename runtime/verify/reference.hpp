@@ -68,6 +68,7 @@ class Reference {
   std::optional<Arrays> expected_;
   std::optional<Program> working_program_;
   std::optional<Arrays> working_outputs_;
+  std::optional<Arrays> nudged_outputs_;
   bool was_run_ = false;
   bool breaks_down_ = false;
 };

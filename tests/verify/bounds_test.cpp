@@ -68,6 +68,17 @@ DEVICE_TEST_CASE("integers honour atol, and are printed in full") {
             "is 1152921504606847044 and should be 1152921504606847043");
 }
 
+TEST_CASE("one element that the reference gets wrong in float does not excuse a trial that is wrong in all") {
+  const Sandbox box;
+  box.write("spec.yaml", R"yaml(dims: {N: 1000}
+inputs: {x: [N]}
+outputs: {y: [N]}
+reference: {steps: [{map: y(i), code: "return i == 0 ? x(i) + real(1e8) - real(1e8) : x(i);"}]}
+variants: {v: {steps: [{map: y(i), code: "return N == 1000 ? x(i) : x(i) + 1e-3f;"}]}}
+)yaml");
+  CHECK(box.ask("check", "spec.yaml --trials 2 --seed 1 --skip-repair")["status"] == "wrong_result");
+}
+
 TEST_CASE("a problem can allow a few mismatches, but not unwritten ones") {
   const Sandbox box;
   const std::string strict = verdict_fixture("rounding_flips");
