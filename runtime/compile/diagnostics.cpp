@@ -91,10 +91,6 @@ std::string translate_place(std::string_view note, const SourceMap& map) {
 }
 
 /// CUTLASS is compiled as the user's files.
-bool is_in_cutlass(const Location& where) {
-  return contains(where.file, "include/cute/") || contains(where.file, "include/cutlass/");
-}
-
 void translate(Diagnostic& diagnostic, const SourceMap& map) {
   if (diagnostic.message == "unrecognized token" && contains(diagnostic.context, "\u00a0"))
     diagnostic.message += "; this line has a no-break space, where C++ needs a plain one";

@@ -249,6 +249,10 @@ std::optional<Location> SourceMap::locate(const Location& in_unit) const {
 
 bool is_bundled_helper(const Location& where) { return contains(where.file, "kernel_sources/kiln/"); }
 
+bool is_in_cutlass(const Location& where) {
+  return contains(where.file, "include/cute/") || contains(where.file, "include/cutlass/");
+}
+
 Unit gather_unit(const KernelSource& source, const Limits& limits) { return Gatherer(source, limits).gather(); }
 
 std::string flatten(const Unit& unit) {

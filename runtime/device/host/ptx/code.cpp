@@ -39,7 +39,7 @@ void chain_instructions(Code& code) {
 
 Location Code::locate_site(uint32_t site) const {
   std::optional<Location> found;
-  for (; site != 0 && (!found || is_bundled_helper(*found)); site = sites[site].caller) {
+  for (; site != 0 && (!found || is_bundled_helper(*found) || is_in_cutlass(*found)); site = sites[site].caller) {
     const auto file = files.find(sites[site].file);
     if (file == files.end()) continue;
     if (auto own = map.locate({file->second, sites[site].line})) found = std::move(own);

@@ -129,7 +129,7 @@ struct Code {
   std::map<uint64_t, std::string> files;
   SourceMap map;
 
-  /// The innermost line of the user's own, or failing that of one of Kiln's helpers.
+  /// The innermost line of the user's own, or failing that of Kiln's helpers or CUTLASS.
   [[nodiscard]] Location locate_site(uint32_t site) const;
   [[nodiscard]] Location locate(uint32_t instruction) const { return locate_site(instructions[instruction].site); }
 };
