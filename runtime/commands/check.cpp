@@ -3,14 +3,16 @@
 #include <deque>
 #include <random>
 #include <set>
+#include <thread>
 
 #include "base/quantile.hpp"
 #include "base/text.hpp"
 #include "commands/replay.hpp"
 #include "commands/run.hpp"
 #include "commands/sanitize.hpp"
+#include "commands/trial_runner.hpp"
+#include "device/host/host_device.hpp"
 #include "os/parallel.hpp"
-#include "select/selection.hpp"
 #include "verify/ramp_schedule.hpp"
 #include "verify/repair/repair.hpp"
 #include "verify/shrink.hpp"
@@ -18,8 +20,6 @@
 namespace kiln {
 namespace {
 
-/// For a launch on the host of a kernel that is being checked on a GPU.
-constexpr double emulation_seconds = 3;
 constexpr int64_t fewest_trials_to_emulate = 8;
 /// A failure on more than this is not tried again on the host.
 constexpr double most_emulated_elements = 1 << 24;
@@ -49,6 +49,7 @@ class Checker {
         request_(std::move(request)),
         builder_(builder),
         device_(device),
+        runner_(workload, request_, builder, series),
         series_(series),
         source_(workload, variant,
                 {.input_scale = request_.input_scale, .seed = *series.seed, .pattern = request_.pattern},
@@ -61,18 +62,23 @@ class Checker {
   }
 
   void run_trials(const std::function<void(int64_t)>& report) {
+    // The host device needs binaries of its own, which can be compiled while the GPU is busy.
+    const std::jthread compiler([this, trials = emulated_trials(source_.draw(0))] {
+      for (const TrialValues& values : trials) runner_.compile_ahead(values, host_device_info().target);
+    });
     const int64_t end = std::min(request_.trials, request_.end);
-    for (int64_t first = request_.first; first < end; first += core_count()) {
-      std::vector<std::optional<TrialValues>> batch(std::min<int64_t>(core_count(), end - first));
+    const int64_t batch_size = 2 * int64_t{core_count()};
+    for (int64_t first = request_.first; first < end; first += batch_size) {
+      std::vector<std::optional<TrialValues>> batch(std::min(batch_size, end - first));
       std::vector<Ramp> ramps(batch.size());
       parallel_for(std::ssize(batch), [&](int64_t i) {
         ramps[i] = source_.ramp(first + i);
         const std::vector<TrialValues>& steps = ramps[i].steps;
         if (steps.empty()) batch[i] = source_.draw(first + i);
-        if (batch[i]) compile_ahead(*batch[i]);
+        if (batch[i]) runner_.compile_ahead(*batch[i], workload_.target);
         // Later steps may never be reached, and so get only the cores that there are to spare.
         parallel_for(std::min<int64_t>(std::ssize(steps), core_count() / 2),
-                     [&](int64_t k) { compile_ahead(steps[k]); });
+                     [&](int64_t k) { runner_.compile_ahead(steps[k], workload_.target); });
       });
       for (int64_t i = 0; i < std::ssize(batch); ++i) {
         report(first + i);
@@ -90,12 +96,10 @@ class Checker {
 
   /// A GPU often runs a kernel that lacks a barrier as if it had one. The host device does not.
   void run_emulated_trials() {
-    if (!passing_ || check_.failure || workload_.target.on_host || !can_emulate()) return;
+    if (check_.failure) return;
     const std::unique_ptr<Device> host = open_host();
-    for (const TrialValues& drawn : {*passing_, source_.draw(4).value_or(*passing_)}) {
-      const TrialValues values = source_.reduced(drawn);
-      if (source_.elements(values) > most_emulated_elements / 64) return;
-      const RunResult result = run(values, *host, true);
+    for (const TrialValues& values : emulated_trials(passing_)) {
+      const RunResult result = runner_.run(values, *host, true);
       if (result.status() == Status::wrong_result || result.status() == Status::runtime_error) {
         series_.runs.push_back(result);
         check_.failure = result;
@@ -110,85 +114,41 @@ class Checker {
     if (!passing_ || check_.failure) return;
     RunResult failure = series_.blank_run();
     failure.variant = request_.variant;
-    failure.error = attempt([&] { sanitize(request_, workload_.target, build(*passing_), check_.sanitized); });
+    failure.error = attempt(
+        [&] { sanitize(request_, workload_.target, runner_.build(*passing_, workload_.target), check_.sanitized); });
     if (!failure.error) return;
     check_.failure = failure;
     check_.replay = check_command(request_);
   }
 
  private:
-  [[nodiscard]] bool can_emulate() const {
-    return !workload_.bundle && request_.limits.trust.native_code && !request_.under_sanitizer &&
-           request_.trials >= fewest_trials_to_emulate;
-  }
-
-  [[nodiscard]] RunRequest request_for(const TrialValues& values, const Target& target) const {
-    RunRequest request{static_cast<const TimedRequest&>(request_)};
-    request.seed = values.seed;
-    request.input_scale = values.input_scale;
-    request.pattern = values.pattern;
-    request.sampling.seconds = 1e-6;
-    request.check = !request_.under_sanitizer;
-    // Each timed launch needs new inputs, and only the CPU can make a pattern.
-    request.time = request.check && !values.is_large && values.pattern.empty();
-    if (target.on_host && !workload_.target.on_host) {
-      request.limits.launch_seconds = request.limits.reference_seconds = emulation_seconds;
-    }
-    return request;
-  }
-
-  /// `request` must outlive it.
-  Workload workload_for(const TrialValues& values, const Request& request, const Target& target,
-                        CompileResult& result) const {
-    Workload workload{.request = request,
-                      .spec = workload_.spec,
-                      .bundle = workload_.bundle,
-                      .choices = choices_with(workload_, values),
-                      .supplied = workload_.supplied,
-                      .expected = workload_.expected,
-                      .device_name = workload_.device_name,
-                      .tuning = workload_.tuning,
-                      .has_line_info = request_.under_sanitizer,
-                      .builder = &builder_};
-    specialise(workload, target, result);
-    return workload;
-  }
-
-  [[nodiscard]] Program build(const TrialValues& values) const {
-    CompileResult ignored;
-    return choose_variant(workload_for(values, request_, workload_.target, ignored), {}, builder_, ignored).program;
-  }
-
-  /// Only to fill the cache: whatever goes wrong goes wrong again in its turn.
-  void compile_ahead(const TrialValues& values) const {
-    attempt([&] { std::ignore = build(values); });
-  }
-
-  RunResult run(const TrialValues& values, Device& device, bool diagnoses) const {
-    const Target& target = device.info().target;
-    const RunRequest request = request_for(values, target);
-    const RunMode mode{.diagnoses = diagnoses,
-                       .is_trial = true,
-                       .has_guard_pages = !target.on_host && !request_.under_sanitizer,
-                       .is_varied = values.is_varied,
-                       .is_large = values.is_large};
-    RunResult result = series_.blank_run();
-    result.device = device.info();
-    result.error = attempt(
-        [&] { run_workload(workload_for(values, request, target, result), request, builder_, device, result, mode); });
-    return result;
-  }
-
   [[nodiscard]] std::unique_ptr<Device> open_host() const {
     std::unique_ptr<Device> host = open_device("host");
     host->watchdog = device_.watchdog;
     return host;
   }
 
+  /// Small ones that follow the trials on a GPU, if `first` is the first of those that passes.
+  [[nodiscard]] std::vector<TrialValues> emulated_trials(const std::optional<TrialValues>& first) const {
+    if (!first || request_.first != 0 || workload_.target.on_host || !can_emulate()) return {};
+    std::vector<TrialValues> trials;
+    for (const TrialValues& drawn : {*first, source_.draw(4).value_or(*first)}) {
+      const TrialValues values = source_.reduced(drawn);
+      if (source_.elements(values) > most_emulated_elements / 64) break;
+      trials.push_back(values);
+    }
+    return trials;
+  }
+
+  [[nodiscard]] bool can_emulate() const {
+    return !workload_.bundle && request_.limits.trust.native_code && !request_.under_sanitizer &&
+           request_.trials >= fewest_trials_to_emulate;
+  }
+
   /// These three give whether the trials go on.
   bool run_trial(int64_t number, const TrialValues& values) {
     const Stopwatch watch;
-    RunResult result = run(values, device_, true);
+    RunResult result = runner_.run(values, device_, true);
     if (!result.error) trial_seconds_.push_back(watch.seconds() - compile_seconds(result));
     // A failure that does not need the special values is easier to understand without them.
     const bool is_special = values.input_scale != request_.input_scale || values.pattern != request_.pattern;
@@ -196,7 +156,7 @@ class Checker {
       TrialValues plain = values;
       plain.input_scale = request_.input_scale;
       plain.pattern = request_.pattern;
-      if (RunResult again = run(plain, device_, true); again.status() == result.status())
+      if (RunResult again = runner_.run(plain, device_, true); again.status() == result.status())
         return record(number, plain, again);
     }
     return record(number, values, result);
@@ -217,7 +177,7 @@ class Checker {
     std::optional<std::pair<TrialValues, RunResult>> last;
     for (std::optional<size_t> step = 0; step;) {
       const Stopwatch watch;
-      const RunResult result = run(ramp.steps[*step], device_, true);
+      const RunResult result = runner_.run(ramp.steps[*step], device_, true);
       if (result.status() == Status::unsupported && last) break;
       last.emplace(ramp.steps[*step], result);
       step = result.error ? std::nullopt : schedule.after(*step, watch.seconds() - compile_seconds(result));
@@ -268,7 +228,7 @@ class Checker {
     CheckRequest replay = request_;
     const auto fails = [&](const TrialValues& candidate) {
       if (host == nullptr && device_.is_lost()) return false;
-      RunResult result = run(candidate, host != nullptr ? *host : device_, false);
+      RunResult result = runner_.run(candidate, host != nullptr ? *host : device_, false);
       // A shape that is too small for any launch fails for a reason of its own.
       if (result.status() != status || (has_launches(*check_.failure) && !has_launches(result))) return false;
       check_.smallest = std::move(result);
@@ -306,8 +266,8 @@ class Checker {
     attempt([&] {
       for (const TrialValues& values : trials) {
         CompileResult ignored;
-        prepared.emplace_back(request_for(values, host->info().target), [&](const Request& request) {
-          return workload_for(values, request, host->info().target, ignored);
+        prepared.emplace_back(runner_.request_for(values, host->info().target), [&](const Request& request) {
+          return runner_.workload_for(values, request, host->info().target, ignored);
         });
       }
       add_repair(prepared, builder_, *host, *check_.failure);
@@ -318,6 +278,7 @@ class Checker {
   CheckRequest request_;
   Builder& builder_;
   Device& device_;
+  TrialRunner runner_;
   CheckResult& series_;
   TrialSource source_;
   Check& check_;
@@ -377,7 +338,7 @@ void check_workload(const Workload& workload, const CheckRequest& request, Engin
                         (static_cast<double>(i) + static_cast<double>(trial) / static_cast<double>(request.trials)) /
                             static_cast<double>(variants.size()));
     });
-    if (request.first == 0) checker.run_emulated_trials();
+    checker.run_emulated_trials();
     if (request.sanitize && request.first == 0) checker.run_sanitizer();
 
     Check& check = series.checks.back();
