@@ -15,12 +15,14 @@ constexpr kiln::Input input_of<__half> = kiln::Input::f16;
 
 constexpr int step_bytes = 128;  // of each row
 
-/// A block's tile is Rows x Columns. A cluster is `Down` x `Across` tiles, one of which is 1, and its blocks each load
-/// a part of the operand that they share. Results are written `Stretch` columns at a time.
-template <int Rows, int Columns, int Down, int Across, int Stages, int Stretch>
+/// A block's tile is Rows x Columns. A cluster is `Down` or `Across` tiles, whose blocks each load a part of the
+/// operand that they share. Or it is one tile, whose steps are dealt out to `Splits` blocks. Results are written
+/// `Stretch` columns at a time.
+template <int Rows, int Columns, int Down, int Across, int Splits, int Stages, int Stretch>
 struct Tiling {
-  static_assert(Down == 1 || Across == 1);
-  static constexpr int rows = Rows, columns = Columns, stretch = Stretch, cluster = Down * Across;
+  static_assert((Down > 1) + (Across > 1) + (Splits > 1) <= 1);
+  static constexpr int rows = Rows, columns = Columns, stretch = Stretch;
+  static constexpr int sharers = Down * Across, splits = Splits, cluster = sharers * Splits;
   static constexpr int warpgroups = Rows / kiln::warpgroup_rows;
   static constexpr int threads = (warpgroups + 1) * kiln::warpgroup_size;
 
@@ -33,6 +35,9 @@ struct Tiling {
     kiln::Ring<Stage, Stages> ring;
     alignas(16) unsigned results[Rows][Stretch / 2 + 4];  ///< for `PendingResults`
   };
+
+  /// Of each tile. From there it takes one in every `Splits`.
+  __device__ __forceinline__ static int first_step() { return blockIdx.x % Splits; }
 
   /// Calls `visit(rows, columns)` for each of this block's tiles. They go down a few rows of tiles at a time,
   /// so that those being worked on share their operands in L2.
@@ -53,7 +58,7 @@ struct Tiling {
     const kiln::CachePolicy x_policy(n <= Columns * Across), w_policy(m <= Rows * Down);
     int step = 0;
     for_each_tile(m, n, [&](Span rows, Span columns) {
-      for (int depth = 0; depth < k; depth += step_depth, ++step) {
+      for (int depth = first_step() * step_depth; depth < k; depth += Splits * step_depth, ++step) {
         Stage& stage = memory.ring.take_empty(step);
         kiln::Barrier& filled = memory.ring.filled_at(step);
         load<Down>(stage.w, w, columns, depth, w_policy, filled);
@@ -100,6 +105,30 @@ __device__ __forceinline__ void add_fp8_step(kiln::Accumulator<Columns>& sums, k
   }
 }
 
+/// Adds the sums of a cluster's other blocks to those of its first, in a fixed order. Gives whether this is the first.
+template <class Tiles>
+__device__ __forceinline__ bool add_split_sums(kiln::Accumulator<Tiles::columns>& sums, void* spare_memory) {
+  constexpr int fragments = Tiles::columns / kiln::fragment_side;
+  using Sent = kiln::Fragment<float>[fragments][Tiles::warpgroups * kiln::warpgroup_size];
+  Sent* const received = static_cast<Sent*>(spare_memory);
+  const int rank = Tiles::first_step();
+  if (rank > 0) {
+    Sent& sent = kiln::in_block(received[rank - 1], 0);
+    sums.for_first(fragments, [&](kiln::Fragment<float>& own, int f) { sent[f][threadIdx.x] = own; });
+  }
+  kiln::cluster_arrive();
+  kiln::cluster_wait();
+  if (rank > 0) return false;
+  sums.for_first(fragments, [&](kiln::Fragment<float>& own, int f) {
+#pragma unroll
+    for (int sender = 0; sender < Tiles::splits - 1; ++sender) {
+      const kiln::Fragment<float> part = received[sender][f][threadIdx.x];
+      own.for_each_own([&](float& sum, int i, int j) { sum += part(i, j); });
+    }
+  });
+  return true;
+}
+
 /// `Aligned` says that each row of y starts at a multiple of 16 bytes.
 template <class T, class Result, bool Aligned, int... Shape>
 __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
@@ -112,13 +141,17 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
   constexpr int loader = Tiles::warpgroups * kiln::warpgroup_size;
 
   if (threadIdx.x == loader) kiln::prefetch(w), kiln::prefetch(x);
-  if (threadIdx.x == 0) memory.ring.init(4 * Tiles::warpgroups * Tiles::cluster);
+  if (threadIdx.x == 0) memory.ring.init(4 * Tiles::warpgroups * Tiles::sharers);
   Tiles::cluster > 1 ? kiln::cluster_sync_relaxed() : __syncthreads();
 
   if (const int warpgroup = kiln::warp_index() / 4; warpgroup == Tiles::warpgroups) {
     if constexpr (Tiles::warpgroups > 1) kiln::give_up_registers<40>();
-    if (threadIdx.x == loader) Tiles::load_all(memory, x, w, m, n, k, step_depth);
+    if (threadIdx.x == loader) {
+      cudaGridDependencySynchronize();
+      Tiles::load_all(memory, x, w, m, n, k, step_depth);
+    }
     __syncwarp();
+    if constexpr (Tiles::splits > 1) kiln::cluster_arrive(), kiln::cluster_wait();
   } else {
     if constexpr (Tiles::warpgroups > 1) kiln::take_registers<232>();
     constexpr kiln::Input type = input_of<T>;
@@ -127,23 +160,27 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
     int step = 0;
     Tiles::for_each_tile(m, n, [&](Span rows, Span columns) {
       kiln::Accumulator<Tiles::columns> sums;
+      const int first_depth = Tiles::first_step() * step_depth;
 #pragma unroll 1
-      for (int depth = 0; depth < k; depth += step_depth, ++step) {
+      for (int depth = first_depth; depth < k; depth += Tiles::splits * step_depth, ++step) {
         const auto& stage = memory.ring.acquire(step);
         const auto left = kiln::Descriptor::swizzled(stage.x[warpgroup * kiln::warpgroup_rows]);
         const auto right = kiln::Descriptor::swizzled(stage.w);
         if constexpr (type == kiln::Input::e4m3) {
           add_fp8_step(sums, left, right);
-          memory.ring.template release<Tiles::cluster>(step);
+          memory.ring.template release<Tiles::sharers>(step);
         } else {
           start_products<type, true>(sums, left, right);
           sums.finish_previous();
-          if (depth > 0) memory.ring.template release<Tiles::cluster>(step - 1);
+          if (depth > first_depth) memory.ring.template release<Tiles::sharers>(step - 1);
           // The warpgroups take turns, so that one of them is always multiplying.
           if (depth / step_depth % 4 == 1 + 2 * warpgroup) results.store_one();
         }
       }
-      if constexpr (type != kiln::Input::e4m3) sums.finish(), memory.ring.template release<Tiles::cluster>(step - 1);
+      if constexpr (type != kiln::Input::e4m3) sums.finish(), memory.ring.template release<Tiles::sharers>(step - 1);
+      if constexpr (Tiles::splits > 1) {
+        if (!add_split_sums<Tiles>(sums, &memory + 1)) return;
+      }
       results.take(sums, rows, columns);
       // The partial sums of fp8 leave no registers for results to wait in.
       if constexpr (type == kiln::Input::e4m3) results.store_all();
@@ -152,16 +189,29 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
     if constexpr (Aligned) kiln::wait_for_stores_to_read();
   }
   // The other blocks arrive at this one's barriers until they are done.
-  if constexpr (Tiles::cluster > 1) kiln::cluster_sync_relaxed();
+  if constexpr (Tiles::sharers > 1) kiln::cluster_sync_relaxed();
 }
 
-/// Copies x and then w into rows that start at multiples of 16 bytes, as a tensor map needs. A warp takes a row.
-template <class T>
+/// Copies x and then w into rows that start at multiples of 16 bytes, as a tensor map needs. A warp takes a piece of a
+/// row, in which each lane has `Count` runs of `Width` elements. `Width` must divide k.
+template <class T, int Width, int Count>
 __global__ void align_rows(const T* __restrict__ x, const T* __restrict__ w, T* __restrict__ aligned, int m, int n,
                            int k, long long stride) {
-  const long long row = static_cast<long long>(blockIdx.x) * blockDim.y + threadIdx.y;
-  if (row >= static_cast<long long>(m) + n) return;
-  const T* from = row < m ? x + row * k : w + (row - m) * k;
-#pragma unroll 16
-  for (int j = threadIdx.x; j < k; j += kiln::warp_size) aligned[row * stride + j] = from[j];
+  using Run = kiln::Vector<T, Width>;
+  cudaTriggerProgrammaticLaunchCompletion();
+  const int runs = k / Width, pieces = kiln::ceil_div(runs, Count * kiln::warp_size);
+  const unsigned warp = blockIdx.x * blockDim.y + threadIdx.y;
+  const long long row = warp / pieces;
+  if (row >= m + n) return;
+  const int first = warp % pieces * Count * kiln::warp_size + threadIdx.x;
+  const Run* from = reinterpret_cast<const Run*>(row < m ? x + row * k : w + (row - m) * k);
+  Run* to = reinterpret_cast<Run*>(aligned + row * stride);
+  // All the loads start before the first store has to wait for its own.
+  Run held[Count];
+#pragma unroll
+  for (int i = 0; i < Count; ++i) held[i] = from[min(first + i * kiln::warp_size, runs - 1)];
+#pragma unroll
+  for (int i = 0; i < Count; ++i) {
+    if (const int j = first + i * kiln::warp_size; j < runs) to[j] = held[i];
+  }
 }

@@ -45,9 +45,10 @@ SANITIZER_TEST_CASE("compute-sanitizer finds nothing in gp_posterior tiny and st
 
 TEST_CASE("compute-sanitizer finds nothing in the variants for sm_90 (GPU)" * doctest::test_suite("gpu") *
           doctest::skip(!has_sanitizer() || !has_hopper())) {
-  check_sanitized("--variant tensor",
-                  {"gp_posterior -DB=1 -DN=300 -DM=70", "cholesky -DB=2 -DN=150 --dtype f64",
-                   "matmul -DM=130 -DN=200 -DK=300", "linear -DM=250 -DN=520 -DK=136 -DROWS=128 -DCOLUMNS=256"});
+  check_sanitized(
+      "--variant tensor",
+      {"gp_posterior -DB=1 -DN=300 -DM=70", "cholesky -DB=2 -DN=150 --dtype f64", "matmul -DM=130 -DN=200 -DK=300",
+       "linear -DM=250 -DN=520 -DK=136 -DROWS=128 -DCOLUMNS=256", "linear -DM=5 -DN=70 -DK=2001"});
   check_sanitized("softmax --variant cluster", {"-DM=3 -DN=20001"});
 }
 

@@ -33,11 +33,13 @@ HOPPER_DEVICE_TEST_CASE("gp_posterior on tensor cores") {
   check_variant(device, "gp_posterior --variant tensor -DB=1", {"-DN=400 -DM=70", "-DN=100 --dtype f64"});
 }
 
-HOPPER_DEVICE_TEST_CASE("linear, with ragged tiles, clusters, and rows that a tensor map cannot take") {
-  check_variant(device, "linear --variant tensor",
-                {"-DM=250 -DN=520 -DK=136 -DROWS=128 -DCOLUMNS=256 -DCLUSTERS=2", "-DM=33 -DN=77 -DK=101 --dtype f16",
-                 "-DM=64 -DN=128 -DK=272 --dtype f8_e4m3", "-DM=1 -DN=1 -DK=1",
-                 "-DM=250 -DN=500 -DK=70 -DROWS=128 -DCOLUMNS=256", "-DM=48 -DN=120 -DK=64"});
+HOPPER_DEVICE_TEST_CASE("linear, with ragged tiles, clusters, split sums, and rows that a tensor map cannot take") {
+  check_variant(
+      device, "linear --variant tensor",
+      {"-DM=250 -DN=520 -DK=136 -DROWS=128 -DCOLUMNS=256 -DCLUSTERS=2", "-DM=33 -DN=77 -DK=101 --dtype f16",
+       "-DM=64 -DN=128 -DK=272 --dtype f8_e4m3", "-DM=1 -DN=1 -DK=1", "-DM=250 -DN=500 -DK=70 -DROWS=128 -DCOLUMNS=256",
+       "-DM=48 -DN=120 -DK=64", "-DM=5 -DN=70 -DK=2001", "-DM=70 -DN=40 -DK=1604 --dtype f8_e4m3",
+       "-DM=130 -DN=136 -DK=200 -DROWS=128 -DCOLUMNS=64 -DSPLITS=4"});
 }
 
 HOPPER_DEVICE_TEST_CASE("softmax over a cluster") {
