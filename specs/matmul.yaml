@@ -34,12 +34,14 @@ variants:
       ACROSS: ceil_div(N, TILE)
       STEPS: ceil_div(K, STEP_DEPTH)
       GROUP: 8
-      USED: 1.0 * M * N / (TILE * TILE * round_up(DOWN * ACROSS, sm_count)) # the share of the SMs' time
-      # A score that grows with idle SMs, with short tiles and with the cost of splitting. Its numbers are fitted to
-      # times beside cuBLAS on an H200.
-      COST: (1 + 200.0 / K) / USED + 400.0 * TILE * (DOWN + ACROSS) / (M * N)
+      # Its work, with that of idle SMs and of splitting, over cuBLAS's. The numbers are fitted to times on an H100 and
+      # an H200. cuBLAS pads a shallow product to whole tiles of its own.
+      TILE_WORK: "1.0 * TILE * TILE * (K + (N % 2 == 0 ? 250 : 310))"
+      WORK: round_up(DOWN * ACROSS, sm_count) * TILE_WORK + 350.0 * TILE * (DOWN + ACROSS) * K
+      LIBRARY_TILE: "K < 4096 ? 64 : 1"
+      COST: WORK / K / round_up(M, LIBRARY_TILE) / round_up(N, LIBRARY_TILE)
     when: arch == 90
-    prefer: "!on_host && COST < 3.25"
+    prefer: "!on_host && COST < 3.1"
     temps:
       parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
     steps:
@@ -56,6 +58,7 @@ variants:
         block: [TILE_THREADS]
         shared: PIPELINE_BYTES
         args: [parts, c, M, N, K]
+        dependent: true
 
   skinny:
     description: for a few rows, on tensor cores, with the depth shared out in a cluster
@@ -76,7 +79,8 @@ variants:
         (BLOCKS_FOR_ONE_PER_SM == 2 && 2 * STRIPS >= 0.9 * sm_count) || ROUNDS < 8 * BLOCKS_FOR_ONE_PER_SM
       BLOCKS: "min(8, ROUNDS, IS_ONE_PER_SM_ENOUGH ? BLOCKS_FOR_ONE_PER_SM : BLOCKS_FOR_TWO_PER_SM)"
       # cuBLAS is the faster on a large product of one row, and on a wide one that is hardly deeper than it is tall.
-      IS_FASTER: "M == 1 ? N * K <= (N <= 2048 ? 4 : 2) << 20 : K >= 3 * M || N <= 4096"
+      IS_FASTER: >-
+        M == 1 ? N * K <= (N <= 2048 ? 4 : 2) << 20 && (N >= 128 || K < 10000) : K >= 3 * M || N <= 4096
     tune: {STRIP: [32, 64, 128], BLOCKS: [1, 2, 3, 4, 6, 8]}
     # In a shorter sum, the rounding of the parts would be most of the error.
     when: arch == 90 && M <= 48 && K >= 64

@@ -12,6 +12,7 @@ constexpr int step_depth = step_slices * kiln::Tf32::columns;
 __global__ void __launch_bounds__(tile_side* step_slices)
     split_operands(const float* __restrict__ a, const float* __restrict__ b, float* __restrict__ parts, int m, int n,
                    int k) {
+  cudaTriggerProgrammaticLaunchCompletion();
   const int steps = kiln::ceil_div(k, step_depth), a_tiles = kiln::ceil_div(m, tile_side);
   const int tile = blockIdx.x / steps;
   const bool is_a = tile < a_tiles;
@@ -46,6 +47,7 @@ __global__ void __launch_bounds__(Tile::block_threads, 1)
       return reinterpret_cast<const Tile::Slice*>(parts) + tile * steps * step_slices;
     };
     if (threadIdx.x > Tile::threads) return;
+    cudaGridDependencySynchronize();
     for (int step = 0; step < steps; ++step) operands.produce(step, slices_of(tile_row), slices_of(down + tile_column));
     return;
   }
