@@ -34,14 +34,22 @@ variants:
       ACROSS: ceil_div(N, TILE)
       STEPS: ceil_div(K, STEP_DEPTH)
       GROUP: 8
-      # Its work, with that of idle SMs and of splitting, over cuBLAS's. The numbers are fitted to times on an H100 and
-      # an H200. cuBLAS pads a shallow product to whole tiles of its own.
-      TILE_WORK: "1.0 * TILE * TILE * (K + (N % 2 == 0 ? 250 : 310))"
-      WORK: round_up(DOWN * ACROSS, sm_count) * TILE_WORK + 350.0 * TILE * (DOWN + ACROSS) * K
-      LIBRARY_TILE: "K < 4096 ? 64 : 1"
-      COST: WORK / K / round_up(M, LIBRARY_TILE) / round_up(N, LIBRARY_TILE)
+      TILES: DOWN * ACROSS
+      # Splitting the depth gives idle SMs work. Clusters of over two blocks cannot use every SM.
+      CLUSTERED_SMS: 10 * sm_count / 11
+      HALVING_PAYS: ceil_div(2 * TILES, sm_count) * (K / 2 + 150) < ceil_div(TILES, sm_count) * (K + 100)
+      SPLITS: >-
+        8 * TILES <= CLUSTERED_SMS && K >= 1024 ? 8 : 4 * TILES <= CLUSTERED_SMS && K >= 256 ? 4 : HALVING_PAYS ? 2 : 1
+      WAVES: "ceil_div(TILES * SPLITS, SPLITS > 2 ? CLUSTERED_SMS : sm_count)"
+      # Microseconds, fitted on an H100: to split the operands, for the waves, and to store rows of odd length.
+      OWN_TIME: >-
+        4.7 + 5.6e-4 * (DOWN + ACROSS) * K + WAVES * (6.6 + 0.26 * SPLITS + 0.038 * K / SPLITS)
+        + 1.4e-6 * M * N * (N % 2)
+      LIBRARY_TILE: "K < 4096 ? 64 : 1" # to which cuBLAS pads
+      LIBRARY_TIME: 8 + K / 22e6 * round_up(M, LIBRARY_TILE) * round_up(N, LIBRARY_TILE)
+    tune: {SPLITS: [1, 2, 4, 8]}
     when: arch == 90
-    prefer: "!on_host && COST < 3.1"
+    prefer: "!on_host && OWN_TIME < LIBRARY_TIME"
     temps:
       parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
     steps:
@@ -51,12 +59,13 @@ variants:
         grid: [(DOWN + ACROSS) * STEPS]
         block: [512]
         args: [a, b, parts, M, N, K]
-      - kernel: multiply_parts<GROUP>
+      - kernel: multiply_parts<GROUP, SPLITS>
         source: matmul/tensor.cu
         options: [-arch=sm_90a]
-        grid: [DOWN * ACROSS]
+        grid: [TILES * SPLITS]
+        cluster: [SPLITS]
         block: [TILE_THREADS]
-        shared: PIPELINE_BYTES
+        shared: PIPELINE_BYTES + 4 * TILE * TILE * (SPLITS - 1) / SPLITS
         args: [parts, c, M, N, K]
         dependent: true
 
@@ -66,7 +75,7 @@ variants:
       STRIP: "N <= 448 ? 32 : N <= 32 * sm_count ? 64 : 128" # the columns of a cluster's tile
       STRIPS: ceil_div(N, STRIP)
       # A few strips leave SMs idle even in clusters of 8, unless the rows are shared out too.
-      ROWS: round_up(ceil_div(M, max(1, sm_count / (9 * STRIPS))), 8)
+      BLOCK_ROWS: round_up(ceil_div(M, max(1, sm_count / (9 * STRIPS))), 8)
       STAGE_DEPTH: 4096 / STRIP
       STAGES: 3
       A_COPY: "K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1" # floats at a time
@@ -86,12 +95,12 @@ variants:
     when: arch == 90 && M <= 48 && K >= 64
     prefer: "!on_host && IS_FASTER"
     steps:
-      - kernel: multiply_few_rows<ROWS, STRIP, BLOCKS, STAGES, A_COPY, B_COPY>
+      - kernel: multiply_few_rows<BLOCK_ROWS, STRIP, BLOCKS, STAGES, A_COPY, B_COPY>
         source: matmul/skinny.cu
-        grid: [STRIPS, BLOCKS, "ceil_div(M, ROWS)"]
+        grid: [STRIPS, BLOCKS, "ceil_div(M, BLOCK_ROWS)"]
         cluster: [1, BLOCKS]
         block: [256]
-        shared: 4 * STAGES * (ROWS * (STAGE_DEPTH + 4) + STAGE_DEPTH * (STRIP + 8))
+        shared: 4 * STAGES * (BLOCK_ROWS * (STAGE_DEPTH + 4) + STAGE_DEPTH * (STRIP + 8))
         args: [a, b, c, M, N, K]
 
   tiled:

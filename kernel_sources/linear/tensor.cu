@@ -1,6 +1,6 @@
 // y = x w^T on Hopper's tensor cores. Each block stays on its SM and takes one tile of y after another. One thread
 // loads the operands through tensor maps, running ahead into the next tile, while warpgroups multiply and write.
-#include <kiln/cluster.cuh>
+#include <kiln/cluster_sum.cuh>
 #include <kiln/math.cuh>
 #include <kiln/tma.cuh>
 #include <kiln/wgmma.cuh>
@@ -105,30 +105,6 @@ __device__ __forceinline__ void add_fp8_step(kiln::Accumulator<Columns>& sums, k
   }
 }
 
-/// Adds the sums of a cluster's other blocks to those of its first, in a fixed order. Gives whether this is the first.
-template <class Tiles>
-__device__ __forceinline__ bool add_split_sums(kiln::Accumulator<Tiles::columns>& sums, void* spare_memory) {
-  constexpr int fragments = Tiles::columns / kiln::fragment_side;
-  using Sent = kiln::Fragment<float>[fragments][Tiles::warpgroups * kiln::warpgroup_size];
-  Sent* const received = static_cast<Sent*>(spare_memory);
-  const int rank = Tiles::first_step();
-  if (rank > 0) {
-    Sent& sent = kiln::in_block(received[rank - 1], 0);
-    sums.for_first(fragments, [&](kiln::Fragment<float>& own, int f) { sent[f][threadIdx.x] = own; });
-  }
-  kiln::cluster_arrive();
-  kiln::cluster_wait();
-  if (rank > 0) return false;
-  sums.for_first(fragments, [&](kiln::Fragment<float>& own, int f) {
-#pragma unroll
-    for (int sender = 0; sender < Tiles::splits - 1; ++sender) {
-      const kiln::Fragment<float> part = received[sender][f][threadIdx.x];
-      own.for_each_own([&](float& sum, int i, int j) { sum += part(i, j); });
-    }
-  });
-  return true;
-}
-
 /// `Aligned` says that each row of y starts at a multiple of 16 bytes.
 template <class T, class Result, bool Aligned, int... Shape>
 __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
@@ -151,7 +127,6 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
       Tiles::load_all(memory, x, w, m, n, k, step_depth);
     }
     __syncwarp();
-    if constexpr (Tiles::splits > 1) kiln::cluster_arrive(), kiln::cluster_wait();
   } else {
     if constexpr (Tiles::warpgroups > 1) kiln::take_registers<232>();
     constexpr kiln::Input type = input_of<T>;
@@ -179,7 +154,8 @@ __global__ void __launch_bounds__(Tiling<Shape...>::threads, 1)
       }
       if constexpr (type != kiln::Input::e4m3) sums.finish(), memory.ring.template release<Tiles::sharers>(step - 1);
       if constexpr (Tiles::splits > 1) {
-        if (!add_split_sums<Tiles>(sums, &memory + 1)) return;
+        kiln::add_across_cluster<Tiles::splits, 1, loader>(sums, Tiles::first_step(), &memory + 1);
+        if (Tiles::first_step() > 0) return;
       }
       results.take(sums, rows, columns);
       // The partial sums of fp8 leave no registers for results to wait in.

@@ -15,11 +15,13 @@ void check_variant(const std::string& device, std::string_view variant, const st
 }
 
 HOPPER_DEVICE_TEST_CASE("matmul on tensor cores, with ragged tiles") {
-  check_variant(device, "matmul --variant tensor", {"-DM=130 -DN=200 -DK=300", "-DM=1 -DN=1 -DK=1"});
-  check_variant(
-      device, "matmul --variant skinny",
-      {"-DM=3 -DN=130 -DK=70", "-DM=21 -DN=7 -DSTRIP=32", "-DM=45 -DN=260 -DK=1001 -DSTRIP=128 -DBLOCKS=7 -DBAND=48",
-       "-DM=16 -DN=64 -DK=512 -DSTRIP=64 -DBLOCKS=1", "-DM=1 -DN=1 -DK=64"});
+  check_variant(device, "matmul --variant tensor",
+                {"-DM=130 -DN=200 -DK=300 -DSPLITS=1", "-DM=130 -DN=200 -DK=300 -DSPLITS=4",
+                 "-DM=70 -DN=99 -DK=20 -DSPLITS=8", "-DM=1 -DN=1 -DK=1"});
+  check_variant(device, "matmul --variant skinny",
+                {"-DM=3 -DN=130 -DK=70", "-DM=21 -DN=7 -DSTRIP=32",
+                 "-DM=45 -DN=260 -DK=1001 -DSTRIP=128 -DBLOCKS=7 -DBLOCK_ROWS=48",
+                 "-DM=16 -DN=64 -DK=512 -DSTRIP=64 -DBLOCKS=1", "-DM=1 -DN=1 -DK=64"});
 }
 
 HOPPER_DEVICE_TEST_CASE("cholesky on tensor cores, with tiles that wait for each other") {
