@@ -125,6 +125,8 @@ class Checker {
   [[nodiscard]] std::unique_ptr<Device> open_host() const {
     std::unique_ptr<Device> host = open_device("host");
     host->watchdog = device_.watchdog;
+    // A GPU allows them, so they must not fail a kernel that is being checked on one.
+    host->allows_early_returns = request_.allows_early_returns || !workload_.target.on_host;
     return host;
   }
 
@@ -239,7 +241,10 @@ class Checker {
     const TrialValues failing = values;
     if (may_shrink && (host == nullptr || fails(values))) values = shrink(values, source_, fails);
     if (can_emulate() && !request_.skips_repair) repair({values, failing});
-    if (host != nullptr && check_.smallest) replay.device = "host";
+    if (host != nullptr && check_.smallest) {
+      replay.device = "host";
+      replay.allows_early_returns = host->allows_early_returns;
+    }
 
     for (const auto& [name, value] : values.dims) replay.settings.push_back({name, std::to_string(value)});
     for (const auto& [name, value] : values.scalars) replay.settings.push_back({name, kiln::format("{}", value)});

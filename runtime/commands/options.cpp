@@ -119,6 +119,8 @@ Options options_of(VerifyRequest& request) {
              {"--seed", "seed", &request.seed, "Replay an earlier run's inputs", {.least = 0}},
              {"--no-check", "check", &request.check, "Skip the reference"},
              {"--allow-races", "allow_races", &request.allows_races, "On the host device, do not look for races"},
+             {"--allow-early-returns", "allow_early_returns", &request.allows_early_returns,
+              "On the host device, let __syncthreads go on without threads that have returned"},
          };
 }
 

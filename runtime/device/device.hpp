@@ -49,6 +49,7 @@ struct Stream {
   ThreadOrder order = ThreadOrder::ascending;
   RaceCheck* races = nullptr;
   UnsetReadCheck* unset_reads = nullptr;
+  bool allows_early_returns = false;  ///< so that __syncthreads does not wait for threads that have returned
 };
 
 /// A step with everything decided and allocated, so that enqueueing it is cheap and can be captured in a graph.
@@ -168,6 +169,7 @@ class Device {
   virtual void warm_up() {}
 
   std::shared_ptr<Watchdog> watchdog = std::make_shared<Watchdog>();
+  bool allows_early_returns = false;  ///< for the streams of checked launches
 };
 
 /// The program is the owner of its process's CUDA context, and libkiln is a guest in its caller's. As a guest, Kiln

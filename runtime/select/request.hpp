@@ -23,9 +23,10 @@ struct Request {
   std::vector<Named<std::string>> expected;                 ///< output: path, in place of the reference
   SourceRequest source;                                     ///< if it has a path, its launcher is the only variant
   std::string compiler;
+  bool allows_early_returns = false;
 
   KILN_FIELDS(spec, settings, dtype, variant, case_name, device, limits, use_tuning, records, problem, inputs, expected,
-              source, compiler)
+              source, compiler, allows_early_returns)
 };
 
 }  // namespace kiln

@@ -130,7 +130,8 @@ void GuardedProgram::within_limit(const LaunchSetup& setup, const std::function<
     work({.deadline = Deadline(limit.seconds),
           .order = setup.order,
           .races = setup.races,
-          .unset_reads = setup.unset_reads});
+          .unset_reads = setup.unset_reads,
+          .allows_early_returns = device_.allows_early_returns});
   } catch (const Error& error) {
     if (error.status != Status::timeout) throw;
     fail(Status::timeout, error.where, "timed out after {} s ({}): {}", limit.seconds, limit.flag, error.what());

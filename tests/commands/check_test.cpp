@@ -140,6 +140,19 @@ DEVICE_TEST_CASE("a missing barrier that changes no result is found on the host 
   CHECK_HAS(check_with("")["checks/0/replay"], "--device host");
 }
 
+DEVICE_TEST_CASE("threads may return before a barrier on a GPU, and on the host if that is allowed") {
+  const auto check_with = [&](const char* barrier, const char* flags) {
+    const std::string body = kiln::format(
+        "__shared__ float factor; if (i >= n) return;\n"
+        "if (threadIdx.x == 0) factor = n < 1 << 30 ? 2 : 0; {} out[i] = factor * x[i];",
+        barrier);
+    return check_spec(Sandbox(device), doubling_spec(body, covering_grid), std::string("--trials 8 ") + flags);
+  };
+  CHECK(check_with("__syncthreads();", "")["status"] == (device == "host" ? "runtime_error" : "ok"));
+  CHECK(check_with("__syncthreads();", "--allow-early-returns").verdict() == "ok");
+  CHECK_HAS(check_with("", "--allow-early-returns").output, "race on byte 0");
+}
+
 DEVICE_TEST_CASE("a stray read that changes no result is caught on either side") {
   for (const char* index : {"n + 9000", "-9000", "n", "-1"}) {
     const std::string body =

@@ -105,7 +105,7 @@ TEST_CASE("each shared array has its own bounds, through a pointer too") {
 TEST_CASE("a barrier that is never reached is an error") {
   CHECK(verdict_of("if (i == 200) return;\n__syncthreads();") ==
         "runtime_error: spec.yaml:15: this barrier is never reached by thread (72, 0, 0) of block (1, 0, 0): "
-        "it has already returned");
+        "it has already returned; if that is meant, give --allow-early-returns");
   CHECK_HAS(verdict_of("if (i < 64) __syncthreads();\nelse asm volatile(\"bar.sync 1;\");"),
             "waits at another barrier, spec.yaml:15");
   CHECK_HAS(verdict_of("if (threadIdx.x < 32) asm volatile(\"bar.sync 1, 64;\");"),

@@ -40,13 +40,13 @@ void refuse_to_release(const Barrier& barrier, const Grid& grid) {
   const Location where = grid.code.locate(barrier.pc);
   for (size_t i = 0; i < barrier.warps.size() && barrier.expected_warps == 0; ++i) {
     const Warp& warp = barrier.warps[i];
-    for (const uint32_t lane : each((barrier.needs_every_thread ? warp.members : warp.live) & ~barrier.arrived[i])) {
+    for (const uint32_t lane : each(barrier.awaited_lanes(warp) & ~barrier.arrived[i])) {
       const std::optional<uint32_t> other = warp.barrier_pc(lane);
       fail(Status::runtime_error, where, "this barrier is never reached by {}: {}",
            grid.name_of(warp.block.position, warp.thread(lane)),
            other                       ? "it waits at another barrier, " + to_string(grid.code.locate(*other))
            : has_lane(warp.live, lane) ? "it waits on an mbarrier"
-                                       : "it has already returned");
+                                       : "it has already returned; if that is meant, give --allow-early-returns");
     }
   }
   size_t arrived = 0;
@@ -75,10 +75,14 @@ void Barrier::reset(std::span<Warp> members) {
   arrivals = completed = nullptr;
 }
 
+Lanes Barrier::awaited_lanes(const Warp& warp) const {
+  return is_for_block && !warp.grid.stream.allows_early_returns ? warp.members : warp.live;
+}
+
 void Barrier::arrive(Warp& warp, Lanes lanes, bool waits) {
   if (!std::exchange(is_in_use, true)) pc = warp.pc();
   arrived[&warp - warps.data()] |= lanes;
-  if (warp.grid.races && !needs_every_thread) arrivals = join(arrivals, warp.grid.races->release(warp, lanes));
+  if (warp.grid.races && !is_for_block) arrivals = join(arrivals, warp.grid.races->release(warp, lanes));
   if (waits) warp.wait_at(lanes, *this);
   try_release();
 }
@@ -87,13 +91,13 @@ bool Barrier::try_release() {
   if (!is_in_use) return false;
   size_t complete = 0;
   for (size_t i = 0; i < warps.size(); ++i) {
-    const Lanes needed = needs_every_thread ? warps[i].members : warps[i].live;
+    const Lanes needed = awaited_lanes(warps[i]);
     complete += size_t{(needed & ~arrived[i]) == 0 && (arrived[i] != 0 || expected_warps == 0)};
   }
   if (complete < (expected_warps > 0 ? expected_warps : warps.size())) return false;
 
   Block& block = warps[0].block;
-  if (needs_every_thread && warps[0].grid.races) Races::sync_block(block);
+  if (is_for_block && warps[0].grid.races) Races::sync_block(block);
   completed = std::exchange(arrivals, nullptr);
   for (Warp& warp : warps) {
     const Lanes woken = warp.wake(*this);

@@ -98,13 +98,14 @@ struct Barrier {
   std::vector<Lanes> arrived;   ///< for each of those
   uint32_t expected_warps = 0;  ///< 0 for all
   bool is_in_use = false;
-  bool needs_every_thread = false;  ///< and so not just those that have not returned, as __syncthreads does
-  uint32_t pc = 0;                  ///< of the first to arrive
+  bool is_for_block = false;  ///< as __syncthreads is
+  uint32_t pc = 0;            ///< of the first to arrive
   uint32_t votes = 0;
   Clock arrivals;
   Clock completed;
 
   void reset(std::span<Warp> members);
+  [[nodiscard]] Lanes awaited_lanes(const Warp& warp) const;
   /// The first to arrive must have set what it is for.
   void arrive(Warp& warp, Lanes lanes, bool waits);
   /// Lets the waiting threads go, if all have arrived. Gives whether it did.

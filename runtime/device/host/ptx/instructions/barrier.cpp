@@ -60,7 +60,7 @@ void decode_barrier(Decoder& d) {
       Barrier& barrier = warp.block.barriers[id];
       if (!barrier.is_in_use) {
         barrier.expected_warps = threads / warp_size;
-        barrier.needs_every_thread = !has_count;
+        barrier.is_for_block = !has_count;
       }
       // For `all` it is the noes that are counted.
       const Lanes ayes = votes ? true_lanes(warp.narrow[predicate], lanes) : 0;
