@@ -41,10 +41,10 @@ variants:
       SPLITS: >-
         8 * TILES <= CLUSTERED_SMS && K >= 1024 ? 8 : 4 * TILES <= CLUSTERED_SMS && K >= 256 ? 4 : HALVING_PAYS ? 2 : 1
       WAVES: "ceil_div(TILES * SPLITS, SPLITS > 2 ? CLUSTERED_SMS : sm_count)"
-      # Microseconds, fitted on an H100: to split the operands, for the waves, and to store rows of odd length.
+      # Microseconds, fitted on an H100: to split the operands, for the waves, and to store ragged rows.
       OWN_TIME: >-
         4.7 + 5.6e-4 * (DOWN + ACROSS) * K + WAVES * (6.6 + 0.26 * SPLITS + 0.038 * K / SPLITS)
-        + 1.4e-6 * M * N * (N % 2)
+        + (N % 4 == 0 ? 0 : 2e-6 * M * N)
       LIBRARY_TILE: "K < 4096 ? 64 : 1" # to which cuBLAS pads
       LIBRARY_TIME: 8 + K / 22e6 * round_up(M, LIBRARY_TILE) * round_up(N, LIBRARY_TILE)
     tune: {SPLITS: [1, 2, 4, 8]}
@@ -87,9 +87,11 @@ variants:
       IS_ONE_PER_SM_ENOUGH: >-
         (BLOCKS_FOR_ONE_PER_SM == 2 && 2 * STRIPS >= 0.9 * sm_count) || ROUNDS < 8 * BLOCKS_FOR_ONE_PER_SM
       BLOCKS: "min(8, ROUNDS, IS_ONE_PER_SM_ENOUGH ? BLOCKS_FOR_ONE_PER_SM : BLOCKS_FOR_TWO_PER_SM)"
-      # cuBLAS is the faster on a large product of one row, and on a wide one that is hardly deeper than it is tall.
-      IS_FASTER: >-
-        M == 1 ? N * K <= (N <= 2048 ? 4 : 2) << 20 && (N >= 128 || K < 10000) : K >= 3 * M || N <= 4096
+      # cuBLAS is the faster on one row if the product is large or its sizes are round.
+      IS_ROUND: K % 128 == 0 && K <= 3072 && N % 4 == 0 && (N <= 1024 || N > 4096)
+      IS_LARGE: "N * K > (N <= 2048 ? 4 : 2) << 20 || N < 128 && K >= 10000"
+      # It is also the faster on a wide product that is hardly deeper than it is tall.
+      IS_FASTER: "M == 1 ? !IS_ROUND && !IS_LARGE : K >= 3 * M || N <= 4096"
     tune: {STRIP: [32, 64, 128], BLOCKS: [1, 2, 3, 4, 6, 8]}
     # In a shorter sum, the rounding of the parts would be most of the error.
     when: arch == 90 && M <= 48 && K >= 64
