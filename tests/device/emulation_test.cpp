@@ -102,6 +102,16 @@ TEST_CASE("each shared array has its own bounds, through a pointer too") {
   CHECK_HAS(verdict_of(arrays + "out[i] = all[n / 80][i - 1];", keys), "at byte -4 of dynamic shared memory");
 }
 
+TEST_CASE("a fault inside CUTLASS is placed at the line that called it") {
+  const auto verdict_with = [](const std::string& header) {
+    const Sandbox box;
+    box.write(header, "__device__ inline void put(float* to) { *to = 1; }\n");
+    return box.run_spec(doubling_spec("put(out + n);", "grid: 1, block: 1", "#include \"" + header + "\"")).verdict();
+  };
+  CHECK_HAS(verdict_with("include/cute/put.hpp"), "spec.yaml:14: out-of-bounds write");
+  CHECK_HAS(verdict_with("include/own/put.hpp"), "put.hpp:1: out-of-bounds write");
+}
+
 TEST_CASE("a barrier that is never reached is an error") {
   CHECK(verdict_of("if (i == 200) return;\n__syncthreads();") ==
         "runtime_error: spec.yaml:15: this barrier is never reached by thread (72, 0, 0) of block (1, 0, 0): "
