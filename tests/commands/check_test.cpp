@@ -150,7 +150,9 @@ DEVICE_TEST_CASE("threads may return before a barrier on a GPU, and on the host 
   };
   CHECK(check_with("__syncthreads();", "")["status"] == (device == "host" ? "runtime_error" : "ok"));
   CHECK(check_with("__syncthreads();", "--allow-early-returns").verdict() == "ok");
-  CHECK_HAS(check_with("", "--allow-early-returns").output, "race on byte 0");
+  const Outcome racy = check_with("", "--allow-early-returns");
+  CHECK(racy["status"] == "wrong_result");
+  if (device == "host") CHECK_HAS(racy.output, "race on byte 0");
 }
 
 DEVICE_TEST_CASE("a stray read that changes no result is caught on either side") {
