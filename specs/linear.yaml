@@ -60,7 +60,7 @@ variants:
         K % 2 == 1 ? M >= 3 && (K >= 100 || M >= 100)
         : M * N / (M + N) >= 60 + K / 40 && 1.0 * M * N * K >= 7e7 || N % 4 != 0 && M >= 3 && K >= 300 && K <= 3000
       IS_RAGGED: "T == f8_e4m3 ? !IS_ALIGNED || N % 8 != 0 : IS_ALIGNED ? IS_RAGGED_Y : REPAYS_COPY"
-      # It also keeps in L2 what is read only once.
+      # cuBLASLt also lets a large w, which a few rows read only once, fill L2.
       IS_STREAMED: >-
         IS_ALIGNED && N * K >= 12 << 20 && K >= 896
         && (M <= 12 ? N >= 3000 && N <= 128 * sm_count

@@ -41,7 +41,7 @@ variants:
       SPLITS: >-
         8 * TILES <= CLUSTERED_SMS && K >= 1024 ? 8 : 4 * TILES <= CLUSTERED_SMS && K >= 256 ? 4 : HALVING_PAYS ? 2 : 1
       WAVES: "ceil_div(TILES * SPLITS, SPLITS > 2 ? CLUSTERED_SMS : sm_count)"
-      # Microseconds, fitted on an H100: to split the operands, for the waves, and to store ragged rows.
+      # Microseconds, fitted on an H100. The terms are the launches, `split_operands`, the waves, and ragged stores.
       OWN_TIME: >-
         4.7 + 5.6e-4 * (DOWN + ACROSS) * K + WAVES * (6.6 + 0.26 * SPLITS + 0.038 * K / SPLITS)
         + (N % 4 == 0 ? 0 : 2e-6 * M * N)

@@ -6,8 +6,9 @@
 
 namespace kiln {
 
-/// Leaves the whole sum of each fragment f in the block of rank f % `Owners`, added in a fixed order. It is for the
-/// first `Threads` of each block, whose other threads must return, and for once all the blocks have started.
+/// Leaves the whole sum of each fragment f in the block of rank f % `Owners`, added in a fixed order. The first
+/// `Threads` threads of each block call it, and the rest must return. An earlier cluster barrier must have shown that
+/// every block has started.
 ///
 /// `room` is shared memory for (Blocks - 1) / Owners tiles, at the same place in each block.
 template <int Blocks, int Owners, int Threads, int Fragments>

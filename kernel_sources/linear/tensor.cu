@@ -36,7 +36,7 @@ struct Tiling {
     alignas(16) unsigned results[Rows][Stretch / 2 + 4];  ///< for `PendingResults`
   };
 
-  /// Of each tile. From there it takes one in every `Splits`.
+  /// This block's rank among those that split a tile. It takes that step along K, and then one in every `Splits`.
   __device__ __forceinline__ static int first_step() { return blockIdx.x % Splits; }
 
   /// Calls `visit(rows, columns)` for each of this block's tiles. They go down a few rows of tiles at a time,

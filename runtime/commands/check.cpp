@@ -125,12 +125,12 @@ class Checker {
   [[nodiscard]] std::unique_ptr<Device> open_host() const {
     std::unique_ptr<Device> host = open_device("host");
     host->watchdog = device_.watchdog;
-    // A GPU allows them, so they must not fail a kernel that is being checked on one.
+    // A GPU lets threads return before a barrier, so that must not fail a kernel that is being checked on one.
     host->allows_early_returns = request_.allows_early_returns || !workload_.target.on_host;
     return host;
   }
 
-  /// Small ones that follow the trials on a GPU, if `first` is the first of those that passes.
+  /// The small trials that run on the host after those on a GPU. `first` is the first trial to pass on the GPU.
   [[nodiscard]] std::vector<TrialValues> emulated_trials(const std::optional<TrialValues>& first) const {
     if (!first || request_.first != 0 || workload_.target.on_host || !can_emulate()) return {};
     std::vector<TrialValues> trials;

@@ -6,7 +6,7 @@
 
 namespace kiln {
 
-/// Turns the values of one of a check's trials into a run. The device may be another than the one being checked on.
+/// Compiles and runs one trial of a check. A check on a GPU also runs some of its trials on the host device.
 class TrialRunner {
  public:
   TrialRunner(const Workload& workload, const CheckRequest& request, Builder& builder, const CheckResult& series)

@@ -90,7 +90,6 @@ std::string translate_place(std::string_view note, const SourceMap& map) {
   return place ? to_string(*place).append(note.substr(close + 1)) : std::string(note);
 }
 
-/// CUTLASS is compiled as the user's files.
 void translate(Diagnostic& diagnostic, const SourceMap& map) {
   if (diagnostic.message == "unrecognized token" && contains(diagnostic.context, "\u00a0"))
     diagnostic.message += "; this line has a no-break space, where C++ needs a plain one";

@@ -25,8 +25,9 @@ struct SourceMap {
   [[nodiscard]] std::optional<Location> locate(const Location& in_unit) const;
 };
 
-/// Whether a place is in one of Kiln's device helpers, or in CUTLASS. In either, the line that called it says more.
+/// Whether a place is in one of Kiln's device helpers, where the line that called it says more.
 bool is_bundled_helper(const Location& where);
+/// Likewise for CUTLASS, whose headers are compiled as the user's files.
 bool is_in_cutlass(const Location& where);
 
 struct Unit {
