@@ -51,11 +51,11 @@ void bench_cases(const Workload& workload, const BenchRequest& request, Engine& 
                   Ceilings ceilings;
                   if (const DType dtype = shaped.instance.dtype; benchmark.blank().flops) {
                     if (!flop_ceilings.contains(dtype)) {
-                      flop_ceilings.emplace(dtype, measure_flop_ceiling(dtype, device, shaped.reference_limit()));
+                      flop_ceilings.emplace(dtype, measure_flop_ceiling(dtype, device, shaped.reference_rules()));
                     }
                     ceilings.gflop_per_s = flop_ceilings.at(dtype);
                   }
-                  CopyCeiling copy(benchmark.blank().bytes, device, shaped.reference_limit());
+                  CopyCeiling copy(benchmark.blank().bytes, device, shaped.reference_rules());
                   ProgramsToTime to_time;
                   copy.join(to_time);
                   if (shaped.spec.baseline && is_left_out(request, shaped.spec.baseline->name)) {

@@ -39,7 +39,7 @@ void Benchmark::check_first_launch(BenchmarkEntry& entry, std::optional<GuardedP
   if (const auto reason = verifier_.why_no_room(GuardedProgram::footprint(program.plan), timing_bytes))
     reject({workload_.spec.path}, "{}", *reason);
   timing_bytes_ = timing_bytes;
-  guarded.emplace(program, device_, workload_.launch_limit());
+  guarded.emplace(program, device_, workload_.launch_rules());
   entry.result.cost = cost_of(entry.result.variant, *guarded);
   guarded->load(first_->inputs);
   guarded->run({});

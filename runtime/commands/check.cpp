@@ -63,9 +63,9 @@ class Checker {
 
   void run_trials(const std::function<void(int64_t)>& report) {
     // The host device needs binaries of its own, which can be compiled while the GPU is busy.
-    const std::jthread compiler([this, trials = emulated_trials(source_.draw(0))] {
-      for (const TrialValues& values : trials) runner_.compile_ahead(values, host_device_info().target);
-    });
+    std::vector<std::jthread> compilers;
+    for (const TrialValues& values : emulated_trials(source_.draw(0)))
+      compilers.emplace_back([this, values] { runner_.compile_ahead(values, host_device_info().target); });
     const int64_t end = std::min(request_.trials, request_.end);
     const int64_t batch_size = 2 * int64_t{core_count()};
     for (int64_t first = request_.first; first < end; first += batch_size) {
@@ -97,8 +97,8 @@ class Checker {
   /// A GPU often runs a kernel that lacks a barrier as if it had one. The host device does not.
   void run_emulated_trials() {
     if (check_.failure) return;
-    const std::unique_ptr<Device> host = open_host();
     for (const TrialValues& values : emulated_trials(passing_)) {
+      const std::unique_ptr<Device> host = open_host();
       const RunResult result = runner_.run(values, *host, true);
       if (result.status() == Status::wrong_result || result.status() == Status::runtime_error) {
         series_.runs.push_back(result);
@@ -125,8 +125,6 @@ class Checker {
   [[nodiscard]] std::unique_ptr<Device> open_host() const {
     std::unique_ptr<Device> host = open_device("host");
     host->watchdog = device_.watchdog;
-    // A GPU lets threads return before a barrier, so that must not fail a kernel that is being checked on one.
-    host->allows_early_returns = request_.allows_early_returns || !workload_.target.on_host;
     return host;
   }
 
@@ -243,7 +241,7 @@ class Checker {
     if (can_emulate() && !request_.skips_repair) repair({values, failing});
     if (host != nullptr && check_.smallest) {
       replay.device = "host";
-      replay.allows_early_returns = host->allows_early_returns;
+      replay.allows_early_returns = runner_.request_for(values, host->info().target).allows_early_returns;
     }
 
     for (const auto& [name, value] : values.dims) replay.settings.push_back({name, std::to_string(value)});

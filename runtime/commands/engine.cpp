@@ -15,7 +15,6 @@ Device& Engine::device(const std::string& id) {
 
 Device& Engine::device_for(Workload& workload, Answer& answer) {
   Device& opened = device(workload.request.device);
-  opened.allows_early_returns = workload.request.allows_early_returns;
   answer.device = opened.info();
   workload.builder = &builder_;
   use_tuning_records(workload, opened.info());

@@ -140,7 +140,7 @@ class StepProfiler {
   void count_steps(const std::vector<size_t>& chosen, Builder& builder, Profile& profile) {
     if (!device_.can_time()) fail(Status::unsupported, {}, "the host device has none, and no times");
     const Program sweep = build_sweep(builder);
-    GuardedProgram sweeper(sweep, device_, workload_.reference_limit());
+    GuardedProgram sweeper(sweep, device_, workload_.reference_rules());
     const auto run_steps = [&](size_t first, size_t end) {
       guarded_.within_limit(later_launch, [&](const Stream& stream) {
         for (size_t i = first; i < end; ++i) guarded_.bound().enqueue_step(i, stream);
@@ -180,9 +180,9 @@ class StepProfiler {
 }  // namespace
 
 void measure_ceilings(const Workload& workload, const Sampling& sampling, Device& device, RunResult& result) {
-  measure_roofs({&result, 1}, device, workload.reference_limit());
+  measure_roofs({&result, 1}, device, workload.reference_rules());
   const Sampling brief{sampling.seconds / 5, sampling.warm_l2};
-  result.ceilings = {time_copy(result.bytes, brief, device, workload.reference_limit()), result.roof->gflop_per_s};
+  result.ceilings = {time_copy(result.bytes, brief, device, workload.reference_rules()), result.roof->gflop_per_s};
 }
 
 void perform(const ProfileRequest& request, Engine& engine, ProfileResult& result) {

@@ -42,7 +42,7 @@ class Run {
   }
 
   void execute() {
-    GuardedProgram guarded(chosen_.program, device_, workload_.launch_limit(),
+    GuardedProgram guarded(chosen_.program, device_, workload_.launch_rules(),
                            mode_.has_guard_pages ? GuardPage::after : GuardPage::none);
     result_.cost = cost_of(result_.variant, guarded);
     if (auto sampled = is_huge_trial() ? verifier_.inputs_on_device(guarded) : std::nullopt) {
@@ -159,7 +159,7 @@ class Run {
   }
 
   void check_with_guard_page_before(Verifier::InputSet& input_set) {
-    GuardedProgram guarded(chosen_.program, device_, workload_.launch_limit(), GuardPage::before);
+    GuardedProgram guarded(chosen_.program, device_, workload_.launch_rules(), GuardPage::before);
     guarded.load(input_set.inputs);
     excusing_bad_inputs(guarded, input_set, [&] { launch_and_verify(guarded, input_set, {}); });
   }
@@ -217,7 +217,7 @@ class Run {
     std::optional<Cost> baseline_cost;
     if (baseline_) {
       with_error_suffix("; this was in the baseline", [&] {
-        baseline.emplace(*baseline_, device_, workload_.launch_limit()).load(guarded.loaded());
+        baseline.emplace(*baseline_, device_, workload_.launch_rules()).load(guarded.loaded());
         baseline->run({});
       });
       to_time.push_back(

@@ -14,7 +14,7 @@ void run_series(const TimedRequest& request, Engine& engine, FileLock::Mode mode
   const auto held = engine.lock(device.info(), mode, series);
   series.waited_seconds = waiting.seconds();
   work(workload, device);
-  if (request.measures_roof) measure_roofs(series.runs, device, workload.reference_limit());
+  if (request.measures_roof) measure_roofs(series.runs, device, workload.reference_rules());
 }
 
 Options options_of(CasesRequest& request) {

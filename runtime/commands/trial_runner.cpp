@@ -21,6 +21,8 @@ RunRequest TrialRunner::request_for(const TrialValues& values, const Target& tar
   request.time = request.check && !values.is_large && values.pattern.empty();
   if (target.on_host && !workload_.target.on_host) {
     request.limits.launch_seconds = request.limits.reference_seconds = emulation_seconds;
+    // A GPU lets threads return before a barrier, so that must not fail a kernel that is being checked on one.
+    request.allows_early_returns = true;
   }
   return request;
 }

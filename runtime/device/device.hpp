@@ -42,6 +42,12 @@ inline Address address_of(const Matrices& matrices, DType dtype, Regions regions
 /// The order in which an emulated block's warps get their turns.
 enum class ThreadOrder { ascending, descending, shuffled };
 
+/// What a launch is held to.
+struct LaunchRules {
+  TimeLimit limit;
+  bool allows_early_returns = false;
+};
+
 /// A CUDA stream, or its emulation, and the deadline for the work on it.
 struct Stream {
   void* handle = nullptr;  ///< a CUstream; the device's own if null
@@ -169,7 +175,6 @@ class Device {
   virtual void warm_up() {}
 
   std::shared_ptr<Watchdog> watchdog = std::make_shared<Watchdog>();
-  bool allows_early_returns = false;  ///< for the streams of checked launches
 };
 
 /// The program is the owner of its process's CUDA context, and libkiln is a guest in its caller's. As a guest, Kiln

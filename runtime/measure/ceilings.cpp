@@ -17,22 +17,22 @@ Program copy_program(double bytes, int64_t free_bytes) {
 
 }  // namespace
 
-CopyCeiling::CopyCeiling(double bytes, Device& device, TimeLimit limit)
+CopyCeiling::CopyCeiling(double bytes, Device& device, LaunchRules rules)
     : program_(copy_program(bytes, device.free_bytes())),
       scale_(std::max(1.0, bytes / 2 / static_cast<double>(program_.plan.tensors[0].bytes()))),
-      guarded_(program_, device, limit) {
+      guarded_(program_, device, rules) {
   guarded_.run({});
 }
 
-double time_copy(double bytes, const Sampling& sampling, Device& device, TimeLimit limit) {
-  CopyCeiling copy(bytes, device, limit);
+double time_copy(double bytes, const Sampling& sampling, Device& device, LaunchRules rules) {
+  CopyCeiling copy(bytes, device, rules);
   ProgramsToTime to_time;
   copy.join(to_time);
   measure(to_time, sampling);
   return copy.microseconds();
 }
 
-double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit) {
+double measure_flop_ceiling(DType dtype, Device& device, LaunchRules rules) {
   // Enough tiles for several on every SM: 4096 on an H100.
   const auto side = static_cast<int64_t>(std::bit_floor(32U * device.info().target.sm_count));
   const auto matrix = [&](size_t tensor) {
@@ -51,7 +51,7 @@ double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit) {
 
   // Zeros would draw less power, and so run faster than any real data.
   const Array values = generate(program.plan.tensors[0], {}, {}, 0);
-  GuardedProgram guarded(program, device, limit);
+  GuardedProgram guarded(program, device, rules);
   guarded.load({{"a", values}, {"b", values}});
   guarded.run({});
   Cost cost;
@@ -59,11 +59,11 @@ double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit) {
   return 2 * static_cast<double>(side * side * side) / cost.time->median_us / 1e3;
 }
 
-void measure_roofs(std::span<RunResult> results, Device& device, TimeLimit limit) {
+void measure_roofs(std::span<RunResult> results, Device& device, LaunchRules rules) {
   const auto measure_bandwidth = [&] {
     // Far beyond L2: 2 GiB on an H100.
     const double bytes = 0x1p24 * device.info().target.sm_count;
-    return bytes / time_copy(bytes, {.seconds = 0.02}, device, limit) / 1e3;
+    return bytes / time_copy(bytes, {.seconds = 0.02}, device, rules) / 1e3;
   };
   std::map<DType, Roofline> roofs;
   for (RunResult& result : results) {
@@ -71,7 +71,7 @@ void measure_roofs(std::span<RunResult> results, Device& device, TimeLimit limit
     if (!roofs.contains(*result.dtype)) {
       const double known = result.ceilings.value_or(Ceilings{}).gflop_per_s.value_or(0);
       roofs.emplace(*result.dtype, Roofline{roofs.empty() ? measure_bandwidth() : roofs.begin()->second.gb_per_s,
-                                            known > 0 ? known : measure_flop_ceiling(*result.dtype, device, limit)});
+                                            known > 0 ? known : measure_flop_ceiling(*result.dtype, device, rules)});
     }
     result.roof = roofs.at(*result.dtype);
   }

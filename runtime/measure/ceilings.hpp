@@ -8,7 +8,7 @@ namespace kiln {
 /// A device-to-device copy that reads and writes this many bytes in all, ready to be timed in a to_time.
 class CopyCeiling {
  public:
-  CopyCeiling(double bytes, Device& device, TimeLimit limit);
+  CopyCeiling(double bytes, Device& device, LaunchRules rules);
 
   void join(ProgramsToTime& to_time) { to_time.push_back({&guarded_, &cost_}); }
   [[nodiscard]] double microseconds() const { return cost_.time->median_us * scale_; }
@@ -21,12 +21,12 @@ class CopyCeiling {
 };
 
 /// The microseconds of such a copy, timed alone.
-double time_copy(double bytes, const Sampling& sampling, Device& device, TimeLimit limit);
+double time_copy(double bytes, const Sampling& sampling, Device& device, LaunchRules rules);
 
 /// The GFLOP/s of cuBLAS on a large square product of random matrices.
-double measure_flop_ceiling(DType dtype, Device& device, TimeLimit limit);
+double measure_flop_ceiling(DType dtype, Device& device, LaunchRules rules);
 
 /// Gives each timed result the roof for its dtype.
-void measure_roofs(std::span<RunResult> results, Device& device, TimeLimit limit);
+void measure_roofs(std::span<RunResult> results, Device& device, LaunchRules rules);
 
 }  // namespace kiln

@@ -1,7 +1,6 @@
 // From a request to the problem that it states.
 #pragma once
 
-#include "base/watchdog.hpp"
 #include "execute/program.hpp"
 #include "select/request.hpp"
 #include "select/result.hpp"
@@ -34,10 +33,12 @@ struct Workload {
     return {bundle ? card : target, request.limits,  keeps_ptx, bundle ? &bundle->target_for(target) : nullptr, true,
             has_line_info,          request.compiler};
   }
-  [[nodiscard]] TimeLimit launch_limit() const {
-    return {request.limits.launch_seconds_on(target.on_host), "--timeout"};
+  [[nodiscard]] LaunchRules launch_rules() const {
+    return {{request.limits.launch_seconds_on(target.on_host), "--timeout"}, request.allows_early_returns};
   }
-  [[nodiscard]] TimeLimit reference_limit() const { return {request.limits.reference_seconds, "--reference-timeout"}; }
+  [[nodiscard]] LaunchRules reference_rules() const {
+    return {{request.limits.reference_seconds, "--reference-timeout"}, request.allows_early_returns};
+  }
 };
 
 Workload read_workload(const Request& request, Answer& answer);

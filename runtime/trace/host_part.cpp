@@ -14,14 +14,6 @@ namespace {
 
 using TokenList = std::vector<std::string_view>;
 
-bool is_one_of(std::string_view word, std::string_view words) {
-  for (size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
-    end = words.find(' ', start);
-    if (words.substr(start, end - start) == word) return true;
-  }
-  return false;
-}
-
 /// The bounds of a function with device marks, as positions among its tokens.
 struct MarkedFunction {
   size_t start = 0;
@@ -139,8 +131,8 @@ class HostPartWriter {
     size_t start = mark;
     for (; start > first; --start) {
       const std::string_view before = passage.at(start - 1);
-      const bool is_label = before == ":" && is_one_of(passage.at(start - 2), "public protected private");
-      if (is_label || is_one_of(before, "; { }") || (before.starts_with('#') && !passage.is_macro)) break;
+      const bool is_label = before == ":" && is_among(passage.at(start - 2), "public protected private");
+      if (is_label || is_among(before, "; { }") || (before.starts_with('#') && !passage.is_macro)) break;
     }
     // What comes before may be macros that define other things, and need no semicolon.
     while (start < mark && macro_bodies_.contains(passage.at(start))) {
@@ -161,8 +153,8 @@ class HostPartWriter {
     // A constructor's initialisers may have braces too.
     const bool has_initialisers = passage.at(at) == ":";
     while (at < passage.tokens.size() && passage.at(at) != ";") {
-      if (passage.at(at) == "{" && (!has_initialisers || is_one_of(passage.at(at - 1), ") }"))) break;
-      at = is_one_of(passage.at(at), "( {") ? skip_brackets(passage.tokens, at) : at + 1;
+      if (passage.at(at) == "{" && (!has_initialisers || is_among(passage.at(at - 1), ") }"))) break;
+      at = is_among(passage.at(at), "( {") ? skip_brackets(passage.tokens, at) : at + 1;
     }
     if (at >= passage.tokens.size()) return std::nullopt;
     function.body = at;
@@ -180,16 +172,16 @@ class HostPartWriter {
   /// Finds the name and the parameters, and gives the position of what follows them.
   [[nodiscard]] size_t read_head(const Passage& passage, size_t at, MarkedFunction& function) const {
     if (passage.at(at) == "(") function.parameters = std::exchange(at, skip_brackets(passage.tokens, at));
-    while (at < passage.tokens.size() && !is_one_of(passage.at(at), "; { : = } ) -")) {
+    while (at < passage.tokens.size() && !is_among(passage.at(at), "; { : = } ) -")) {
       const std::string_view word = passage.at(at++);
       if (word == "operator") {
         for (++at; at < passage.tokens.size() && passage.at(at) != "(";) ++at;
       } else if (passage.at(at) == "<" && is_identifier(word)) {
         at = skip_brackets(passage.tokens, at);
       }
-      if (!is_one_of(passage.at(at), "( [")) continue;
+      if (!is_among(passage.at(at), "( [")) continue;
       const bool is_attribute = (word.starts_with("__") && word.ends_with("__")) || kernel_marks_.contains(word) ||
-                                device_marks_.contains(word) || is_one_of(word, "alignas decltype noexcept requires");
+                                device_marks_.contains(word) || is_among(word, "alignas decltype noexcept requires");
       if (passage.at(at) == "(" && is_identifier(word) && !is_attribute) {
         function.name = word;
         function.parameters = at;
@@ -295,7 +287,7 @@ class HostPartWriter {
     const size_t first = open + (passage.at(open) == "<" ? 3 : 1);
     size_t close = first;
     while (close < passage.tokens.size() && !(is_thrice(close, ">") && passage.at(close + 3) != ">")) {
-      close = is_one_of(passage.at(close), "( [ {") ? skip_brackets(passage.tokens, close) : close + 1;
+      close = is_among(passage.at(close), "( [ {") ? skip_brackets(passage.tokens, close) : close + 1;
     }
     if (close + 3 >= passage.tokens.size()) return;
     const size_t last = passage.at(close + 3) == "(" ? skip_brackets(passage.tokens, close + 3) - 1 : close + 3;
@@ -368,13 +360,13 @@ std::pair<size_t, bool> find_parameter_name(std::span<const std::string_view> pa
     const std::string_view word = parameter[at];
     const bool opens_declarator = word == "(" && at + 1 < parameter.size() && contains("*&", parameter[at + 1]);
     if (word == ")") break;
-    if (is_one_of(word, "* & :: <") || is_one_of(word, types)) name = 0;
-    if (is_identifier(word) && !is_one_of(word, qualifiers)) {
-      if (has_type && !is_one_of(word, types) && parameter[at - 1] != "::") name = at;
+    if (is_among(word, "* & :: <") || is_among(word, types)) name = 0;
+    if (is_identifier(word) && !is_among(word, qualifiers)) {
+      if (has_type && !is_among(word, types) && parameter[at - 1] != "::") name = at;
       has_type = true;
     }
-    at = is_one_of(word, "< ( [") && !opens_declarator ? std::min(skip_brackets(parameter, at), parameter.size())
-                                                       : at + 1;
+    at = is_among(word, "< ( [") && !opens_declarator ? std::min(skip_brackets(parameter, at), parameter.size())
+                                                      : at + 1;
   }
   return {name == 0 ? at : name, name != 0};
 }

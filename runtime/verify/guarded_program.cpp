@@ -46,8 +46,8 @@ GuardedProgram::Slot GuardedProgram::place(const Tensor& tensor, GuardPage guard
           address, std::min(offset, guard_bytes), std::min(mapping->bytes - offset - bytes, guard_bytes)};
 }
 
-GuardedProgram::GuardedProgram(const Program& program, Device& device, TimeLimit limit, GuardPage guard_page)
-    : program_(program), device_(device), limit_(limit) {
+GuardedProgram::GuardedProgram(const Program& program, Device& device, LaunchRules rules, GuardPage guard_page)
+    : program_(program), device_(device), rules_(rules) {
   std::vector<Region> regions;
   for (const Tensor& tensor : program.plan.tensors) {
     const std::vector<uint16_t> pattern = guard_pattern(tensor, slots_.size());
@@ -57,7 +57,7 @@ GuardedProgram::GuardedProgram(const Program& program, Device& device, TimeLimit
     regions.push_back({tensor.name, slot.address, tensor.bytes()});
   }
   // On the host, loading runs a native kernel's static initialisers.
-  auto armed = device.info().target.on_host ? device.watchdog->arm(limit) : Handle<int>();
+  auto armed = device.info().target.on_host ? device.watchdog->arm(rules.limit) : Handle<int>();
   LoadedKernels kernels = load_kernels(program.kernels, device);
   armed = {};
   std::vector<Region> variables;
@@ -123,7 +123,7 @@ void GuardedProgram::reset(const LaunchSetup& setup) {
 }
 
 void GuardedProgram::within_limit(const LaunchSetup& setup, const std::function<void(const Stream&)>& work) const {
-  TimeLimit limit = limit_;
+  TimeLimit limit = rules_.limit;
   if (setup.races != nullptr || setup.unset_reads != nullptr) limit.seconds *= watched_slowdown * core_count();
   const auto armed = device_.watchdog->arm(limit);
   try {
@@ -131,7 +131,7 @@ void GuardedProgram::within_limit(const LaunchSetup& setup, const std::function<
           .order = setup.order,
           .races = setup.races,
           .unset_reads = setup.unset_reads,
-          .allows_early_returns = device_.allows_early_returns});
+          .allows_early_returns = rules_.allows_early_returns});
   } catch (const Error& error) {
     if (error.status != Status::timeout) throw;
     fail(Status::timeout, error.where, "timed out after {} s ({}): {}", limit.seconds, limit.flag, error.what());

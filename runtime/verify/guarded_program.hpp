@@ -26,7 +26,7 @@ enum class GuardPage { none, after, before };
 /// tensor, and poison wherever the program is meant to write.
 class GuardedProgram {
  public:
-  GuardedProgram(const Program& program, Device& device, TimeLimit limit, GuardPage guard_page = GuardPage::none);
+  GuardedProgram(const Program& program, Device& device, LaunchRules rules, GuardPage guard_page = GuardPage::none);
 
   /// The device memory that this plan takes with its guard zones.
   static int64_t footprint(const Plan& plan);
@@ -84,7 +84,7 @@ class GuardedProgram {
 
   const Program& program_;
   Device& device_;
-  TimeLimit limit_;
+  LaunchRules rules_;
   std::vector<Slot> slots_;
   std::unique_ptr<BoundProgram> bound_;
   std::optional<Snapshot> variables_;

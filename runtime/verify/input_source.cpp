@@ -31,7 +31,7 @@ Arrays InputSource::make(uint64_t seed, Variation variation) const {
   }
   if (prepare_ == nullptr) return values;
 
-  GuardedProgram guarded(*prepare_, device_, workload_.reference_limit());
+  GuardedProgram guarded(*prepare_, device_, workload_.reference_rules());
   guarded.load(values);
   // Put back after every step, so that later steps see the user's values too.
   with_error_suffix("; this was while preparing the inputs",
@@ -72,7 +72,7 @@ void InputSource::reload(GuardedProgram& guarded, uint64_t seed) {
   }
   if (prepare_ == nullptr) return generate_in(guarded, seed);
 
-  if (!staging_) staging_.emplace(*prepare_, device_, workload_.reference_limit());
+  if (!staging_) staging_.emplace(*prepare_, device_, workload_.reference_rules());
   if (is_new) {
     generate_in(*staging_, seed);
     staging_->reset({});

@@ -32,6 +32,8 @@ void note_floor(const TensorSpec& spec, const Array& got, const Scope& scope, An
                            raised, count_of(got.count(), "element")));
 }
 
+double least_atol(const Bound& bound) { return bound.change ? std::min(bound.atol, bound.change->atol) : bound.atol; }
+
 }  // namespace
 
 void check_written(const TensorSpec& spec, const Array& got) {
@@ -72,11 +74,12 @@ double OutputChecker::atol_of_other_draws(const TensorSpec& spec, DType dtype) {
   return known->second;
 }
 
-bool OutputChecker::is_off_far_more_often(const std::string& name, int64_t wrong, DType stored_as, double atol,
+bool OutputChecker::is_off_far_more_often(const std::string& name, int64_t wrong, DType stored_as, const Bound& bound,
                                           VerifyResult& result) {
   const int64_t few = wrong / many_times_as_often;
   return few > 0 &&
-         working_error_factor * reference.working_error(name, {stored_as, HUGE_VAL, few}, result).value_or(0) <= atol;
+         working_error_factor * reference.working_error(name, {stored_as, HUGE_VAL, few}, result).value_or(0) <=
+             least_atol(bound);
 }
 
 bool OutputChecker::widen(const std::string& name, const Array& got, OutputBound& bound, Comparison& comparison,
@@ -87,8 +90,8 @@ bool OutputChecker::widen(const std::string& name, const Array& got, OutputBound
   // The rounding of the result is already allowed for where it would swamp all else.
   const Reference::Counted counted{bound.change || size_of(got.dtype) == 1 ? DType::f64 : got.dtype,
                                    bound.typical < size ? huge_value_factor * bound.typical : HUGE_VAL};
-  const double plain = bound.change ? std::min(bound.atol, bound.change->atol) : bound.atol;
-  if (is_off_far_more_often(name, comparison.wrong, counted.stored_as, plain, result)) return false;
+  const double plain = least_atol(bound);
+  if (is_off_far_more_often(name, comparison.wrong, counted.stored_as, bound, result)) return false;
   double error = 0;
   const auto allowance = [&] { return std::min(working_error_factor * error, cap); };
   const auto allow = [&](double found) {
@@ -171,7 +174,7 @@ void OutputChecker::check(const Arrays& outputs, const LaunchSetup& setup, Verif
   }
   if (verify_ == nullptr) return;
 
-  GuardedProgram guarded(*verify_, reference.device(), workload.reference_limit());
+  GuardedProgram guarded(*verify_, reference.device(), workload.reference_rules());
   guarded.load(reference.inputs());
   guarded.load(outputs);
   with_error_prefix("in verify: ", [&] { guarded.run({}, Status::wrong_result); });

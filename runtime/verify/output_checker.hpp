@@ -33,9 +33,9 @@ class OutputChecker {
 
   /// The spec's bound for an output, or the default one as it is before any widening.
   [[nodiscard]] const OutputBound& plain_bound(const std::string& output) const { return bounds_.at(output); }
-  /// Whether a kernel has far more `wrong` elements than the reference has errors that would widen `atol`. A few of
+  /// Whether a kernel has far more elements beyond `bound` than the reference has errors that would widen it. A few of
   /// those, as at a rounding edge, do not excuse many.
-  bool is_off_far_more_often(const std::string& name, int64_t wrong, DType stored_as, double atol,
+  bool is_off_far_more_often(const std::string& name, int64_t wrong, DType stored_as, const Bound& bound,
                              VerifyResult& result);
 
   std::shared_ptr<const Sample> sample;  ///< null if the whole problem is checked

@@ -65,7 +65,7 @@ Plan plan_at_working_precision(const Workload& workload) {
 
 Arrays Reference::run(const Program& program, const Arrays& inputs) const {
   const std::array<LaunchSetup, 2> passes{{{}, later_launch}};
-  GuardedProgram guarded(program, device_, workload_.reference_limit());
+  GuardedProgram guarded(program, device_, workload_.reference_rules());
   const auto launch = [&](const LaunchSetup& setup) {
     guarded.load(inputs);
     guarded.run(setup);

@@ -54,8 +54,7 @@ bool is_as_good_as_reference(const DrawnFailure& drawn, const WrongOutput& failu
   const Reference::Counted counted{real_of(failure.got.dtype)};
   const std::optional<double> working = checker.reference.working_error(failure.output, counted, result);
   if (!working || !std::isfinite(*working)) return working.has_value();
-  if (checker.is_off_far_more_often(failure.output, failure.comparison.wrong, counted.stored_as, failure.bound.atol,
-                                    result))
+  if (checker.is_off_far_more_often(failure.output, failure.comparison.wrong, counted.stored_as, failure.bound, result))
     return false;
   Bound widened = failure.bound;
   widened.widen(working_error_factor *

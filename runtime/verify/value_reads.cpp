@@ -33,7 +33,7 @@ void allow_value_reads(Workload& workload, const VerifyRequest& request, Device&
     const std::string name =
         plan.tensors[tensor].role == Role::temp ? plan.tensors[tensor].name += " (read)" : plan.tensors[tensor].name;
     const Program program = program_of(std::move(plan), workload);
-    GuardedProgram guarded(program, device, workload.launch_limit());
+    GuardedProgram guarded(program, device, workload.launch_rules());
     guarded.load(workload.supplied);
     guarded.run({});
     const Region region = guarded.region(name);

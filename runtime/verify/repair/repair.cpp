@@ -66,7 +66,7 @@ class TrialRunner {
     return build_programs({std::move(plan)}, builder_, options)[0];
   }
   [[nodiscard]] GuardedProgram bind(const Program& other) const {
-    return {other, device_, trial_.workload.launch_limit()};
+    return {other, device_, trial_.workload.launch_rules()};
   }
 
   /// Why it does not pass. Running out of time ends the search.

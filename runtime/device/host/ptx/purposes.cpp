@@ -2,6 +2,7 @@
 #include <functional>
 #include <set>
 
+#include "base/text.hpp"
 #include "device/host/ptx/syntax.hpp"
 
 namespace kiln::ptx {
@@ -13,22 +14,18 @@ using Purpose = Statement::Purpose;
 constexpr size_t flag_reach = 48;
 constexpr size_t use_reach = 256;
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
-}
-
 bool has_address(const Statement& statement) { return std::ranges::any_of(statement.operands, &Operand::is_address); }
 
 bool is_volatile(const Statement& access) { return access.has("volatile") || access.has("cv"); }
 
 bool may_synchronise(const Statement& statement) {
-  if (is_one_of(statement.opcode, {"ld", "st"})) {
+  if (is_among(statement.opcode, "ld st")) {
     return std::ranges::any_of(statement.modifiers, [](std::string_view modifier) {
-      return is_one_of(modifier, {"volatile", "cv", "relaxed", "acquire", "release", "async"});
+      return is_among(modifier, "volatile cv relaxed acquire release async");
     });
   }
   return has_address(statement) || statement.has("sync") ||
-         is_one_of(statement.opcode, {"bar", "barrier", "fence", "membar", "cp", "call", "brx"});
+         is_among(statement.opcode, "bar barrier fence membar cp call brx");
 }
 
 /// The registers that hold a load's value, or something that was computed from it.
@@ -74,7 +71,7 @@ class PurposeFinder {
   void run() {
     for (size_t at = 0; at < statements_.size(); ++at) {
       Statement& access = statements_[at];
-      if (!is_one_of(access.opcode, {"ld", "st"}) || access.operands.size() < 2) continue;
+      if (!is_among(access.opcode, "ld st") || access.operands.size() < 2) continue;
       if (access.has("param") || access.has("local") || access.has("const")) continue;
       if (access.opcode == "ld" ? reads_flag(at) : follows_fence(at)) {
         access.purpose = Purpose::flag;
@@ -145,7 +142,7 @@ class PurposeFinder {
 
   /// A number for the innermost loop around the next choice that a thread comes to from here, or 0.
   [[nodiscard]] size_t loop_ahead(size_t at) const {
-    while (at < statements_.size() && !statements_[at].guard && !is_one_of(statements_[at].opcode, {"ret", "exit"})) {
+    while (at < statements_.size() && !statements_[at].guard && !is_among(statements_[at].opcode, "ret exit")) {
       const size_t next = branch_target(at).value_or(at + 1);
       if (next <= at) break;
       at = next;
@@ -177,7 +174,7 @@ class PurposeFinder {
     for (size_t at = SIZE_MAX; address->kind == Operand::Kind::reg && registers_[address->index].first < at;) {
       at = registers_[address->index].first;
       const Statement& setter = statements_[at];
-      if (!is_one_of(setter.opcode, {"add", "mov", "cvta"}) || setter.operands.size() < 2) break;
+      if (!is_among(setter.opcode, "add mov cvta") || setter.operands.size() < 2) break;
       address = &setter.operands[1];
     }
     return address->name;
@@ -190,8 +187,8 @@ class PurposeFinder {
     for (const size_t at : soon_after(load)) {
       const Statement& later = statements_[at];
       if (!synchronises_[at]) continue;
-      if (is_one_of(later.opcode, {"bar", "barrier"})) break;
-      if (!is_one_of(later.opcode, {"atom", "red"}) || later.operands.size() < 2) continue;
+      if (is_among(later.opcode, "bar barrier")) break;
+      if (!is_among(later.opcode, "atom red") || later.operands.size() < 2) continue;
       has_atomic = true;
       const Operand& address = later.operands[later.opcode == "atom" ? 1 : 0];
       if (base_of(&address) == base_of(&statements_[load].operands[1]) && is_compared(load)) return true;
@@ -210,7 +207,7 @@ class PurposeFinder {
   [[nodiscard]] bool follows_fence(size_t store) const {
     for (size_t at = store; at-- > store - std::min(store, flag_reach);) {
       const Statement& earlier = statements_[at];
-      if (is_one_of(earlier.opcode, {"membar", "fence"})) return !earlier.has("proxy");
+      if (is_among(earlier.opcode, "membar fence")) return !earlier.has("proxy");
       if (has_address(earlier) && !earlier.has("param")) break;
     }
     return false;

@@ -63,12 +63,11 @@ std::string format_value(const Caller& caller, Address& cursor, std::string_view
     if (field > widest_field) return "";
     pattern += part;
   }
-  const auto is_one_of = [&](std::string_view all) { return all.find(conversion) != std::string_view::npos; };
   if (conversion == 's') return printed(pattern + 's', caller.string_at(caller.take<Address>(cursor)).c_str());
   if (conversion == 'p') return printed(pattern + 'p', host_pointer(caller.take<Address>(cursor)));
   if (conversion == 'c') return printed(pattern + 'c', caller.take<int>(cursor));
-  if (is_one_of("eEfFgGaA")) return printed(pattern + conversion, caller.take<double>(cursor));
-  if (!is_one_of("diouxX")) return conversion == '%' ? "%" : pattern + conversion;
+  if (is_among({&conversion, 1}, "e E f F g G a A")) return printed(pattern + conversion, caller.take<double>(cursor));
+  if (!is_among({&conversion, 1}, "d i o u x X")) return conversion == '%' ? "%" : pattern + conversion;
   if (size.empty() || size == "h" || size == "hh")
     return printed(pattern.append(size) + conversion, caller.take<int>(cursor));
   return printed(pattern + "ll" + conversion, caller.take<long long>(cursor));
