@@ -5,6 +5,7 @@ description: y = x w^T in 16 or 8 bits, summed in float32
 constants:
   STEP_BYTES: 128 # of each row, in a stage of the pipeline
   VECTOR: 16 / sizeof(T) # elements in 16 bytes
+  CLUSTERED_SMS: 10 * sm_count / 11 # clusters of over two blocks cannot use every SM
   RESULT: "T == f8_e4m3 ? bf16 : T"
 
 dims:
@@ -26,88 +27,140 @@ reference:
     - gemm: {a: x, b: w, c: y, transpose_b: true}
 
 variants:
-  tensor:
-    description: a block for each SM, fed through tensor maps, on Hopper's tensor cores
+  gemv:
+    description: for a row or a few, without tensor cores
     params:
-      ROWS: "M > 64 && ceil_div(M, 128) * ceil_div(N, 64) > sm_count / 2 ? 128 : 64"
-      DOWN: ceil_div(M, ROWS)
-      # Wide tiles do more arithmetic for each load, but there must be enough of them to go round.
-      COLUMNS: clamp(next_pow2(ceil_div(N, max(1, sm_count / DOWN))), 32, 256)
-      ACROSS: ceil_div(N, COLUMNS)
-      X_ROWS: min(ROWS, M) # that a tile loads
-      W_ROWS: min(COLUMNS, N)
+      WIDTH: "K % VECTOR == 0 ? VECTOR : K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1"
+      WORD: "WIDTH * sizeof(T) >= 4 ? u32 : WIDTH * sizeof(T) == 2 ? u16 : u8"
+      RUNS: K / WIDTH
+      COLUMNS: "min(next_pow2(ceil_div(N, 4 * sm_count)), WIDTH * sizeof(T) >= 8 ? 2 : 4)"
+      COUNT: min(8, 1 << log2(48 / ((M + COLUMNS) * ceil_div(WIDTH * sizeof(T), 4)))) # as 48 registers allow
+      # Enough threads to fill the card while each has two runs, and enough to be done in three rounds.
+      TEAM_TO_FILL: min(384 * sm_count * COLUMNS / N, ceil_div(RUNS, 2))
+      TEAM: clamp(next_pow2(max(TEAM_TO_FILL, min(256, ceil_div(RUNS, 3 * COUNT)))), 8, 512)
+      TEAMS: max(1, 128 / TEAM)
+    tune: {COLUMNS: [1, 2, 4, 8], TEAM: [8, 16, 32, 64, 128, 256, 512]}
+    # With more rows, the time would go on arithmetic.
+    when: M <= 2 * sizeof(T)
+    prefer: "!on_host && arch == 90"
+    steps:
+      - kernel: linear_gemv<T, RESULT, WORD, M, COLUMNS, TEAM, TEAMS, WIDTH, COUNT>
+        source: linear/gemv.cu
+        grid: ["ceil_div(N, TEAMS * COLUMNS)"]
+        block: [TEAM, TEAMS]
+        args: [x, w, y, N, K]
+
+  tensor:
+    description: a block for each SM, on Hopper's tensor cores
+    params:
       STEPS: ceil_div(K * sizeof(T), STEP_BYTES)
-      # A few deep tiles leave SMs idle unless each is split along K. Clusters of over two blocks cannot use every SM.
-      SMS_PER_TILE: 1.0 * sm_count / (DOWN * ACROSS)
-      SPLITS: >-
-        STEPS < 24 || SMS_PER_TILE < 2 ? 1 : SMS_PER_TILE < 4.4 ? 2 : SMS_PER_TILE < 11 || STEPS < 100 ? 4 : 8
-      # Otherwise pairs of blocks share the loads of the larger operand.
-      SHARING_W: "SPLITS == 1 && DOWN % 2 == 0 && W_ROWS >= ROWS && W_ROWS % 16 == 0 ? 2 : 1"
-      SHARING_X: "SPLITS * SHARING_W == 1 && ACROSS % 2 == 0 && X_ROWS >= COLUMNS && X_ROWS % 16 == 0 ? 2 : 1"
-      CLUSTER: SHARING_W * SHARING_X * SPLITS
-      PIECES: ceil_div(DOWN, SHARING_W) * ceil_div(ACROSS, SHARING_X)
-      # The fewest that need no more rounds, since the others would only compete with them.
-      CLUSTERS: "SPLITS > 1 ? PIECES : ceil_div(PIECES, ceil_div(PIECES, sm_count / CLUSTER))"
-      STAGE_BYTES: (ROWS + COLUMNS) * STEP_BYTES + 16 # and two barriers
-      STRETCH: min(COLUMNS, 128) # more would take the room of a stage
-      RESULT_BYTES: ROWS * (2 * STRETCH + 16 + (SPLITS - 1) * 4 * COLUMNS) # with the other blocks' sums
-      STAGES: min(16, (max_shared - RESULT_BYTES) / STAGE_BYTES)
+
+      # The way to shared memory. A tensor map needs aligned rows, and is slow on those that split sectors. Such rows
+      # are first copied if they are used often enough. Otherwise warps load them, two or four bytes at a time.
       IS_ALIGNED: K % VECTOR == 0
-      # Where compiling for the shape pays. cuBLASLt is slow on ragged rows, and cannot take them in fp8.
-      IS_RAGGED_Y: N % 8 != 0 && (M > 1 || N >= 2048)
-      # Aligning the rows takes a copy. That is repaid by many products for each element, or where cuBLASLt is slowest.
-      REPAYS_COPY: >-
-        K % 2 == 1 ? M >= 3 && (K >= 100 || M >= 100)
-        : M * N / (M + N) >= 60 + K / 40 && 1.0 * M * N * K >= 7e7 || N % 4 != 0 && M >= 3 && K >= 300 && K <= 3000
-      IS_RAGGED: "T == f8_e4m3 ? !IS_ALIGNED || N % 8 != 0 : IS_ALIGNED ? IS_RAGGED_Y : REPAYS_COPY"
-      # cuBLASLt also lets a large w, which a few rows read only once, fill L2.
-      IS_STREAMED: >-
-        IS_ALIGNED && N * K >= 12 << 20 && K >= 896
-        && (M <= 12 ? N >= 3000 && N <= 128 * sm_count
-        : K % 64 == 0 && N >= 6144 && (M <= 64 || M <= 128 && N % 128 == 0 && K >= 2048 && K <= 4096))
+      REUSE: M * N / (M + N) # the products for each element of x and w
+      REPAYS_COPY: "REUSE >= (IS_ALIGNED ? 600 : K % 2 == 0 ? 300 : 200) && 1.0 * M * N * K >= 5e8"
+      IS_COPIED: K * sizeof(T) % 2 != 0 || K * sizeof(T) % 32 != 0 && REPAYS_COPY
+      BY_WARPS: "!IS_ALIGNED && !IS_COPIED"
+      UNIT: "K * sizeof(T) % 4 == 0 ? u32 : u16"
       STRIDE: round_up(K, STEP_BYTES / sizeof(T))
-      COPY_WIDTH: "K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1"
-      COPIES: "K <= 128 * COPY_WIDTH ? 4 : 16 / COPY_WIDTH" # for each lane
-    tune: {ROWS: [64, 128], COLUMNS: [32, 64, 128, 256], SHARING_W: [1, 2], SPLITS: [1, 2, 4, 8]}
+      COPY_WIDTH: "K % 8 == 0 ? 8 : K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1"
+      COPIES: "K <= 128 * COPY_WIDTH ? 4 : max(4, 16 / COPY_WIDTH)" # for each lane
+
+      # The tiles. A few deep ones leave SMs idle unless each is split along K.
+      SQUARES: ceil_div(M, 128) * ceil_div(N, 128)
+      IS_DEEP: "STEPS >= (BY_WARPS ? 4 : 12) + 1.5 * SQUARES"
+      SPLITS: >-
+        !IS_DEEP || 2 * SQUARES > sm_count ? 1 : 4 * SQUARES > CLUSTERED_SMS ? 2
+        : 16 * SQUARES > CLUSTERED_SMS || STEPS < 64 ? 4 : 8
+      WAVE: "(SPLITS > 2 ? CLUSTERED_SMS : sm_count) / SPLITS" # the tiles that are worked on at once
+      ROWS: "M > 64 && ceil_div(M, 64) * ceil_div(N, 128) > WAVE ? 128 : 64"
+      DOWN: ceil_div(M, ROWS)
+      # Wide tiles do more arithmetic for each load, so they are as wide as leaves every wave full.
+      MOST_COLUMNS: "!BY_WARPS ? 256 : T == f8_e4m3 ? 64 : 128" # as the registers allow
+      WAVES: ceil_div(DOWN * ceil_div(N, MOST_COLUMNS), WAVE)
+      WIDEST: ceil_div(N, WAVES * WAVE / DOWN)
+      COLUMNS: max(next_pow2(WIDEST), 32)
+      X_ROWS: min(M, round_up(ceil_div(M, DOWN), 16)) # that a tile loads
+      W_ROWS: min(N, round_up(ceil_div(N, ceil_div(N, clamp(WIDEST, 32, COLUMNS))), 16))
+      ACROSS: ceil_div(N, W_ROWS)
+
+      # The clusters. Unless they split tiles, pairs of blocks share the loads of one operand.
+      MAY_SHARE: SPLITS == 1 && !BY_WARPS
+      SHARING_W: "MAY_SHARE && DOWN % 2 == 0 && 2 * W_ROWS >= X_ROWS && W_ROWS % 16 == 0 ? 2 : 1"
+      SHARING_X: "MAY_SHARE && SHARING_W == 1 && ACROSS % 2 == 0 && X_ROWS >= W_ROWS && X_ROWS % 16 == 0 ? 2 : 1"
+      CLUSTER: SHARING_W * SHARING_X * SPLITS
+      TALL: ceil_div(DOWN, SHARING_W)
+      WIDE: ceil_div(ACROSS, SHARING_X)
+      # The fewest that need no more waves, since the others would only compete with them.
+      CLUSTERS: "SPLITS > 1 ? TALL * WIDE : ceil_div(TALL * WIDE, ceil_div(TALL * WIDE, sm_count / CLUSTER))"
+
+      # A block's threads and shared memory.
+      THREADS: "!BY_WARPS ? 2 * ROWS + 128 : COLUMNS <= (T == f8_e4m3 ? 32 : SPLITS > 1 ? 128 : 64) ? 640 : 512"
+      STRETCH: "SPLITS > 1 || COLUMNS == 32 ? 0 : min(COLUMNS, 128)" # more would take the room of a stage
+      IS_Y_ALIGNED: STRETCH > 0 && N % 8 == 0
+      SUM_BYTES: 4 * ROWS * (SPLITS - 1) * round_up(ceil_div(COLUMNS, SPLITS), 16) # from the other blocks
+      RESULT_BYTES: "STRETCH > 0 ? ROWS * (2 * STRETCH + 16) : SUM_BYTES"
+      STAGE_BYTES: (ROWS + COLUMNS) * STEP_BYTES + 16 # and two barriers
+      # Warps need room for 32 rows each, and leave the rest to L1, through which their loads go.
+      WARP_STAGES: ceil_div((THREADS - 2 * ROWS) / 32, ceil_div(X_ROWS, 32) + ceil_div(W_ROWS, 32))
+      STAGES: "BY_WARPS ? max(3, round_up(WARP_STAGES, 2)) : min(16, (max_shared - RESULT_BYTES) / STAGE_BYTES)"
+      SHARED_BYTES: STAGES * STAGE_BYTES + RESULT_BYTES
+
+      # Where compiling for the shape pays. cuBLASLt cannot take ragged rows in fp8. In 16 bits it is slow on them,
+      # unless they are even and so short that the time goes on starting up.
+      IS_RAGGED: "!IS_ALIGNED || N % 8 != 0"
+      IS_ODD: K % 2 == 1 || N % 2 == 1 && (K > 40 || !IS_ALIGNED)
+      IS_SHALLOW: K <= 40 || K <= 128 && M * N * K < 3.6e7
+      # It also lets a large w, which a few rows read only once, fill L2, and is slow to split a small, deep product.
+      IS_STREAMED: M <= 64 && N * K >= 12 << 20 && K >= 2048 && K % 64 == 0
+      IS_NARROW: M * N <= 27000 && K >= 2560 && N * K <= 1 << 20
+      IS_FASTER: "T == f8_e4m3 ? IS_RAGGED : IS_RAGGED ? IS_ODD || !IS_SHALLOW : IS_STREAMED || IS_NARROW"
+    tune: {ROWS: [64, 128], WIDEST: [32, 64, 128, 256], SHARING_W: [1, 2], SPLITS: [1, 2, 4, 8]}
     when: >-
-      arch == 90 && (SHARING_W == 1 || W_ROWS % 16 == 0)
-      && (SPLITS == 1 || CLUSTER == SPLITS && SPLITS <= STEPS && CLUSTERS == PIECES && STAGES >= 2)
-    prefer: "!on_host && (IS_RAGGED || T != f8_e4m3 && IS_STREAMED)"
+      arch == 90 && (SHARING_W == 1 || MAY_SHARE && W_ROWS % 16 == 0) && COLUMNS <= MOST_COLUMNS
+      && SPLITS <= STEPS && STAGES >= 2 && SHARED_BYTES <= max_shared
+    prefer: "!on_host && IS_FASTER"
     temps:
-      aligned: ["IS_ALIGNED ? 0 : M + N", STRIDE]
+      aligned: ["IS_COPIED ? M + N : 0", STRIDE]
     steps:
       - &product
-        when: IS_ALIGNED
-        kernel: linear<T, RESULT, N % 8 == 0, ROWS, COLUMNS, SHARING_W, SHARING_X, SPLITS, STAGES, STRETCH>
+        when: "!IS_COPIED && !BY_WARPS"
+        kernel: linear<T, RESULT, IS_Y_ALIGNED, ROWS, COLUMNS, SHARING_W, SHARING_X, SPLITS, STAGES, STRETCH>
         source: linear/tensor.cu
         options: [-arch=sm_90a]
         grid: [CLUSTERS * CLUSTER]
         cluster: [CLUSTER]
-        block: [2 * ROWS + 128]
-        shared: STAGES * STAGE_BYTES + RESULT_BYTES
+        block: [THREADS]
+        shared: SHARED_BYTES
         args:
-          - {tensor_map: x, box: [X_ROWS / SHARING_X, STEP_BYTES / sizeof(T)], swizzle: 128, l2_promotion: 256}
-          - {tensor_map: w, box: [W_ROWS / SHARING_W, STEP_BYTES / sizeof(T)], swizzle: 128, l2_promotion: 256}
+          - {tensor_map: x, box: [X_ROWS / SHARING_X, STEP_BYTES / sizeof(T)], swizzle: 128}
+          - {tensor_map: w, box: [W_ROWS / SHARING_W, STEP_BYTES / sizeof(T)], swizzle: 128}
           - y
-          - M
-          - N
-          - K
-      - when: "!IS_ALIGNED"
+          - &tiles
+            m: {extent: M, side: X_ROWS}
+            n: {extent: N, side: W_ROWS}
+            tall: TALL
+            wide: WIDE
+            row_bytes: K * sizeof(T)
+      - <<: *product
+        when: BY_WARPS
+        kernel: linear_unaligned<T, RESULT, UNIT, THREADS, IS_Y_ALIGNED, ROWS, COLUMNS, 1, 1, SPLITS, STAGES, STRETCH>
+        args: [x, w, y, *tiles]
+      - when: IS_COPIED
         kernel: align_rows<T, COPY_WIDTH, COPIES>
         source: linear/tensor.cu
         grid: ["ceil_div((M + N) * ceil_div(K, 32 * COPIES * COPY_WIDTH), 8)"]
         block: [32, 8]
         args: [x, w, aligned, M, N, K, STRIDE]
       - <<: *product
-        when: "!IS_ALIGNED"
+        when: IS_COPIED
         dependent: true
         args:
           - {tensor_map: "aligned[:M, :K]", box: [X_ROWS / SHARING_X, STEP_BYTES / sizeof(T)], swizzle: 128}
           - {tensor_map: "aligned[M:, :K]", box: [W_ROWS / SHARING_W, STEP_BYTES / sizeof(T)], swizzle: 128}
           - y
-          - M
-          - N
-          - K
+          - *tiles
 
   library:
     description: cuBLASLt

@@ -8,6 +8,8 @@ constants:
   TILE_THREADS: 288 # two warpgroups, and a warp that loads
   PIPELINE_BYTES: 161 * 1024
   STEP_DEPTH: 16
+  LEAST_DEPTH: 64 # in a shorter sum, the rounding of split parts would be most of the error
+  CLUSTERED_SMS: 10 * sm_count / 11 # clusters of over two blocks cannot use every SM
 
 dims:
   M: {default: 256, range: [1, 1 << 30]}
@@ -27,6 +29,64 @@ reference:
     - gemm: {a: a, b: b, c: c}
 
 variants:
+  gemv:
+    description: for one row, without tensor cores
+    params:
+      WIDTH: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
+      # A shallow product gets narrow strips, which need no clusters. A deep one gets wide strips, which read faster.
+      IS_DEEP: K >= 2048 || N / WIDTH * K >= 2e6
+      STRIP: "clamp(next_pow2(ceil_div(N, IS_DEEP ? CLUSTERED_SMS / 8 : sm_count)), 8, 128)"
+      STRIPS: ceil_div(N, STRIP)
+      RUNS: K * STRIP / WIDTH # in a strip
+      BLOCKS: "IS_DEEP ? 1 << log2(clamp(min(CLUSTERED_SMS / STRIPS, RUNS / 512), 1, 8)) : 1"
+      THREADS: "STRIPS * BLOCKS <= sm_count && RUNS / BLOCKS >= 1024 ? 512 : 256"
+      COUNT: min(16, 32 / max(WIDTH, STRIP / 32)) # as 32 registers allow
+    tune: {STRIP: [8, 16, 32, 64, 128], BLOCKS: [1, 2, 4, 8]}
+    when: arch >= 90 && M == 1
+    prefer: "!on_host && arch == 90"
+    steps:
+      - kernel: multiply_one_row<STRIP, THREADS, BLOCKS, WIDTH, COUNT>
+        source: matmul/gemv.cu
+        grid: [STRIPS, BLOCKS]
+        cluster: [1, BLOCKS]
+        block: [THREADS]
+        args: [a, b, c, N, K]
+
+  skinny:
+    description: for a few rows, on tensor cores, with the depth shared out in a cluster
+    params:
+      # The columns of a cluster's tile.
+      STRIP: "K < 768 ? clamp(next_pow2(ceil_div(N, sm_count)), 32, 128) : N <= 480 ? 32 : N <= 3000 ? 64 : 128"
+      STRIPS: ceil_div(N, STRIP)
+      # A few strips leave SMs idle even in clusters of 8, unless the rows are shared out too.
+      BLOCK_ROWS: round_up(ceil_div(M, max(1, sm_count / (9 * STRIPS))), 8)
+      STAGE_DEPTH: 4096 / STRIP
+      STAGES: 3
+      A_COPY: "K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1" # floats at a time
+      B_COPY: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
+      ROUNDS: ceil_div(K, STAGE_DEPTH)
+      # The largest clusters that give each SM one block, or two. With more strips, more blocks even out the last wave.
+      FOR_ONE_PER_SM: clamp(max(min(2, sm_count / STRIPS), CLUSTERED_SMS / STRIPS), 1, min(8, ROUNDS))
+      FOR_TWO_PER_SM: clamp(max(min(2, 2 * sm_count / STRIPS), 2 * CLUSTERED_SMS / STRIPS), 1, 8)
+      WANTED: >-
+        STRIPS > sm_count && ROUNDS >= 96 ? 4
+        : FOR_TWO_PER_SM * STRIPS > sm_count && ROUNDS >= 4 * FOR_TWO_PER_SM ? FOR_TWO_PER_SM : FOR_ONE_PER_SM
+      PACKS_BADLY: WANTED == 7 || WANTED == 5 && 5 * STRIPS > 1.75 * sm_count
+      BLOCKS: "PACKS_BADLY ? WANTED - 1 : WANTED"
+      # cuBLAS is the faster on a wide product that is hardly deeper than it is tall.
+      IS_FASTER: K >= 3 * M || N <= 4096
+    tune: {STRIP: [32, 64, 128], BLOCKS: [1, 2, 3, 4, 6, 8]}
+    when: arch == 90 && M <= 48 && K >= LEAST_DEPTH
+    prefer: "!on_host && IS_FASTER"
+    steps:
+      - kernel: multiply_few_rows<BLOCK_ROWS, STRIP, BLOCKS, STAGES, A_COPY, B_COPY>
+        source: matmul/skinny.cu
+        grid: [STRIPS, BLOCKS, "ceil_div(M, BLOCK_ROWS)"]
+        cluster: [1, BLOCKS]
+        block: [256]
+        shared: 4 * STAGES * (BLOCK_ROWS * (STAGE_DEPTH + 4) + STAGE_DEPTH * (STRIP + 8))
+        args: [a, b, c, M, N, K]
+
   tensor:
     description: three products of high and low parts on Hopper's tensor cores
     params:
@@ -35,21 +95,21 @@ variants:
       STEPS: ceil_div(K, STEP_DEPTH)
       GROUP: 8
       TILES: DOWN * ACROSS
-      # Splitting the depth gives idle SMs work. Clusters of over two blocks cannot use every SM.
-      CLUSTERED_SMS: 10 * sm_count / 11
+      # Splitting the depth gives idle SMs work.
       HALVING_PAYS: ceil_div(2 * TILES, sm_count) * (K / 2 + 150) < ceil_div(TILES, sm_count) * (K + 100)
       SPLITS: >-
         8 * TILES <= CLUSTERED_SMS && K >= 1024 ? 8 : 4 * TILES <= CLUSTERED_SMS && K >= 256 ? 4 : HALVING_PAYS ? 2 : 1
+      CLUSTERS: "SPLITS > 1 ? TILES : min(TILES, sm_count)"
       WAVES: "ceil_div(TILES * SPLITS, SPLITS > 2 ? CLUSTERED_SMS : sm_count)"
-      # Microseconds, fitted on an H100. The terms are the launches, `split_operands`, the waves, and ragged stores.
+      # Microseconds, fitted on an H100. The terms are the launches, `split_operands`, the waves, and the stores.
       OWN_TIME: >-
-        4.7 + 5.6e-4 * (DOWN + ACROSS) * K + WAVES * (6.6 + 0.26 * SPLITS + 0.038 * K / SPLITS)
-        + (N % 4 == 0 ? 0 : 2e-6 * M * N)
+        6.3 + 5.9e-4 * (DOWN + ACROSS) * K + WAVES * (2.25 + 0.52 * SPLITS + 0.0378 * K / SPLITS)
+        + (N % 4 == 0 ? 3.8e-7 : 8.4e-7) * M * N
       LIBRARY_TILE: "K < 4096 ? 64 : 1" # to which cuBLAS pads
-      LIBRARY_TIME: 8 + K / 22e6 * round_up(M, LIBRARY_TILE) * round_up(N, LIBRARY_TILE)
+      LIBRARY_TIME: 6.65 + K / 21.5e6 * round_up(M, LIBRARY_TILE) * round_up(N, LIBRARY_TILE) + 7.3e-7 * M * N
     tune: {SPLITS: [1, 2, 4, 8]}
     when: arch == 90
-    prefer: "!on_host && OWN_TIME < LIBRARY_TIME"
+    prefer: "!on_host && K >= LEAST_DEPTH && OWN_TIME < LIBRARY_TIME"
     temps:
       parts: [DOWN + ACROSS, STEPS, 2, STEP_DEPTH, TILE]
     steps:
@@ -62,48 +122,12 @@ variants:
       - kernel: multiply_parts<GROUP, SPLITS>
         source: matmul/tensor.cu
         options: [-arch=sm_90a]
-        grid: [TILES * SPLITS]
+        grid: [CLUSTERS * SPLITS]
         cluster: [SPLITS]
         block: [TILE_THREADS]
-        shared: PIPELINE_BYTES + 4 * TILE * TILE * (SPLITS - 1) / SPLITS
+        shared: PIPELINE_BYTES + 4 * TILE * (SPLITS - 1) * round_up(ceil_div(TILE, SPLITS), 16)
         args: [parts, c, M, N, K]
         dependent: true
-
-  skinny:
-    description: for a few rows, on tensor cores, with the depth shared out in a cluster
-    params:
-      STRIP: "N <= 448 ? 32 : N <= 32 * sm_count ? 64 : 128" # the columns of a cluster's tile
-      STRIPS: ceil_div(N, STRIP)
-      # A few strips leave SMs idle even in clusters of 8, unless the rows are shared out too.
-      BLOCK_ROWS: round_up(ceil_div(M, max(1, sm_count / (9 * STRIPS))), 8)
-      STAGE_DEPTH: 4096 / STRIP
-      STAGES: 3
-      A_COPY: "K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1" # floats at a time
-      B_COPY: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
-      ROUNDS: ceil_div(K, STAGE_DEPTH)
-      # The largest clusters that give each SM one block, or two. Those of over two blocks cannot use every SM.
-      BLOCKS_FOR_ONE_PER_SM: max(1, min(2, sm_count / STRIPS), 10 * sm_count / (11 * STRIPS))
-      BLOCKS_FOR_TWO_PER_SM: max(1, min(2, 2 * sm_count / STRIPS), 20 * sm_count / (11 * STRIPS))
-      IS_ONE_PER_SM_ENOUGH: >-
-        (BLOCKS_FOR_ONE_PER_SM == 2 && 2 * STRIPS >= 0.9 * sm_count) || ROUNDS < 8 * BLOCKS_FOR_ONE_PER_SM
-      BLOCKS: "min(8, ROUNDS, IS_ONE_PER_SM_ENOUGH ? BLOCKS_FOR_ONE_PER_SM : BLOCKS_FOR_TWO_PER_SM)"
-      # cuBLAS is the faster on one row if the product is large or its sizes are round.
-      IS_ROUND: K % 128 == 0 && K <= 3072 && N % 4 == 0 && (N <= 1024 || N > 4096)
-      IS_LARGE: "N * K > (N <= 2048 ? 4 : 2) << 20 || N < 128 && K >= 10000"
-      # It is also the faster on a wide product that is hardly deeper than it is tall.
-      IS_FASTER: "M == 1 ? !IS_ROUND && !IS_LARGE : K >= 3 * M || N <= 4096"
-    tune: {STRIP: [32, 64, 128], BLOCKS: [1, 2, 3, 4, 6, 8]}
-    # In a shorter sum, the rounding of the parts would be most of the error.
-    when: arch == 90 && M <= 48 && K >= 64
-    prefer: "!on_host && IS_FASTER"
-    steps:
-      - kernel: multiply_few_rows<BLOCK_ROWS, STRIP, BLOCKS, STAGES, A_COPY, B_COPY>
-        source: matmul/skinny.cu
-        grid: [STRIPS, BLOCKS, "ceil_div(M, BLOCK_ROWS)"]
-        cluster: [1, BLOCKS]
-        block: [256]
-        shared: 4 * STAGES * (BLOCK_ROWS * (STAGE_DEPTH + 4) + STAGE_DEPTH * (STRIP + 8))
-        args: [a, b, c, M, N, K]
 
   tiled:
     description: a block for each tile of the result, summed in registers

@@ -6,28 +6,31 @@
 
 namespace kiln {
 
-/// Leaves the whole sum of each fragment f in the block of rank f % `Owners`, added in a fixed order. The first
-/// `Threads` threads of each block call it, and the rest must return. An earlier cluster barrier must have shown that
-/// every block has started.
+/// Calls `visit(sum, row, column)` for the elements of each fragment f, in the block of rank f % `Blocks`. The blocks'
+/// parts are added in a fixed order. The first `Threads` threads of each block call it, and the rest must return. An
+/// earlier cluster barrier must have shown that every block has started.
 ///
-/// `room` is shared memory for (Blocks - 1) / Owners tiles, at the same place in each block.
-template <int Blocks, int Owners, int Threads, int Fragments>
-__device__ __forceinline__ void add_across_cluster(Strip<float, Fragments>& sums, int rank, void* room) {
-  static_assert(Fragments % Owners == 0);
-  auto& received = *static_cast<Fragment<float>(*)[Fragments / Owners][Blocks - 1][Threads]>(room);
-  sums.for_first(Fragments, [&](const Fragment<float>& own, int f) {
-    const int owner = f % Owners;
-    if (rank != owner) in_block(received[f / Owners][rank - (rank > owner)][threadIdx.x], owner) = own;
-  });
-  cluster_arrive();
-  cluster_wait();
+/// `room` is shared memory for `Blocks` - 1 copies of a block's fragments, at the same place in each block.
+template <int Blocks, int Threads, int Fragments, class Visit>
+__device__ __forceinline__ void for_each_cluster_sum(Strip<float, Fragments>& sums, int rank, void* room, Visit visit) {
+  const auto received = [&](int f, int sender) -> Fragment<float>& {
+    return static_cast<Fragment<float>*>(room)[(f / Blocks * (Blocks - 1) + sender) * Threads + threadIdx.x];
+  };
+  if constexpr (Blocks > 1) {
+    sums.for_first(Fragments, [&](const Fragment<float>& own, int f) {
+      if (const int owner = f % Blocks; rank != owner) in_block(received(f, rank - (rank > owner)), owner) = own;
+    });
+    cluster_arrive();
+    cluster_wait();
+  }
   sums.for_first(Fragments, [&](Fragment<float>& own, int f) {
-    if (rank != f % Owners) return;
+    if (rank != f % Blocks) return;
 #pragma unroll
     for (int sender = 0; sender < Blocks - 1; ++sender) {
-      const Fragment<float> part = received[f / Owners][sender][threadIdx.x];
+      const Fragment<float> part = received(f, sender);
       own.for_each_own([&](float& sum, int i, int j) { sum += part(i, j); });
     }
+    own.for_each_own([&](float sum, int i, int j) { visit(sum, sums.own_row(i), f * fragment_side + own.column(j)); });
   });
 }
 

@@ -12,22 +12,31 @@ __device__ __forceinline__ void order_shared_before_copies() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-/// Buffers that one thread fills and warps consume, in steps. Step s goes through buffer s % Stages.
+/// Buffers that some threads fill and warps consume, in steps. Step s goes through buffer s % Stages.
 template <class Stage, int Stages>
 class Ring {
  public:
   /// For one thread, with a barrier after it. A step's `releases` count warps, or threads for `release_read`.
-  __device__ __forceinline__ void init(int releases) {
-    for (int i = 0; i < Stages; ++i) filled_[i].init(1), emptied_[i].init(releases);
+  /// Its `fills` count warps that call `fill`, or the thread that copies.
+  __device__ __forceinline__ void init(int releases, int fills = 1) {
+    for (int i = 0; i < Stages; ++i) filled_[i].init(fills), emptied_[i].init(releases);
     order_shared_before_copies();
   }
 
-  /// For the one thread, and for each step in turn. Its copies report to `filled_at(step)`.
+  /// For a thread that fills, which may move on by at most `Stages` steps at a time. Its copies report to
+  /// `filled_at(step)`.
   __device__ __forceinline__ Stage& take_empty(unsigned step) {
     if (step >= Stages) emptied_[step % Stages].wait(step / Stages - 1);
     return stages_[step % Stages];
   }
   __device__ __forceinline__ Barrier& filled_at(unsigned step) { return filled_[step % Stages]; }
+
+  /// For all the threads of a warp that has written its part of the buffer with ordinary stores.
+  __device__ __forceinline__ void fill(unsigned step) {
+    order_shared_before_copies();
+    __syncwarp();
+    if (threadIdx.x % warp_size == 0) filled_at(step).arrive();
+  }
 
   __device__ __forceinline__ const Stage& acquire(unsigned step) {
     filled_at(step).wait(step / Stages);

@@ -15,11 +15,11 @@ __device__ __forceinline__ int warp_index() { return uniform(static_cast<int>(th
 __device__ __forceinline__ int lane_row() { return static_cast<int>((threadIdx.x >> 1 & 1) | (threadIdx.x >> 3 & 2)); }
 __device__ __forceinline__ int lane_column() { return static_cast<int>((threadIdx.x & 1) | (threadIdx.x >> 1 & 6)); }
 
-/// The sum over a whole warp, in every lane.
-template <class T>
+/// The sum over each `Lanes` neighbouring lanes, in all of them. Only lanes a multiple of `Apart` apart are added.
+template <int Lanes = warp_size, int Apart = 1, class T>
 __device__ __forceinline__ T warp_sum(T value) {
 #pragma unroll
-  for (int distance = warp_size / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(all_lanes, value, distance);
+  for (int distance = Lanes / 2; distance >= Apart; distance /= 2) value += __shfl_xor_sync(all_lanes, value, distance);
   return value;
 }
 

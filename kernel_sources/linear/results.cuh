@@ -1,37 +1,32 @@
 #pragma once
 
 #include <kiln/tma.cuh>
-#include <kiln/wgmma.cuh>
 
-/// A tile's rows or columns. A tensor map loads a box that passes an edge several times more slowly, so the last tile
-/// moves back to end at the edge, and repeats some of the work of the one before.
-struct Span {
-  int first, count;
-  int repeated;  ///< of its first, which it does not store
+#include "tiling.cuh"
 
-  __device__ __forceinline__ static Span of_tile(int index, int side, int extent) {
-    const int count = min(side, extent), first = min(index * side, extent - count);
-    return {first, count, index * side - first};
-  }
-};
+template <kiln::Input Type>
+__device__ __forceinline__ unsigned rounded_pair(float first, float second) {
+  if constexpr (Type == kiln::Input::f16) return kiln::F16::pair(first, second);
+  unsigned packed;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(second), "f"(first));
+  return packed;
+}
 
 /// A warp's strip of a finished tile, rounded to 16 bits. It waits in registers and goes out `Stretch` columns at a
 /// time, so the next tile's products need not wait for it. Aligned rows go out in the background.
 template <kiln::Input Type, bool Aligned, int Columns, int Stretch>
 class PendingResults {
  public:
-  /// In pairs, and padded against bank conflicts.
-  using Row = unsigned[Stretch / 2 + 4];
-
-  /// `staging` has a row in shared memory for each of the tile's.
-  __device__ __forceinline__ PendingResults(Row* staging, unsigned short* y, int n) : staging_(staging), y_(y), n_(n) {}
+  /// `staging` has a `Row` in shared memory for each of the tile's.
+  __device__ __forceinline__ PendingResults(void* staging, unsigned short* y, int n)
+      : staging_(static_cast<Row*>(staging)), y_(y), n_(n) {}
 
   __device__ __forceinline__ void take(const kiln::Accumulator<Columns>& sums, Span rows, Span columns) {
     store_all();
 #pragma unroll
     for (int k = 0; k < Columns / 2; k += 2) {
       const auto& elements = sums.fragments[k / 8].elements;
-      pairs_[k / 2] = rounded_pair(elements[k % 8], elements[k % 8 + 1]);
+      pairs_[k / 2] = rounded_pair<Type>(elements[k % 8], elements[k % 8 + 1]);
     }
     rows_ = rows, columns_ = columns, stretches_ = Columns / Stretch;
   }
@@ -53,14 +48,10 @@ class PendingResults {
   }
 
  private:
-  __device__ __forceinline__ static int own_first_row() { return kiln::warp_index() * kiln::fragment_side; }
+  /// In pairs, and padded against bank conflicts.
+  using Row = unsigned[Stretch / 2 + 4];
 
-  __device__ __forceinline__ static unsigned rounded_pair(float first, float second) {
-    if constexpr (Type == kiln::Input::f16) return kiln::F16::pair(first, second);
-    unsigned packed;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(second), "f"(first));
-    return packed;
-  }
+  __device__ __forceinline__ static int own_first_row() { return kiln::warp_index() * kiln::fragment_side; }
 
   __device__ __forceinline__ void stage() {
     const unsigned lane = threadIdx.x % kiln::warp_size;
@@ -88,6 +79,7 @@ class PendingResults {
       if (const int row = top + lane; row < bottom && left < right)
         kiln::store_in_background(to(row) + left, from(row) + left, 2 * (right - left));
     } else {
+#pragma unroll 4
       for (int row = top; row < bottom; ++row) {
 #pragma unroll
         for (int round = 0; round < Stretch / kiln::warp_size; ++round) {

@@ -30,39 +30,54 @@ __global__ void __launch_bounds__(tile_side* step_slices)
   reinterpret_cast<Tile::Slice*>(parts)[static_cast<long long>(blockIdx.x) * step_slices + slice].put(row, values);
 }
 
-/// A cluster for each tile of C, whose `Splits` blocks each take a part of the depth. They go down `Group` rows of
-/// tiles at a time, so that neighbours share operands in L2.
+/// Calls `visit(row, column)` for the place of each of this cluster's tiles. They go down `Group` rows of tiles at a
+/// time, so that neighbours share operands in L2.
+template <int Group, int Splits, class Visit>
+__device__ __forceinline__ void for_each_tile(int down, int across, Visit visit) {
+  for (int tile = blockIdx.x / Splits; tile < down * across; tile += gridDim.x / Splits) {
+    const int top = tile / (Group * across) * Group, place = tile % (Group * across), height = min(Group, down - top);
+    visit(top + place % height, place / height);
+  }
+}
+
+/// A block takes one tile of C after another, and loads for the next while it stores. Or a cluster takes one tile, and
+/// its `Splits` blocks each take a part of the depth.
 template <int Group, int Splits>
 __global__ void __launch_bounds__(Tile::block_threads, 1)
     multiply_parts(const float* __restrict__ parts, float* __restrict__ c, int m, int n, int k) {
   const int steps = kiln::ceil_div(k, step_depth), down = kiln::ceil_div(m, tile_side),
             across = kiln::ceil_div(n, tile_side);
-  const int cluster = blockIdx.x / Splits, rank = blockIdx.x % Splits;
+  const int rank = blockIdx.x % Splits;
   const int first_step = steps * rank / Splits, own_steps = steps * (rank + 1) / Splits - first_step;
-  const int top = cluster / (Group * across) * Group, place = cluster % (Group * across);
-  const int height = min(Group, down - top);
-  const int tile_row = top + place % height, tile_column = place / height;
+  int done = 0;  // steps of the pipeline
 
   auto& operands = Tile::Operands::shared();
   if (threadIdx.x == 0) operands.init(Tile::releases);
   Splits > 1 ? kiln::cluster_sync_relaxed() : __syncthreads();
-  if (threadIdx.x >= Tile::threads) {
+  if (threadIdx.x > Tile::threads) return;
+  if (threadIdx.x == Tile::threads) {
     const auto slices_of = [&](long long tile) {
-      return reinterpret_cast<const Tile::Slice*>(parts) + (tile * steps + first_step) * step_slices;
+      return reinterpret_cast<const Tile::Slice*>(parts) + (tile * steps + first_step - done) * step_slices;
     };
-    if (threadIdx.x > Tile::threads) return;
     cudaGridDependencySynchronize();
-    for (int step = 0; step < own_steps; ++step)
-      operands.produce(step, slices_of(tile_row), slices_of(down + tile_column));
+    for_each_tile<Group, Splits>(down, across, [&](int row, int column) {
+      for (int step = done; step < done + own_steps; ++step)
+        operands.produce(step, slices_of(down + column), slices_of(row));
+      done += own_steps;
+    });
     return;
   }
 
-  Tile tile;
-  tile.accumulate<1>(0, own_steps);
-  if constexpr (Splits > 1) kiln::add_across_cluster<Splits, Splits, Tile::threads>(tile, rank, &operands + 1);
-  float* corner = c + static_cast<long long>(tile_row) * tile_side * n + tile_column * tile_side;
-  tile.for_each([&](float element, long long i, int j) {
-    if (j / kiln::fragment_side % Splits != rank) return;
-    if (i < m - tile_row * tile_side && j < n - tile_column * tile_side) corner[i * n + j] = element;
+  for_each_tile<Group, Splits>(down, across, [&](int row, int column) {
+    // Held transposed, a warp's store has eight neighbours in each row of C, which is a whole sector.
+    Tile transposed;
+    transposed.accumulate<1>(done, done + own_steps);
+    done += own_steps;
+    float* corner = c + static_cast<long long>(row) * tile_side * n + column * tile_side;
+    kiln::for_each_cluster_sum<Splits, Tile::threads>(transposed, rank, &operands + 1,
+                                                      [&](float sum, int j, long long i) {
+                                                        if (i < m - row * tile_side && j < n - column * tile_side)
+                                                          corner[i * n + j] = sum;
+                                                      });
   });
 }

@@ -45,10 +45,12 @@ SANITIZER_TEST_CASE("compute-sanitizer finds nothing in gp_posterior tiny and st
 
 TEST_CASE("compute-sanitizer finds nothing in the variants for sm_90 (GPU)" * doctest::test_suite("gpu") *
           doctest::skip(!has_sanitizer() || !has_hopper())) {
-  check_sanitized(
-      "--variant tensor",
-      {"gp_posterior -DB=1 -DN=300 -DM=70", "cholesky -DB=2 -DN=150 --dtype f64", "matmul -DM=130 -DN=200 -DK=300",
-       "linear -DM=250 -DN=520 -DK=136 -DROWS=128 -DCOLUMNS=256", "linear -DM=5 -DN=70 -DK=2001"});
+  check_sanitized("--variant tensor",
+                  {"gp_posterior -DB=1 -DN=300 -DM=70", "cholesky -DB=2 -DN=150 --dtype f64",
+                   "matmul -DM=130 -DN=200 -DK=300", "linear -DM=250 -DN=520 -DK=136 -DROWS=128 -DWIDEST=256",
+                   "linear -DM=5 -DN=70 -DK=2001", "linear -DM=70 -DN=301 -DK=334 -DWIDEST=64 -DSPLITS=1 -DCLUSTERS=2",
+                   "linear -DM=5 -DN=70 -DK=201 -DIS_COPIED=1"});
+  check_sanitized("--variant gemv", {"matmul -DM=1 -DN=77 -DK=3001", "linear -DM=3 -DN=77 -DK=1001"});
   check_sanitized("softmax --variant cluster", {"-DM=3 -DN=20001"});
 }
 

@@ -62,6 +62,8 @@ void check_product(const std::string& variant, int m, int n, int k) {
 HOPPER_TEST_CASE("matmul on tensor cores is as accurate as cuBLAS, with rows of any scale") {
   check_product("tensor", 256, 256, 1024);
   check_product("tensor -DSPLITS=1", 256, 256, 1024);
+  check_product("tensor", 2000, 2000, 64);
+  check_product("gemv", 1, 2000, 4096);
   check_product("skinny", 31, 256, 1024);
   check_product("skinny", 2, 2000, 64);
 }

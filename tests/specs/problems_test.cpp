@@ -73,6 +73,13 @@ DEVICE_TEST_CASE("matmul") {
   check_shapes(device, "matmul", {"--variant library"});
 }
 
+DEVICE_TEST_CASE("linear for a few rows") {
+  check_shapes(
+      device, "linear --variant gemv",
+      {"-DM=1 -DN=1 -DK=1", "-DM=3 -DN=77 -DK=3001", "-DM=4 -DN=2001 -DK=40 --dtype f16", "-DM=2 -DN=1601 -DK=70",
+       "-DM=2 -DN=30 -DK=1024 --dtype f8_e4m3", "-DM=1 -DN=9 -DK=33 --dtype f8_e4m3"});
+}
+
 DEVICE_TEST_CASE("every variant of every bundled problem passes at its defaults") {
   for (const std::string& name : names_of(bundled_problems({{"core"}}))) {
     INFO(name);

@@ -1,0 +1,70 @@
+// c = a B for one row a, so that the time goes on reading B. It uses no tensor cores.
+#include <kiln/cluster.cuh>
+#include <kiln/math.cuh>
+#include <kiln/vector.cuh>
+#include <kiln/warp.cuh>
+
+/// A cluster of `Blocks` makes `Columns` elements of c. Its threads share out the depth, and add their sums in a fixed
+/// order. Each reads from `Count` rows of B at a time, in runs of `Width` floats. `Width` must divide n.
+template <int Columns, int Threads, int Blocks, int Width, int Count>
+__global__ void __launch_bounds__(Threads, 2)
+    multiply_one_row(const float* __restrict__ a, const float* __restrict__ b, float* __restrict__ c, int n, int k) {
+  using Run = kiln::Vector<float, Width>;
+  constexpr int runs = kiln::ceil_div(Columns, kiln::warp_size * Width);  // that a thread has of a row
+  constexpr int across = Columns / Width / runs, down = Threads / across;
+  static_assert(Columns <= Threads);
+  const int rank = blockIdx.y, first_column = blockIdx.x * Columns;
+  const auto column_of = [](int run) { return static_cast<int>(run * across + threadIdx.x % across) * Width; };
+
+  // A block must have started before another writes to it.
+  if constexpr (Blocks > 1) kiln::cluster_arrive();
+  float sums[runs * Width] = {};
+#pragma unroll 1
+  for (long long first = rank * down + threadIdx.x / across; first < k; first += Count * Blocks * down) {
+    // All the loads start before the first product has to wait for its own.
+    float left[Count] = {};
+    Run right[Count][runs] = {};
+#pragma unroll
+    for (int d = 0; d < Count; ++d) {
+      const long long depth = first + d * Blocks * down;
+      if (depth >= k) continue;
+      left[d] = a[depth];
+#pragma unroll
+      for (int run = 0; run < runs; ++run) {
+        if (const int column = first_column + column_of(run); column < n)
+          right[d][run] = kiln::load_streaming(reinterpret_cast<const Run*>(b + depth * n + column));
+      }
+    }
+#pragma unroll
+    for (int d = 0; d < Count; ++d) {
+#pragma unroll
+      for (int j = 0; j < runs * Width; ++j) sums[j] += left[d] * right[d][j / Width][j % Width];
+    }
+  }
+
+  __shared__ float of_warps[Threads / kiln::warp_size][Columns];
+#pragma unroll
+  for (int j = 0; j < runs * Width; ++j) {
+    const float sum = kiln::warp_sum<kiln::warp_size, across>(sums[j]);
+    if (threadIdx.x % kiln::warp_size < across)
+      of_warps[threadIdx.x / kiln::warp_size][column_of(j / Width) + j % Width] = sum;
+  }
+  __syncthreads();
+  const int column = first_column + threadIdx.x;
+  const bool has_column = threadIdx.x < Columns && column < n;
+  const auto total = [](const auto& parts) {
+    float sum = 0;
+    for (const auto& part : parts) sum += part[threadIdx.x];
+    return sum;
+  };
+  if constexpr (Blocks == 1) {
+    if (has_column) c[column] = total(of_warps);
+  } else {
+    __shared__ float of_blocks[Blocks][Columns];
+    kiln::cluster_wait();
+    if (has_column) kiln::in_block(of_blocks[rank][threadIdx.x], 0) = total(of_warps);
+    kiln::cluster_arrive();
+    kiln::cluster_wait();
+    if (has_column && rank == 0) c[column] = total(of_blocks);
+  }
+}
