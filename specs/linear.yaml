@@ -34,15 +34,17 @@ variants:
       WORD: "WIDTH * sizeof(T) >= 4 ? u32 : WIDTH * sizeof(T) == 2 ? u16 : u8"
       RUNS: K / WIDTH
       COLUMNS: "min(next_pow2(ceil_div(N, 4 * sm_count)), WIDTH * sizeof(T) >= 8 ? 2 : 4)"
-      COUNT: min(8, 1 << log2(48 / ((M + COLUMNS) * ceil_div(WIDTH * sizeof(T), 4)))) # as 48 registers allow
+      COUNT: min(8, 1 << log2(max(1, 48 / ((M + COLUMNS) * ceil_div(WIDTH * sizeof(T), 4))))) # as 48 registers allow
       # Enough threads to fill the card while each has two runs, and enough to be done in three rounds.
       TEAM_TO_FILL: min(384 * sm_count * COLUMNS / N, ceil_div(RUNS, 2))
       TEAM: clamp(next_pow2(max(TEAM_TO_FILL, min(256, ceil_div(RUNS, 3 * COUNT)))), 8, 512)
       TEAMS: max(1, 128 / TEAM)
+      # In fp8 it has the most to convert for each byte, and cuBLASLt is the faster on a wide product that it can take.
+      IS_FASTER: T != f8_e4m3 || K % 16 != 0 || N % 8 != 0 || N < 1024 || M == 1 && K >= 4096
     tune: {COLUMNS: [1, 2, 4, 8], TEAM: [8, 16, 32, 64, 128, 256, 512]}
     # With more rows, the time would go on arithmetic.
     when: M <= 2 * sizeof(T)
-    prefer: "!on_host && arch == 90"
+    prefer: "!on_host && arch == 90 && IS_FASTER"
     steps:
       - kernel: linear_gemv<T, RESULT, WORD, M, COLUMNS, TEAM, TEAMS, WIDTH, COUNT>
         source: linear/gemv.cu
@@ -149,7 +151,7 @@ variants:
         args: [x, w, y, *tiles]
       - when: IS_COPIED
         kernel: align_rows<T, COPY_WIDTH, COPIES>
-        source: linear/tensor.cu
+        source: linear/align.cu
         grid: ["ceil_div((M + N) * ceil_div(K, 32 * COPIES * COPY_WIDTH), 8)"]
         block: [32, 8]
         args: [x, w, aligned, M, N, K, STRIDE]

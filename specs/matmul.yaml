@@ -39,17 +39,17 @@ variants:
       STRIPS: ceil_div(N, STRIP)
       RUNS: K * STRIP / WIDTH # in a strip
       BLOCKS: "IS_DEEP ? 1 << log2(clamp(min(CLUSTERED_SMS / STRIPS, RUNS / 512), 1, 8)) : 1"
-      THREADS: "STRIPS * BLOCKS <= sm_count && RUNS / BLOCKS >= 1024 ? 512 : 256"
+      WARPS: "STRIPS * BLOCKS <= sm_count && RUNS / BLOCKS >= 1024 ? 16 : 8"
       COUNT: min(16, 32 / max(WIDTH, STRIP / 32)) # as 32 registers allow
     tune: {STRIP: [8, 16, 32, 64, 128], BLOCKS: [1, 2, 4, 8]}
     when: arch >= 90 && M == 1
     prefer: "!on_host && arch == 90"
     steps:
-      - kernel: multiply_one_row<STRIP, THREADS, BLOCKS, WIDTH, COUNT>
+      - kernel: multiply_one_row<STRIP, 32 * WARPS, BLOCKS, WIDTH, COUNT>
         source: matmul/gemv.cu
         grid: [STRIPS, BLOCKS]
         cluster: [1, BLOCKS]
-        block: [THREADS]
+        block: [32 * WARPS]
         args: [a, b, c, N, K]
 
   skinny:

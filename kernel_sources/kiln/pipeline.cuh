@@ -1,4 +1,4 @@
-// A ring of buffers in shared memory, which one thread fills with bulk copies while warps consume them. It needs sm_90.
+// A ring of buffers in shared memory, which bulk copies or warps fill while other warps consume them. It needs sm_90.
 #pragma once
 
 #include <kiln/barrier.cuh>

@@ -74,10 +74,9 @@ __global__ void __launch_bounds__(Tile::block_threads, 1)
     transposed.accumulate<1>(done, done + own_steps);
     done += own_steps;
     float* corner = c + static_cast<long long>(row) * tile_side * n + column * tile_side;
-    kiln::for_each_cluster_sum<Splits, Tile::threads>(transposed, rank, &operands + 1,
-                                                      [&](float sum, int j, long long i) {
-                                                        if (i < m - row * tile_side && j < n - column * tile_side)
-                                                          corner[i * n + j] = sum;
-                                                      });
+    const auto store = [&](float sum, int j, long long i) {
+      if (i < m - row * tile_side && j < n - column * tile_side) corner[i * n + j] = sum;
+    };
+    kiln::for_each_cluster_sum<Splits, Tile::threads>(transposed, rank, &operands + 1, store);
   });
 }

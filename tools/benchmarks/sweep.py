@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -27,11 +28,24 @@ def gp_shape(b: int, n: int, m: int, d: int) -> Shape:
     return {"B": b, "N": n, "M": m, "D": d, "lengthscale": d**0.5 / 2}
 
 
+def random_products(count: int) -> list[Shape]:
+    """Sizes that are even in their logarithms, of which two in three are rounded up to multiples of 8, 64 or 128."""
+    generator = random.Random(0)
+
+    def size(least: int, most: int) -> int:
+        drawn = int(least * (most / least) ** generator.random())
+        unit = generator.choice([1, 1, 8, 8, 64, 128])
+        return drawn + -drawn % unit if drawn >= unit else drawn
+
+    return [{"M": size(1, 4096), "N": size(64, 8192), "K": size(64, 8192)} for _ in range(count)]
+
+
 PRODUCTS: list[Shape] = [
     {"M": m, "N": n, "K": k}
     for m in (1, 3, 40, 128, 300, 1500)
     for n, k in ((200, 384), (1000, 2048), (2999, 1001), (1501, 1024), (5120, 512), (4096, 4096))
 ]
+PRODUCTS += random_products(40)
 GRIDS = [
     Grid(
         "gp_posterior",

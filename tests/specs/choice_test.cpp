@@ -1,0 +1,56 @@
+// The formulas of `matmul` and `linear`, over far more shapes than could be compiled and run.
+#include <cmath>
+#include <random>
+
+#include "base/text.hpp"
+#include "select/selection.hpp"
+#include "support/sandbox.hpp"
+
+namespace kiln::test {
+namespace {
+
+/// The automatic choice on an H100, whose plan must fit the card.
+std::string choice_for(const std::string& problem, const std::string& dtype, int m, int n, int k) {
+  INFO(problem, " ", dtype, " ", m, ", ", n, ", ", k);
+  const Request request{.spec = problem,
+                        .settings = {{"M", std::to_string(m)}, {"N", std::to_string(n)}, {"K", std::to_string(k)}},
+                        .dtype = dtype};
+  CompileResult result;
+  Workload workload = read_workload(request, result);
+  specialise(workload, nominal_target("sm_90"), result);
+  std::vector<Named<std::string>> skipped;
+  const Configuration choice = first_choice(automatic_variants(workload.spec), workload.instance, {}, skipped).value();
+  for (const Step& step : workload.plan(choice.variant->plan, {.params = choice.params}).steps) {
+    if (const auto* launch = std::get_if<Launch>(&step.action))
+      CHECK(launch->geometry.shared_bytes <= workload.target.max_shared);
+  }
+  return choice.variant->name;
+}
+
+TEST_CASE("matmul and linear choose by the shape") {
+  CHECK(choice_for("matmul", "f32", 1, 4096, 4096) == "gemv");
+  CHECK(choice_for("matmul", "f32", 16, 8192, 8192) == "skinny");
+  CHECK(choice_for("matmul", "f32", 4096, 4096, 4096) == "tensor");
+  CHECK(choice_for("matmul", "f32", 8192, 8192, 32) == "library");
+  CHECK(choice_for("linear", "bf16", 4, 4096, 4096) == "gemv");
+  CHECK(choice_for("linear", "bf16", 3001, 2999, 1001) == "tensor");
+  CHECK(choice_for("linear", "bf16", 4096, 4096, 4096) == "library");
+}
+
+TEST_CASE("matmul and linear have a plan for any shape") {
+  std::mt19937 random(7);
+  const auto size = [&] {
+    const int unit = 1 << random() % 8;
+    return unit * static_cast<int>(std::exp2(std::uniform_real_distribution(0.0, 11.0)(random)));
+  };
+  for (const auto& [problem, dtype] : {std::pair{"matmul", "f32"}, {"linear", "bf16"}, {"linear", "f8_e4m3"}}) {
+    for (int trial = 0; trial < 200; ++trial) {
+      const int m = size(), n = size(), k = size();
+      // `tiled` and `widened` are for other cards.
+      CHECK(is_among(choice_for(problem, dtype, m, n, k), "gemv skinny tensor library"));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kiln::test
