@@ -3,6 +3,7 @@
 
 #include <kiln/cluster.cuh>
 #include <kiln/math.cuh>
+#include <kiln/tile_order.cuh>
 #include <kiln/wgmma.cuh>
 
 constexpr int step_bytes = 128;  // of each row
@@ -27,8 +28,8 @@ struct Axis {
   }
 };
 
-/// A block's tile is at most Rows x Columns. A cluster is `Down` or `Across` tiles, whose blocks each load a part of the
-/// operand that they share. Or it is one tile, whose steps are dealt out to `Splits` blocks. Results are written
+/// A block's tile is at most Rows x Columns. A cluster is `Down` or `Across` tiles, whose blocks each load a part of
+/// the operand that they share. Or it is one tile, whose steps are dealt out to `Splits` blocks. Results are written
 /// `Stretch` columns at a time, or straight from registers if that is 0.
 template <int Rows, int Columns, int Down, int Across, int Splits, int Stages, int Stretch>
 struct Tiling {
@@ -41,7 +42,7 @@ struct Tiling {
 
   Axis m, n;
   unsigned tall, wide;  ///< how many clusters' worth of tiles there are along each
-  int row_bytes;   ///< of x and of w
+  int row_bytes;        ///< of x and of w
 
   struct Stage {
     unsigned char x[Rows][step_bytes];
@@ -74,15 +75,12 @@ struct Tiling {
     return (own_step * Splits + split_rank()) * step_bytes;
   }
 
-  /// Calls `visit(rows, columns)` for each of this block's tiles. They go down a few rows of tiles at a time,
-  /// so that those being worked on share their operands in L2.
+  /// Calls `visit(rows, columns)` for each of this block's tiles.
   template <class Visit>
   __device__ __forceinline__ void for_each_tile(Visit visit) const {
-    constexpr unsigned band = 16 / Down;
     const int rank = blockIdx.x % cluster;
-    for (unsigned tile = blockIdx.x / cluster; tile < tall * wide; tile += gridDim.x / cluster) {
-      const unsigned top = tile / (band * wide) * band, height = min(band, tall - top), place = tile - top * wide;
-      visit(m.of_tile((top + place % height) * Down + rank % Down), n.of_tile(place / height * Across + rank % Across));
-    }
+    kiln::for_each_tile<16 / Down, cluster>(tall, wide, [&](int row, int column) {
+      visit(m.of_tile(row * Down + rank % Down), n.of_tile(column * Across + rank % Across));
+    });
   }
 };

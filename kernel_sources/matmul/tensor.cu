@@ -3,6 +3,7 @@
 #include <kiln/cluster_sum.cuh>
 #include <kiln/math.cuh>
 #include <kiln/split_product.cuh>
+#include <kiln/tile_order.cuh>
 
 using Tile = kiln::SplitTile<kiln::Tf32>;
 constexpr int tile_side = Tile::side;
@@ -30,16 +31,6 @@ __global__ void __launch_bounds__(tile_side* step_slices)
   reinterpret_cast<Tile::Slice*>(parts)[static_cast<long long>(blockIdx.x) * step_slices + slice].put(row, values);
 }
 
-/// Calls `visit(row, column)` for the place of each of this cluster's tiles. They go down `Group` rows of tiles at a
-/// time, so that neighbours share operands in L2.
-template <int Group, int Splits, class Visit>
-__device__ __forceinline__ void for_each_tile(int down, int across, Visit visit) {
-  for (int tile = blockIdx.x / Splits; tile < down * across; tile += gridDim.x / Splits) {
-    const int top = tile / (Group * across) * Group, place = tile % (Group * across), height = min(Group, down - top);
-    visit(top + place % height, place / height);
-  }
-}
-
 /// A block takes one tile of C after another, and loads for the next while it stores. Or a cluster takes one tile, and
 /// its `Splits` blocks each take a part of the depth.
 template <int Group, int Splits>
@@ -60,7 +51,7 @@ __global__ void __launch_bounds__(Tile::block_threads, 1)
       return reinterpret_cast<const Tile::Slice*>(parts) + (tile * steps + first_step - done) * step_slices;
     };
     cudaGridDependencySynchronize();
-    for_each_tile<Group, Splits>(down, across, [&](int row, int column) {
+    kiln::for_each_tile<Group, Splits>(down, across, [&](int row, int column) {
       for (int step = done; step < done + own_steps; ++step)
         operands.produce(step, slices_of(down + column), slices_of(row));
       done += own_steps;
@@ -68,7 +59,7 @@ __global__ void __launch_bounds__(Tile::block_threads, 1)
     return;
   }
 
-  for_each_tile<Group, Splits>(down, across, [&](int row, int column) {
+  kiln::for_each_tile<Group, Splits>(down, across, [&](int row, int column) {
     // Held transposed, a warp's store has eight neighbours in each row of C, which is a whole sector.
     Tile transposed;
     transposed.accumulate<1>(done, done + own_steps);

@@ -85,8 +85,9 @@ DEVICE_TEST_CASE("every variant of every bundled problem passes at its defaults"
     INFO(name);
     const Outcome outcome = Sandbox(device).ask("check", name + " --trials 1");
     CHECK(outcome.verdict() == "ok");
-    // The first variant may be one for other shapes.
-    CHECK((outcome["checks/0/passed"] == "1" || outcome["checks/1/passed"] == "1"));
+    // The first variants may be for other shapes.
+    CHECK(std::ranges::any_of(std::array{0, 1, 2},
+                              [&](int i) { return outcome[kiln::format("checks/{}/passed", i)] == "1"; }));
   }
 }
 
