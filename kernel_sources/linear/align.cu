@@ -2,8 +2,8 @@
 #include <kiln/vector.cuh>
 #include <kiln/warp.cuh>
 
-/// Copies x and then w into rows that start at multiples of 128 bytes, which suits a tensor map best. A warp takes a piece of a
-/// row, in which each lane has `Count` runs of `Width` elements. `Width` must divide k.
+/// Copies x and then w into rows that start at multiples of 128 bytes, which suits a tensor map best. A warp takes a
+/// piece of a row, in which each lane has `Count` runs of `Width` elements. `Width` must divide k.
 template <class T, int Width, int Count>
 __global__ void align_rows(const T* __restrict__ x, const T* __restrict__ w, T* __restrict__ aligned, int m, int n,
                            int k, long long stride) {

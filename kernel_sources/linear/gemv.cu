@@ -31,7 +31,8 @@ __global__ void __launch_bounds__(Team* Teams, 2)
       const int run = first + c * Team;
       if (run >= runs) continue;
 #pragma unroll
-      for (int j = 0; j < Columns; ++j) right[c][j] = kiln::load_streaming(row_of(w, min(first_column + j, n - 1)) + run);
+      for (int j = 0; j < Columns; ++j)
+        right[c][j] = kiln::load_streaming(row_of(w, min(first_column + j, n - 1)) + run);
 #pragma unroll
       for (int i = 0; i < Rows; ++i) left[c][i] = row_of(x, i)[run];
     }
@@ -54,6 +55,7 @@ __global__ void __launch_bounds__(Team* Teams, 2)
   for (int s = threadIdx.x; s < Rows * Columns; s += Team) {
     float sum = 0;
     for (const float part : parts[threadIdx.y][s]) sum += part;
-    if (const int column = first_column + s % Columns; column < n) y[s / Columns * n + column] = static_cast<Result>(sum);
+    if (const int column = first_column + s % Columns; column < n)
+      y[s / Columns * n + column] = static_cast<Result>(sum);
   }
 }
