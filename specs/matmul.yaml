@@ -35,7 +35,7 @@ variants:
       WIDTH: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
       # A shallow product gets narrow strips, which need no clusters. A deep one gets wide strips, which read faster.
       IS_DEEP: K >= 2048 || N / WIDTH * K >= 2e6
-      STRIP: "clamp(next_pow2(ceil_div(N, IS_DEEP ? CLUSTERED_SMS / 8 : sm_count)), 8, 128)"
+      STRIP: "clamp(next_pow2(ceil_div(N, IS_DEEP ? max(1, CLUSTERED_SMS / 8) : sm_count)), 8, 128)"
       STRIPS: ceil_div(N, STRIP)
       RUNS: K * STRIP / WIDTH # in a strip
       BLOCKS: "IS_DEEP ? 1 << log2(clamp(min(CLUSTERED_SMS / STRIPS, RUNS / 512), 1, 8)) : 1"

@@ -9,15 +9,17 @@
 namespace kiln::test {
 namespace {
 
-/// The automatic choice on an H100, whose plan must fit the card.
-std::string choice_for(const std::string& problem, const std::string& dtype, int m, int n, int k) {
-  INFO(problem, " ", dtype, " ", m, ", ", n, ", ", k);
+/// The automatic choice on an H100, or on one with fewer SMs, whose plan must fit the card.
+std::string choice_for(const std::string& problem, const std::string& dtype, int m, int n, int k, int sm_count = 132) {
+  INFO(problem, " ", dtype, " ", m, ", ", n, ", ", k, " on ", sm_count, " SMs");
   const Request request{.spec = problem,
                         .settings = {{"M", std::to_string(m)}, {"N", std::to_string(n)}, {"K", std::to_string(k)}},
                         .dtype = dtype};
   CompileResult result;
   Workload workload = read_workload(request, result);
-  specialise(workload, nominal_target("sm_90"), result);
+  Target target = nominal_target("sm_90");
+  target.sm_count = sm_count;
+  specialise(workload, target, result);
   std::vector<Named<std::string>> skipped;
   const Configuration choice = first_choice(automatic_variants(workload.spec), workload.instance, {}, skipped).value();
   for (const Step& step : workload.plan(choice.variant->plan, {.params = choice.params}).steps) {
@@ -47,7 +49,8 @@ TEST_CASE("matmul and linear have a plan for any shape") {
     for (int trial = 0; trial < 200; ++trial) {
       const int m = size(), n = size(), k = size();
       // `tiled` and `widened` are for other cards.
-      CHECK(is_among(choice_for(problem, dtype, m, n, k), "gemv skinny tensor library"));
+      for (const int sm_count : {132, 2 + trial % 16})
+        CHECK(is_among(choice_for(problem, dtype, m, n, k, sm_count), "gemv skinny tensor library"));
     }
   }
 }
