@@ -28,8 +28,7 @@ struct Normaliser {
 #pragma unroll
     for (int gap = Lanes / 2; gap > 0; gap /= 2) bound = fmaxf(bound, __shfl_xor_sync(kiln::all_lanes, bound, gap));
     raise_to(bound);
-#pragma unroll
-    for (int gap = Lanes / 2; gap > 0; gap /= 2) sum += __shfl_xor_sync(kiln::all_lanes, sum, gap);
+    sum = kiln::warp_sum<Lanes>(sum);
   }
 
   /// That of the whole row, which `Threads` threads share: part of a warp, or else the whole block.
