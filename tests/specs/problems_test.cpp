@@ -85,9 +85,9 @@ DEVICE_TEST_CASE("every variant of every bundled problem passes at its defaults"
     INFO(name);
     const Outcome outcome = Sandbox(device).ask("check", name + " --trials 1");
     CHECK(outcome.verdict() == "ok");
-    // The first variants may be for other shapes.
-    CHECK(std::ranges::any_of(std::array{0, 1, 2},
-                              [&](int i) { return outcome[kiln::format("checks/{}/passed", i)] == "1"; }));
+    // The first variant may be one for other shapes, and so may matmul's second.
+    const char* next = name == "matmul" ? "checks/2/passed" : "checks/1/passed";
+    CHECK((outcome["checks/0/passed"] == "1" || outcome[next] == "1"));
   }
 }
 
