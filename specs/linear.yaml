@@ -57,8 +57,8 @@ variants:
     params:
       STEPS: ceil_div(K * sizeof(T), STEP_BYTES)
 
-      # The way to shared memory. A tensor map needs aligned rows, and is slow on those that split sectors. Such rows
-      # are first copied if they are used often enough. Otherwise warps load them, two or four bytes at a time.
+      # How rows get to shared memory. A tensor map needs them aligned to 16 bytes, and is slow unless they are aligned
+      # to 32. Rows that are used often enough are first copied. Other unaligned ones are loaded by warps.
       IS_ALIGNED: K % VECTOR == 0
       REUSE: M * N / (M + N) # the products for each element of x and w
       REPAYS_COPY: "REUSE >= (IS_ALIGNED ? 600 : K % 2 == 0 ? 300 : 200) && 1.0 * M * N * K >= 5e8"
@@ -70,7 +70,7 @@ variants:
       COPIES: "K <= 128 * COPY_WIDTH ? 4 : max(4, 16 / COPY_WIDTH)" # for each lane
 
       # The tiles. A few deep ones leave SMs idle unless each is split along K.
-      SQUARES: ceil_div(M, 128) * ceil_div(N, 128)
+      SQUARES: ceil_div(M, 128) * ceil_div(N, 128) # the tiles that there would be at 128 x 128
       IS_DEEP: "STEPS >= (BY_WARPS ? 4 : 12) + 1.5 * SQUARES"
       SPLITS: >-
         !IS_DEEP || 2 * SQUARES > sm_count ? 1 : 4 * SQUARES > CLUSTERED_SMS ? 2
@@ -78,7 +78,7 @@ variants:
       WAVE: "(SPLITS > 2 ? CLUSTERED_SMS : sm_count) / SPLITS" # the tiles that are worked on at once
       ROWS: "M > 64 && ceil_div(M, 64) * ceil_div(N, 128) > WAVE ? 128 : 64"
       DOWN: ceil_div(M, ROWS)
-      # Wide tiles do more arithmetic for each load, so they are as wide as leaves every wave full.
+      # Wide tiles do more arithmetic for each load, so they are the widest that still fill every wave.
       MOST_COLUMNS: "!BY_WARPS ? 256 : T == f8_e4m3 ? 64 : 128" # as the registers allow
       WAVES: ceil_div(DOWN * ceil_div(N, MOST_COLUMNS), WAVE)
       WIDEST: ceil_div(N, WAVES * WAVE / DOWN)
@@ -97,7 +97,7 @@ variants:
       # The fewest that need no more waves, since the others would only compete with them.
       CLUSTERS: "SPLITS > 1 ? TALL * WIDE : ceil_div(TALL * WIDE, ceil_div(TALL * WIDE, sm_count / CLUSTER))"
 
-      # A block's threads and shared memory.
+      # A block's threads and shared memory. It has more warps that load if its sums leave them registers.
       THREADS: "!BY_WARPS ? 2 * ROWS + 128 : COLUMNS <= (T == f8_e4m3 ? 32 : SPLITS > 1 ? 128 : 64) ? 640 : 512"
       STRETCH: "SPLITS > 1 || COLUMNS == 32 ? 0 : min(COLUMNS, 128)" # more would take the room of a stage
       IS_Y_ALIGNED: STRETCH > 0 && N % 8 == 0
@@ -114,7 +114,7 @@ variants:
       IS_RAGGED: "!IS_ALIGNED || N % 8 != 0"
       IS_ODD: K % 2 == 1 || N % 2 == 1 && (K > 40 || !IS_ALIGNED)
       IS_SHALLOW: K <= 40 || K <= 128 && M * N * K < 3.6e7
-      # It also lets a large w, which a few rows read only once, fill L2, and is slow to split a small, deep product.
+      # It is also slower where a few rows read a large w once, as it lets w fill L2, and on a small, deep product.
       IS_STREAMED: M <= 64 && N * K >= 12 << 20 && K >= 2048 && K % 64 == 0
       IS_NARROW: M * N <= 27000 && K >= 2560 && N * K <= 1 << 20
       IS_FASTER: "T == f8_e4m3 ? IS_RAGGED : IS_RAGGED ? IS_ODD || !IS_SHALLOW : IS_STREAMED || IS_NARROW"

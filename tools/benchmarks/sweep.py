@@ -29,7 +29,7 @@ def gp_shape(b: int, n: int, m: int, d: int) -> Shape:
 
 
 def random_products(count: int) -> list[Shape]:
-    """Sizes that are even in their logarithms, of which two in three are rounded up to multiples of 8, 64 or 128."""
+    """Log-uniform sizes, of which two in three are rounded up to multiples of 8, 64 or 128."""
     generator = random.Random(0)
 
     def size(least: int, most: int) -> int:
