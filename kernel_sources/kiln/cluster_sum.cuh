@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/cluster.cuh>
+#include <kiln/math.cuh>
 #include <kiln/mma.cuh>
 
 namespace kiln {
@@ -32,6 +33,31 @@ __device__ __forceinline__ void for_each_cluster_sum(Strip<float, Fragments>& su
     }
     own.for_each_own([&](float sum, int i, int j) { visit(sum, sums.own_row(i), f * fragment_side + own.column(j)); });
   });
+}
+
+/// The same for the first `rows` rows of a tile, of which `own(row, column)` gives this block's part. Row r is visited
+/// in the block of rank r % `Blocks`. All of a block's `Threads` call it. Unless the block is alone, each must have
+/// called `cluster_arrive` once, and not yet waited: a block must have started before another writes to it.
+template <int Blocks, int Threads, int Rows, int Columns, class Own, class Visit>
+__device__ __forceinline__ void for_each_cluster_sum(Own own, int rows, int rank, Visit visit) {
+  static_assert(Threads % Columns == 0);
+  constexpr int down = Threads / Columns;
+  const int first = threadIdx.x / Columns, column = threadIdx.x % Columns;
+  if constexpr (Blocks == 1) {
+    for (int row = first; row < rows; row += down) visit(own(row, column), row, column);
+  } else {
+    __shared__ float received[Blocks][ceil_div(Rows, Blocks)][Columns];
+    cluster_wait();
+    for (int row = first; row < rows; row += down)
+      in_block(received[rank][row / Blocks][column], row % Blocks) = own(row, column);
+    cluster_arrive();
+    cluster_wait();
+    for (int turn = first; turn * Blocks + rank < rows; turn += down) {
+      float sum = 0;
+      for (const auto& part : received) sum += part[turn][column];
+      visit(sum, turn * Blocks + rank, column);
+    }
+  }
 }
 
 }  // namespace kiln

@@ -84,12 +84,12 @@ struct Pipeline : Ring<SlicePair<Slice, Slices>, Stages> {
     return *reinterpret_cast<Pipeline*>(pipeline_memory);
   }
 
-  /// The operands are given from their starts.
+  /// Starts to copy the step's slices, which begin at `left` and `right`.
   __device__ __forceinline__ void produce(int step, const Slice* left, const Slice* right) {
     auto& stage = this->take_empty(step);
     Barrier& filled = this->filled_at(step);
-    filled.copy(stage.left, left + step * Slices, sizeof(stage.left));
-    filled.copy(stage.right, right + step * Slices, sizeof(stage.right));
+    filled.copy(stage.left, left, sizeof(stage.left));
+    filled.copy(stage.right, right, sizeof(stage.right));
     filled.arrive_after_copies(sizeof(stage));
   }
 };

@@ -65,7 +65,8 @@ class TileFactor {
     for (int k = 0, ready = 0; k < column; ++k) {
       if (ready <= k) ready = min(wait_for(row, k + 1), wait_for(column, k + 1));
       for (int step = k * steps_in_tile; step < (k + 1) * steps_in_tile; ++step) {
-        Operands::shared().produce(step, slices_of(row), slices_of(column));
+        const int first = step * Operands::slices;
+        Operands::shared().produce(step, slices_of(row) + first, slices_of(column) + first);
       }
     }
     if (row == column) return true;

@@ -1,5 +1,5 @@
 // c = a B for one row a, so that the time goes on reading B. It uses no tensor cores.
-#include <kiln/cluster.cuh>
+#include <kiln/cluster_sum.cuh>
 #include <kiln/math.cuh>
 #include <kiln/vector.cuh>
 #include <kiln/warp.cuh>
@@ -12,11 +12,9 @@ __global__ void __launch_bounds__(Threads, 2)
   using Run = kiln::Vector<float, Width>;
   constexpr int runs = kiln::ceil_div(Columns, kiln::warp_size * Width);  // that a thread has of a row
   constexpr int across = Columns / Width / runs, down = Threads / across;
-  static_assert(Columns <= Threads);
   const int rank = blockIdx.y, first_column = blockIdx.x * Columns;
   const auto column_of = [](int run) { return static_cast<int>(run * across + threadIdx.x % across) * Width; };
 
-  // A block must have started before another writes to it.
   if constexpr (Blocks > 1) kiln::cluster_arrive();
   float sums[runs * Width] = {};
 #pragma unroll 1
@@ -50,21 +48,12 @@ __global__ void __launch_bounds__(Threads, 2)
       of_warps[threadIdx.x / kiln::warp_size][column_of(j / Width) + j % Width] = sum;
   }
   __syncthreads();
-  const int column = first_column + threadIdx.x;
-  const bool has_column = threadIdx.x < Columns && column < n;
-  const auto total = [](const auto& parts) {
+  const auto own_sum = [&](int, int column) {
     float sum = 0;
-    for (const auto& part : parts) sum += part[threadIdx.x];
+    for (const auto& part : of_warps) sum += part[column];
     return sum;
   };
-  if constexpr (Blocks == 1) {
-    if (has_column) c[column] = total(of_warps);
-  } else {
-    __shared__ float of_blocks[Blocks][Columns];
-    kiln::cluster_wait();
-    if (has_column) kiln::in_block(of_blocks[rank][threadIdx.x], 0) = total(of_warps);
-    kiln::cluster_arrive();
-    kiln::cluster_wait();
-    if (has_column && rank == 0) c[column] = total(of_blocks);
-  }
+  kiln::for_each_cluster_sum<Blocks, Threads, 1, Columns>(own_sum, 1, rank, [&](float sum, int, int column) {
+    if (first_column + column < n) c[first_column + column] = sum;
+  });
 }

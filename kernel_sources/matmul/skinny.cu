@@ -1,6 +1,6 @@
 // C = A B where A has few rows, so that the time goes on reading B. A cluster makes a tile of C. Its warps share out
 // the depth, which keeps every SM reading however narrow B is, and add their sums in a fixed order.
-#include <kiln/cluster.cuh>
+#include <kiln/cluster_sum.cuh>
 #include <kiln/copy.cuh>
 #include <kiln/math.cuh>
 #include <kiln/mma.cuh>
@@ -129,7 +129,6 @@ __global__ void __launch_bounds__(threads, 2)
     kiln::commit_copies();
   };
 
-  // A block must have started before another writes to it.
   if constexpr (Blocks > 1) kiln::cluster_arrive();
   for (int step = 0; step < Stages - 1; ++step) fetch(step);
   const int warp = threadIdx.x / kiln::warp_size;
@@ -146,30 +145,14 @@ __global__ void __launch_bounds__(threads, 2)
   sums.store(shared.sums[warp / warps_across], own_column);
   __syncthreads();
 
-  const int column = threadIdx.x % Columns;
-  const auto finish = [&](long long row, float sum) {
+  const auto own_sum = [&](int row, int column) {
+    float sum = 0;
+    for (const auto& part : shared.sums) sum += part.elements[row][column];
+    return sum;
+  };
+  const auto store = [&](float sum, long long row, int column) {
     if (first_column + column >= n) return;
     c[row * n + column] = isfinite(sum) ? sum : plain_product(a + row * k, b + column, n, k);
   };
-  // The blocks take turns at finishing a row, for which the others send their sums.
-  __shared__ float received[Blocks][kiln::ceil_div(Rows, Blocks)][Columns];
-  if constexpr (Blocks > 1) kiln::cluster_wait();
-  for (int row = threadIdx.x / Columns; row < m; row += threads / Columns) {
-    float sum = 0;
-    for (const auto& part : shared.sums) sum += part.elements[row][column];
-    if constexpr (Blocks == 1) {
-      finish(row, sum);
-    } else {
-      kiln::in_block(received[rank][row / Blocks][column], row % Blocks) = sum;
-    }
-  }
-  if constexpr (Blocks > 1) {
-    kiln::cluster_arrive();
-    kiln::cluster_wait();
-    for (int turn = threadIdx.x / Columns; turn * Blocks + rank < m; turn += threads / Columns) {
-      float sum = 0;
-      for (const auto& part : received) sum += part[turn][column];
-      finish(turn * Blocks + rank, sum);
-    }
-  }
+  kiln::for_each_cluster_sum<Blocks, threads, Rows, Columns>(own_sum, m, rank, store);
 }

@@ -47,13 +47,13 @@ __global__ void __launch_bounds__(Tile::block_threads, 1)
   Splits > 1 ? kiln::cluster_sync_relaxed() : __syncthreads();
   if (threadIdx.x > Tile::threads) return;
   if (threadIdx.x == Tile::threads) {
-    const auto slices_of = [&](long long tile) {
-      return reinterpret_cast<const Tile::Slice*>(parts) + (tile * steps + first_step - done) * step_slices;
+    const auto slices_of = [&](long long tile, int step) {
+      return reinterpret_cast<const Tile::Slice*>(parts) + (tile * steps + first_step + step) * step_slices;
     };
     cudaGridDependencySynchronize();
     kiln::for_each_tile<Group, Splits>(down, across, [&](int row, int column) {
-      for (int step = done; step < done + own_steps; ++step)
-        operands.produce(step, slices_of(down + column), slices_of(row));
+      for (int step = 0; step < own_steps; ++step)
+        operands.produce(done + step, slices_of(down + column, step), slices_of(row, step));
       done += own_steps;
     });
     return;
