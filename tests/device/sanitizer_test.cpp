@@ -51,6 +51,7 @@ TEST_CASE("compute-sanitizer finds nothing in the variants for sm_90 (GPU)" * do
                    "linear -DM=5 -DN=70 -DK=2001", "linear -DM=70 -DN=301 -DK=334 -DWIDEST=64 -DSPLITS=1 -DCLUSTERS=2",
                    "linear -DM=5 -DN=70 -DK=201 -DIS_COPIED=1"});
   check_sanitized("--variant gemv", {"matmul -DM=1 -DN=77 -DK=3001", "linear -DM=3 -DN=77 -DK=1001"});
+  check_sanitized("matmul --variant skinny", {"-DM=21 -DN=77 -DK=1001", "-DM=3 -DN=130 -DK=70"});
   check_sanitized("softmax --variant cluster", {"-DM=3 -DN=20001"});
 }
 
@@ -64,7 +65,8 @@ SANITIZER_TEST_CASE("compute-sanitizer finds nothing in cholesky") {
 }
 
 SANITIZER_TEST_CASE("compute-sanitizer finds nothing in softmax") {
-  check_sanitized("softmax -DM=5", {"", "-DN=77 --dtype f16", "-DN=50257 --dtype bf16", "--variant three_pass"});
+  check_sanitized("softmax -DM=5", {"", "-DN=77 --dtype f16", "-DN=50257 --dtype bf16", "--variant split -DN=50257",
+                                    "--variant three_pass"});
 }
 
 SANITIZER_TEST_CASE("compute-sanitizer finds nothing in matmul") {
