@@ -166,11 +166,10 @@ variants:
 
   library:
     description: cuBLASLt
-    params: {ALGORITHM: 0}
-    tune: {ALGORITHM: [0, 1, 2, 3, 4, 5, 6, 7]}
+    params: {FASTEST_OF: 8}
     when: T != f8_e4m3 || (arch >= 89 && K % 16 == 0 && N % 8 == 0)
     steps:
-      - linear: {x: x, w: w, y: y, algorithm: ALGORITHM}
+      - linear: {x: x, w: w, y: y, fastest_of: FASTEST_OF}
 
   widened:
     description: cuBLASLt in bf16, for what it cannot do in fp8

@@ -5,7 +5,7 @@
 namespace kiln {
 namespace {
 
-constexpr int most_algorithms = 64;
+constexpr int most_timed = 64;
 
 Matrices only_matrix(const MatrixOperand& operand) {
   if (!operand.batch().empty() || element_count(operand.view.shape) == 0) {
@@ -27,18 +27,17 @@ void emit_linear(StepContext& step) {
   if (y.view.tensor == x.view.tensor || y.view.tensor == w.view.tensor) {
     reject({}, "linear's result '{}' must be in another tensor than its operands", y.text);
   }
-  const double algorithm = step.number("algorithm", 0);
-  if (!(algorithm >= 0 && algorithm < most_algorithms)) {
-    reject({}, "'algorithm' goes from 0 to {}, and is not {}", most_algorithms - 1, algorithm);
-  }
-  step.emit(Linear{dtype, y.view.dtype, only_matrix(x), only_matrix(w), only_matrix(y), static_cast<int>(algorithm)});
+  const double count = step.number("fastest_of", 1);
+  if (!(count >= 1 && count <= most_timed))
+    reject({}, "'fastest_of' goes from 1 to {}, and is not {}", most_timed, count);
+  step.emit(Linear{dtype, y.view.dtype, only_matrix(x), only_matrix(w), only_matrix(y), static_cast<int>(count)});
 }
 
 }  // namespace
 
 std::vector<StepForm> Linear::forms() {
   using enum StepKey::Kind;
-  return {{"linear", {{"x", operand}, {"w", operand}, {"y", result}, {"algorithm", number}}, emit_linear}};
+  return {{"linear", {{"x", operand}, {"w", operand}, {"y", result}, {"fastest_of", number}}, emit_linear}};
 }
 
 }  // namespace kiln

@@ -14,7 +14,7 @@ struct Linear {
   DType dtype = DType::bf16;
   DType result_dtype = DType::bf16;
   Matrices x, w, y;
-  int algorithm = 0;  ///< a place in cuBLASLt's ranking
+  int fastest_of = 1;  ///< how many of the kernels that cuBLASLt ranks first are timed
 
   [[nodiscard]] std::vector<size_t> tensors() const { return {x.tensor, w.tensor, y.tensor}; }
 };

@@ -227,5 +227,22 @@ DEVICE_TEST_CASE("library steps follow a tensor to new memory") {
   CHECK(second.read()[7] == doctest::Approx(std::sqrt(3)));
 }
 
+DEVICE_TEST_CASE("timing cuBLASLt's kernels leaves the caller's memory alone") {
+  constexpr uint16_t one = 0x3f80, sixty_four = 0x4280;  // in bf16
+  constexpr size_t count = size_t{64} * 64;
+  const Runtime runtime = open_runtime(device);
+  Binding binding = runtime.load("linear")
+                        .specialise({.dims = {{"M", 64}, {"N", 64}, {"K", 64}}, .variant = "library"})
+                        .new_binding();
+  const std::vector ones(count, one);
+  const Buffer<uint16_t> x = runtime.upload(ones);
+  const Buffer<uint16_t> y = runtime.upload(ones);
+  binding.bind("x", x).bind("w", x).bind("y", y);
+  binding.check();
+  CHECK(y.read() == ones);
+  binding.launch();
+  CHECK(y.read() == std::vector(count, sixty_four));
+}
+
 }  // namespace
 }  // namespace kiln::test

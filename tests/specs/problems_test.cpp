@@ -80,6 +80,16 @@ DEVICE_TEST_CASE("linear for a few rows") {
        "-DM=2 -DN=30 -DK=1024 --dtype f8_e4m3", "-DM=1 -DN=9 -DK=33 --dtype f8_e4m3"});
 }
 
+DEVICE_TEST_CASE("linear by the fastest of cuBLASLt's first kernels") {
+  check_shapes(device, "linear --variant library",
+               {"-DM=40 -DN=72 -DK=4096", "-DM=33 -DN=77 -DK=101 -DFASTEST_OF=64 --dtype f16", "-DFASTEST_OF=1",
+                "-DM=5 --dtype f8_e4m3"});
+  for (const char* count : {"0", "65"}) {
+    CHECK_HAS(Sandbox(device).run(kiln::format("linear -DFASTEST_OF={}", count)).verdict(),
+              "'fastest_of' goes from 1 to 64");
+  }
+}
+
 DEVICE_TEST_CASE("every variant of every bundled problem passes at its defaults") {
   for (const std::string& name : names_of(bundled_problems({{"core"}}))) {
     INFO(name);

@@ -78,14 +78,7 @@ def matmul(kiln: Kiln) -> str:
 
 
 def linear(kiln: Kiln) -> str:
-    """cuBLASLt's first choice is not always its fastest, so the baseline here is the best of its first eight."""
-    ranked = HERE / "linear_ranked.yaml"
     runs = [run for run in kiln.bench("linear") if run["variant"] == "tensor"]
-    others = kiln.bench(ranked)
-    for run in runs:
-        run["timing"]["baseline_median_us"] = min(
-            baseline(run), *(median(other) for other in others if other["case"] == run["case"])
-        )
     heading, peers = peer_times(kiln, runs)
     return heading + beside_peers(runs, peers, "cuBLASLt")
 

@@ -93,6 +93,10 @@ void Context::write(Address to, const void* from, int64_t bytes) const {
   driver.check(driver.cuStreamSynchronize(cu_stream()), "copying to the GPU");
 }
 
+void Context::fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream) const {
+  if (bytes > 0) driver.check(driver.cuMemsetD8Async(to, byte, bytes, cu_stream(stream)), "filling");
+}
+
 void Context::wait(const Stream& stream) {
   // A guest has no time limit, and its program decides what becomes of a context that has faulted.
   if (use_ == ContextUse::guest)

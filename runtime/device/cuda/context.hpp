@@ -36,6 +36,7 @@ class Context {
 
   [[nodiscard]] Buffer allocate(int64_t bytes) const;
   void write(Address to, const void* from, int64_t bytes) const;
+  void fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream = {}) const;
   void wait(const Stream& stream);
   [[nodiscard]] bool is_lost() const;
 

@@ -45,7 +45,7 @@ class CudaDevice final : public Device {
   }
 
   void fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream) override {
-    if (bytes > 0) driver_.check(driver_.cuMemsetD8Async(to, byte, bytes, context_.cu_stream(stream)), "filling");
+    context_.fill(to, byte, bytes, stream);
   }
 
   std::unique_ptr<Kernel> load(const BuiltKernel& built) override { return load_cuda_kernel(context_, built.binary); }
@@ -64,9 +64,8 @@ class CudaDevice final : public Device {
   [[nodiscard]] bool can_time() const override { return true; }
 
   std::unique_ptr<Timer> make_timer(std::function<void(const Stream&)> work, bool as_graph) override {
-    const int64_t bytes = 2 * int64_t{driver_.attribute(context_.device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};
-    if (!flush_) flush_ = context_.allocate(bytes);
-    return make_cuda_timer(context_, {.address = flush_.get(), .bytes = bytes}, std::move(work), as_graph);
+    if (!flush_) flush_ = context_.allocate(flush_bytes(context_));
+    return make_cuda_timer(context_, flush_.get(), std::move(work), as_graph);
   }
 
   [[nodiscard]] std::optional<Peaks> peaks() const override {

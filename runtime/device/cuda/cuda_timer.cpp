@@ -1,9 +1,11 @@
 #include "device/cuda/cuda_timer.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 #include <tuple>
 
+#include "base/quantile.hpp"
 #include "os/files.hpp"
 
 namespace kiln {
@@ -35,8 +37,8 @@ class StreamBlocker {
 
 class CudaTimer final : public Timer {
  public:
-  CudaTimer(Context& context, Region flush, std::function<void(const Stream&)> work, bool as_graph)
-      : context_(context), driver_(context.driver), flush_(std::move(flush)), work_(std::move(work)) {
+  CudaTimer(Context& context, Address flush, std::function<void(const Stream&)> work, bool as_graph)
+      : context_(context), driver_(context.driver), flush_(flush), work_(std::move(work)) {
     if (as_graph) capture();
   }
 
@@ -45,7 +47,7 @@ class CudaTimer final : public Timer {
     {
       std::optional<StreamBlocker> hold;
       if (!launches_block_) hold.emplace(driver_, cu_stream);
-      if (clear_l2) driver_.check(driver_.cuMemsetD8Async(flush_.address, 0, flush_.bytes, cu_stream), "clearing L2");
+      if (clear_l2) context_.fill(flush_, 0, flush_bytes_, stream);
       driver_.check(driver_.cuEventRecord(start_.get(), cu_stream), "timing");
       if (graph_) {
         driver_.check(driver_.cuGraphLaunch(graph_.get(), cu_stream), "launching a graph");
@@ -92,7 +94,8 @@ class CudaTimer final : public Timer {
 
   Context& context_;
   const Driver& driver_;
-  Region flush_;
+  Address flush_;
+  int64_t flush_bytes_ = flush_bytes(context_);
   std::function<void(const Stream&)> work_;
   Handle<CUevent> start_ = make_event();
   Handle<CUevent> stop_ = make_event();
@@ -103,9 +106,37 @@ class CudaTimer final : public Timer {
 
 }  // namespace
 
-std::unique_ptr<Timer> make_cuda_timer(Context& context, const Region& flush, std::function<void(const Stream&)> work,
+int64_t flush_bytes(const Context& context) {
+  return 2 * int64_t{context.driver.attribute(context.device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};
+}
+
+std::unique_ptr<Timer> make_cuda_timer(Context& context, Address flush, std::function<void(const Stream&)> work,
                                        bool as_graph) {
   return std::make_unique<CudaTimer>(context, flush, std::move(work), as_graph);
+}
+
+size_t find_fastest(Context& context, Address flush, size_t count,
+                    const std::function<void(size_t, const Stream&)>& work) {
+  constexpr size_t most_samples = 7;
+  constexpr double most_seconds = 0.02;
+  constexpr double tie = 1.01;
+
+  std::vector<std::unique_ptr<Timer>> timers;
+  for (size_t i = 0; i < count; ++i) {
+    work(i, {});
+    // Not as a graph: a capture would take in what other threads put on the context's stream.
+    timers.push_back(make_cuda_timer(context, flush, std::bind_front(work, i), false));
+  }
+  std::vector<std::vector<double>> samples(count);
+  const Deadline deadline(most_seconds);
+  do {
+    for (size_t i = 0; i < count; ++i) samples[i].push_back(timers[i]->time_once(true, {}));
+  } while (samples[0].size() < most_samples && !deadline.passed());
+
+  std::vector<double> medians(count);
+  std::ranges::transform(samples, medians.begin(), [](const auto& own) { return quantile(own, 0.5); });
+  const double least = std::ranges::min(medians);
+  return std::ranges::find_if(medians, [&](double median) { return median <= tie * least; }) - medians.begin();
 }
 
 }  // namespace kiln

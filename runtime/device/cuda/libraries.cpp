@@ -25,7 +25,7 @@ cublasHandle_t Cublas::on(const Stream& stream) {
   return handle.get();
 }
 
-CublasLt::CublasLt(const Context& owner) : context(owner), library(find_cuda_library("cublasLt", CUBLAS_VER_MAJOR)) {
+CublasLt::CublasLt(Context& owner) : context(owner), library(find_cuda_library("cublasLt", CUBLAS_VER_MAJOR)) {
   cublasLtHandle_t created = nullptr;
   check(cublasLtCreate(&created));
   handle = context.own(created, cublasLtDestroy);

@@ -5,6 +5,7 @@
 #include <cublas_v2.h>
 #include <cufftXt.h>
 #include <cusolverDn.h>
+#include "base/lru.hpp"
 #include "device/cuda/context.hpp"
 #include "os/shared_library.hpp"
 
@@ -46,10 +47,12 @@ struct Cublas {
 };
 
 struct CublasLt {
-  explicit CublasLt(const Context& owner);
+  using Algorithm = cublasLtMatmulHeuristicResult_t;
+
+  explicit CublasLt(Context& owner);
   void check(cublasStatus_t status) const;
 
-  const Context& context;
+  Context& context;
   SharedLibrary library;
   KILN_IMPORT(cublasLtCreate);
   KILN_IMPORT(cublasLtDestroy);
@@ -65,6 +68,7 @@ struct CublasLt {
   KILN_IMPORT(cublasLtMatmulAlgoGetHeuristic);
   KILN_IMPORT(cublasLtMatmul);
   Handle<cublasLtHandle_t> handle;
+  Lru<Algorithm> choices{1 << 14};  ///< by shape, so that each is timed once
 };
 
 struct Cusolver {
@@ -102,7 +106,7 @@ struct Cufft {
 /// They take longer to load than most runs take, so each waits for a step that needs it.
 class Libraries {
  public:
-  explicit Libraries(const Context& context) : context_(context) {}
+  explicit Libraries(Context& context) : context_(context) {}
 
   Cublas& cublas() { return cublas_ ? *cublas_ : cublas_.emplace(context_); }
   CublasLt& cublas_lt() { return cublas_lt_ ? *cublas_lt_ : cublas_lt_.emplace(context_); }
@@ -110,7 +114,7 @@ class Libraries {
   Cufft& cufft() { return cufft_ ? *cufft_ : cufft_.emplace(context_); }
 
  private:
-  const Context& context_;
+  Context& context_;
   std::optional<Cublas> cublas_;
   std::optional<CublasLt> cublas_lt_;
   std::optional<Cusolver> cusolver_;

@@ -1,5 +1,7 @@
 #include <bit>
 
+#include "base/pack.hpp"
+#include "device/cuda/cuda_timer.hpp"
 #include "device/cuda/libraries.hpp"
 
 namespace kiln {
@@ -7,14 +9,15 @@ namespace {
 
 /// One operand, as cuBLASLt sees it.
 struct LtMatrix {
-  void* start;
+  Address start;
+  int64_t bytes;
   uint32_t alignment;  ///< in bytes, of every row
   Handle<cublasLtMatrixLayout_t> layout;
 
-  LtMatrix(const CublasLt& lt, const Matrices& matrix, DType dtype, Regions regions) {
-    const Address address = address_of(matrix, dtype, regions);
-    start = as_pointer(address);
-    alignment = 1U << std::countr_zero(address | matrix.row_stride * size_of(dtype) | 256);
+  LtMatrix(const CublasLt& lt, const Matrices& matrix, DType dtype, Regions regions)
+      : start(address_of(matrix, dtype, regions)),
+        bytes(((matrix.rows - 1) * matrix.row_stride + matrix.columns) * size_of(dtype)),
+        alignment(1U << std::countr_zero(start | matrix.row_stride * size_of(dtype) | 256)) {
     cublasLtMatrixLayout_t created = nullptr;
     lt.check(
         lt.cublasLtMatrixLayoutCreate(&created, library_type(dtype), matrix.columns, matrix.rows, matrix.row_stride));
@@ -24,27 +27,34 @@ struct LtMatrix {
 
 class LinearOperation final : public Operation {
  public:
-  LinearOperation(const CublasLt& lt, const Linear& step, Regions regions)
+  LinearOperation(CublasLt& lt, const Linear& step, Regions regions)
       : lt_(lt),
         x_(lt, step.x, step.dtype, regions),
         w_(lt, step.w, step.dtype, regions),
         y_(lt, step.y, step.result_dtype, regions),
         product_(describe_product()),
-        choice_(choose(step.algorithm)),
+        choice_(choose(step)),
         workspace_(lt.context.allocate(workspace_bytes())) {}
 
   void enqueue(const Stream& stream) override {
-    const float one = 1;
-    const float zero = 0;
-    lt_.check(lt_.cublasLtMatmul(lt_.handle.get(), product_.get(), &one, w_.start, w_.layout.get(), x_.start,
-                                 x_.layout.get(), &zero, y_.start, y_.layout.get(), y_.start, y_.layout.get(),
-                                 &choice_.algo, as_pointer(workspace_.get()), choice_.workspaceSize,
-                                 lt_.context.cu_stream(stream)));
+    multiply(choice_, x_.start, w_.start, y_.start, workspace_.get(), stream);
   }
 
   [[nodiscard]] int64_t workspace_bytes() const override { return static_cast<int64_t>(choice_.workspaceSize); }
 
  private:
+  using Algorithm = CublasLt::Algorithm;
+
+  void multiply(const Algorithm& algorithm, Address x, Address w, Address y, Address workspace,
+                const Stream& stream) const {
+    const float one = 1;
+    const float zero = 0;
+    lt_.check(lt_.cublasLtMatmul(lt_.handle.get(), product_.get(), &one, as_pointer(w), w_.layout.get(), as_pointer(x),
+                                 x_.layout.get(), &zero, as_pointer(y), y_.layout.get(), as_pointer(y), y_.layout.get(),
+                                 &algorithm.algo, as_pointer(workspace), algorithm.workspaceSize,
+                                 lt_.context.cu_stream(stream)));
+  }
+
   [[nodiscard]] Handle<cublasLtMatmulDesc_t> describe_product() const {
     cublasLtMatmulDesc_t created = nullptr;
     lt_.check(lt_.cublasLtMatmulDescCreate(&created, CUBLAS_COMPUTE_32F, CUDA_R_32F));
@@ -54,8 +64,16 @@ class LinearOperation final : public Operation {
     return product;
   }
 
-  /// A ranking that is too short gives its last.
-  [[nodiscard]] cublasLtMatmulHeuristicResult_t choose(int place) const {
+  [[nodiscard]] Algorithm choose(const Linear& step) const {
+    const std::string key = pack(step.fastest_of, step.dtype, step.x.rows, step.w.rows, step.x.columns, x_.bytes,
+                                 w_.bytes, y_.bytes, x_.alignment, w_.alignment, y_.alignment);
+    if (const Algorithm* known = lt_.choices.find(key)) return *known;
+    const Algorithm found = fastest(ranking(step.fastest_of));
+    lt_.choices.put(key, found);
+    return found;
+  }
+
+  [[nodiscard]] std::vector<Algorithm> ranking(int most) const {
     cublasLtMatmulPreference_t wishes = nullptr;
     lt_.check(lt_.cublasLtMatmulPreferenceCreate(&wishes));
     const Handle<cublasLtMatmulPreference_t> owner{wishes, lt_.cublasLtMatmulPreferenceDestroy};
@@ -70,19 +88,39 @@ class LinearOperation final : public Operation {
     wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, y_.alignment);
     wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, y_.alignment);
 
-    std::vector<cublasLtMatmulHeuristicResult_t> ranking(place + 1);
+    std::vector<Algorithm> ranked(most);
     int count = 0;
     lt_.check(lt_.cublasLtMatmulAlgoGetHeuristic(lt_.handle.get(), product_.get(), w_.layout.get(), x_.layout.get(),
-                                                 y_.layout.get(), y_.layout.get(), wishes, place + 1, ranking.data(),
+                                                 y_.layout.get(), y_.layout.get(), wishes, most, ranked.data(),
                                                  &count));
     if (count == 0) fail(Status::unsupported, {}, "cuBLASLt has no kernel for these shapes and dtypes");
-    return ranking[count - 1];
+    ranked.resize(count);
+    return ranked;
   }
 
-  const CublasLt& lt_;
+  /// They are timed on spare memory, since the caller's may be in use. If there is none, the first will do.
+  [[nodiscard]] Algorithm fastest(const std::vector<Algorithm>& ranked) const {
+    Context& context = lt_.context;
+    Buffer x, w, y, workspace, flush;
+    const auto allocate = [&] {
+      x = context.allocate(x_.bytes);
+      w = context.allocate(w_.bytes);
+      y = context.allocate(y_.bytes);
+      workspace = context.allocate(Cublas::workspace_bytes);
+      flush = context.allocate(flush_bytes(context));
+    };
+    if (ranked.size() == 1 || attempt(allocate)) return ranked.front();
+    context.fill(x.get(), 0, x_.bytes);
+    context.fill(w.get(), 0, w_.bytes);
+    return ranked[find_fastest(context, flush.get(), ranked.size(), [&](size_t place, const Stream& stream) {
+      multiply(ranked[place], x.get(), w.get(), y.get(), workspace.get(), stream);
+    })];
+  }
+
+  CublasLt& lt_;
   LtMatrix x_, w_, y_;
   Handle<cublasLtMatmulDesc_t> product_;
-  cublasLtMatmulHeuristicResult_t choice_;
+  Algorithm choice_;
   Buffer workspace_;
 };
 
