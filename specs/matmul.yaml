@@ -30,7 +30,7 @@ reference:
 
 variants:
   gemv:
-    description: for one row, without tensor cores
+    description: for a row or a few, without tensor cores
     params:
       WIDTH: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
       # A shallow product gets narrow strips, which need no clusters. A deep one gets wide strips, which read faster.
@@ -40,12 +40,14 @@ variants:
       RUNS: K * STRIP / WIDTH # in a strip
       BLOCKS: "IS_DEEP ? 1 << log2(clamp(min(CLUSTERED_SMS / STRIPS, RUNS / 512), 1, 8)) : 1"
       WARPS: "STRIPS * BLOCKS <= sm_count && RUNS / BLOCKS >= 1024 ? 16 : 8"
-      COUNT: min(16, 32 / max(WIDTH, STRIP / 32)) # as 32 registers allow
+      COUNT: "M == 1 && WIDTH <= 2 && STRIP <= 64 ? 16 : 8" # as the registers allow
+      # skinny is the faster on a product that is both wide and deep.
+      IS_FASTER: M == 1 || STRIPS <= sm_count || K <= 1536
     tune: {STRIP: [8, 16, 32, 64, 128], BLOCKS: [1, 2, 4, 8]}
-    when: arch >= 90 && M == 1
-    prefer: "!on_host && arch == 90"
+    when: arch >= 90 && M <= 5
+    prefer: "!on_host && arch == 90 && IS_FASTER"
     steps:
-      - kernel: multiply_one_row<STRIP, 32 * WARPS, BLOCKS, WIDTH, COUNT>
+      - kernel: multiply_rows<M, STRIP, 32 * WARPS, BLOCKS, WIDTH, COUNT>
         source: matmul/gemv.cu
         grid: [STRIPS, BLOCKS]
         cluster: [1, BLOCKS]
@@ -65,16 +67,18 @@ variants:
       A_COPY: "K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1" # floats at a time
       B_COPY: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
       ROUNDS: ceil_div(K, STAGE_DEPTH)
-      # The largest clusters that give each SM one block, or two. With more strips, more blocks even out the last wave.
+      # The largest clusters that give each SM one block, or two.
       FOR_ONE_PER_SM: clamp(max(min(2, sm_count / STRIPS), CLUSTERED_SMS / STRIPS), 1, min(8, ROUNDS))
       FOR_TWO_PER_SM: clamp(max(min(2, 2 * sm_count / STRIPS), 2 * CLUSTERED_SMS / STRIPS), 1, 8)
+      # With more strips than SMs, more blocks even out the last wave, if each still has several rounds.
+      FOR_WAVES: clamp(ROUNDS * sm_count / (6 * (STRIPS + sm_count)), 1, 4)
       WANTED: >-
-        STRIPS > sm_count && ROUNDS >= 96 ? 4
+        STRIPS > sm_count ? FOR_WAVES
         : FOR_TWO_PER_SM * STRIPS > sm_count && ROUNDS >= 4 * FOR_TWO_PER_SM ? FOR_TWO_PER_SM : FOR_ONE_PER_SM
       PACKS_BADLY: WANTED == 7 || WANTED == 5 && 5 * STRIPS > 1.75 * sm_count
       BLOCKS: "PACKS_BADLY ? WANTED - 1 : WANTED"
       # cuBLAS is the faster on a wide product that is hardly deeper than it is tall.
-      IS_FASTER: K >= 3 * M || N <= 4096
+      IS_FASTER: K >= 6 * M || N <= 8192 || M <= 16
     tune: {STRIP: [32, 64, 128], BLOCKS: [1, 2, 3, 4, 6, 8]}
     when: arch == 90 && M <= 48 && K >= LEAST_DEPTH
     prefer: "!on_host && IS_FASTER"

@@ -50,7 +50,7 @@ TEST_CASE("compute-sanitizer finds nothing in the variants for sm_90 (GPU)" * do
                    "matmul -DM=130 -DN=200 -DK=300", "linear -DM=250 -DN=520 -DK=136 -DROWS=128 -DWIDEST=256",
                    "linear -DM=5 -DN=70 -DK=2001", "linear -DM=70 -DN=301 -DK=334 -DWIDEST=64 -DSPLITS=1 -DCLUSTERS=2",
                    "linear -DM=5 -DN=70 -DK=201 -DIS_COPIED=1"});
-  check_sanitized("--variant gemv", {"matmul -DM=1 -DN=77 -DK=3001", "linear -DM=3 -DN=77 -DK=1001"});
+  check_sanitized("--variant gemv", {"matmul -DM=3 -DN=77 -DK=3001", "linear -DM=3 -DN=77 -DK=1001"});
   check_sanitized("matmul --variant skinny", {"-DM=21 -DN=77 -DK=1001", "-DM=3 -DN=130 -DK=70"});
   check_sanitized("softmax --variant cluster", {"-DM=3 -DN=20001"});
 }

@@ -31,6 +31,8 @@ std::string choice_for(const std::string& problem, const std::string& dtype, int
 
 TEST_CASE("matmul and linear choose by the shape") {
   CHECK(choice_for("matmul", "f32", 1, 4096, 4096) == "gemv");
+  CHECK(choice_for("matmul", "f32", 5, 4096, 4096) == "gemv");
+  CHECK(choice_for("matmul", "f32", 5, 32000, 4096) == "skinny");
   CHECK(choice_for("matmul", "f32", 16, 8192, 8192) == "skinny");
   CHECK(choice_for("matmul", "f32", 4096, 4096, 4096) == "tensor");
   CHECK(choice_for("matmul", "f32", 8192, 8192, 32) == "library");
