@@ -39,11 +39,13 @@ variants:
     params:
       WIDTH: "N % VECTOR == 0 ? VECTOR : N % 2 == 0 ? 2 : 1"
       PER_THREAD: 4 * VECTOR
-      ROW_THREADS: min(MOST_THREADS, next_pow2(ceil_div(N, PER_THREAD)))
+      # With too few threads to a row, each of a warp's loads would touch many sectors and use little of them.
+      FEWEST: clamp(ceil_div(N / WIDTH, 6), min(2, N / WIDTH), 32)
+      ROW_THREADS: min(MOST_THREADS, next_pow2(max(FEWEST, ceil_div(N, PER_THREAD))))
       THREADS: "ROW_THREADS > 32 ? ROW_THREADS : 128" # short rows share a block
     tune: {PER_THREAD: [8, 16, 32, 64]}
     when: N <= 32768
-    prefer: WIDTH == VECTOR || N <= 4096 || N <= 16384 && M <= 2 * sm_count
+    prefer: WIDTH == VECTOR || N * sizeof(T) <= 16384 || N <= 16384 && M <= 2 * sm_count
     steps:
       - kernel: softmax<T, N, WIDTH, ROW_THREADS, THREADS>
         source: softmax/fused.cu
@@ -58,7 +60,7 @@ variants:
       STRETCH: round_up(ceil_div(N, clamp(4 * sm_count / M, 1, SPLIT_THREADS)), 4 * VECTOR * SPLIT_THREADS)
       STRETCHES: ceil_div(N, STRETCH)
     when: M <= 65535
-    prefer: 8 * M < sm_count && N > 65536 || 2 * M < sm_count && N * sizeof(T) > 1 << 20
+    prefer: 8 * M < sm_count && N * sizeof(T) > 1 << 18 || 2 * M < sm_count && N * sizeof(T) > 1 << 20
     temps:
       parts: {shape: [M, STRETCHES, 2], dtype: f32}
     steps:

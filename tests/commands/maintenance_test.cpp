@@ -34,7 +34,7 @@ TEST_CASE("the cache commands touch only Kiln's own files") {
   const Outcome listed = box.kiln("cache list --json");
   CHECK(listed["entries"] == "3");
   CHECK(listed["tuning_records"] == "1");
-  CHECK(listed["kernels/0/name"] == "softmax<float, 3, 1, 1, 128>");
+  CHECK(listed["kernels/0/name"] == "softmax<float, 3, 1, 2, 128>");
   CHECK_HAS(box.kiln("cache").output, "kernels   3 entries");
 
   const std::vector<StoredEntry> entries = CacheFolder(box.path("cache")).entries();
