@@ -75,7 +75,7 @@ variants:
       ROW_REGISTERS: sizeof(T) / 4 * ORDER * (TEST_ROUNDS + (ORDER / LANES + 1) / 2.0)
     tune: {LANES: [4, 8, 16, 32]}
     when: N <= 32 && D <= 8 && ROW_REGISTERS <= 180
-    prefer: "!on_host && B >= 12 * sm_count && M <= 16 && (T == f32 || N <= 16)"
+    prefer: "!on_host && (T == f32 ? B >= 6 * sm_count * ceil_div(N, 16) : B >= 12 * sm_count && M <= 16 && N <= 16)"
     temps:
       info: {shape: [B], dtype: i32}
     errors:
@@ -113,10 +113,13 @@ variants:
       STRIP_BYTES: FACTOR_BYTES + TEST_WARPS * TEST_BYTES
       RESIDENT: "IS_ALONE ? 1 : clamp(max_shared / STRIP_BYTES, 1, blocks_per_sm(32 * WARPS, STRIP_REGISTERS))"
       # For a small matrix fused is done sooner, unless each SM has to factor it again and again.
-      LARGE: "N > (T == f64 || B * M >= 48 * sm_count ? 44 : 72)"
-      MANY_TESTS: M > 1024 && B * M >= 96 * sm_count && B * M <= 512 * sm_count
+      LARGE: "N > (B * M >= 256 * sm_count ? 36 : T == f32 ? 72 : 24)"
+      FEW_TESTS: M <= 24 && B > 3 * sm_count && N <= 56
+      MANY_TESTS: "M > 256 && (T == f32 ? N > 28 && B * M <= 1024 * sm_count : N > 8 && B * M <= 256 * sm_count)"
+      # A large factor leaves room for few test points, and tensor is faster than many passes over them.
+      HAS_ROOM: "PASSES <= 3 || ROOM >= (T == f32 ? 8 : 6)"
     when: "arch >= (T == f32 ? 80 : 90) && D <= 16 && ROOM >= 1 && FRAGMENTS <= MOST_WARPS"
-    prefer: "!on_host && (LARGE || MANY_TESTS) && (PASSES == 1 || ROOM >= 5)"
+    prefer: "!on_host && (LARGE && !FEW_TESTS || MANY_TESTS) && HAS_ROOM"
     temps:
       info: {shape: [B], dtype: i32}
     errors:
@@ -156,13 +159,14 @@ variants:
       OPERANDS: DEPTH * (OWN_ROWS + 2)
       REGISTERS: HELD + WORDS * max(60, OPERANDS + SPARE_REGISTERS)
       BLOCKS_PER_SM: blocks_per_sm(THREADS, REGISTERS)
+      IS_TINY: "N <= (B * M <= 1536 * sm_count ? (T == f32 ? 64 : 24) : T == f32 ? 24 : 8)"
     tune: {EXTRA_TILES: [1, 2, 4], THREADS: [32, 64, 128, 256], DEPTH: [4, 8]}
     # A thread has 255 registers. A few more can spill and still leave this the fastest variant.
     when: N <= 256 && ROWS * WORDS <= 448 && REGISTERS <= 330 && DEPTH * WORDS <= 8
     # Each block factors the matrix again, which only pays while there are few of them or it is tiny. A block
     # also works out all its distances alone, which is slow if there are many coordinates and the other SMs are idle.
     prefer: >-
-      N <= (T == f32 ? 240 : 160) && (BLOCKS <= 2 || B * BLOCKS <= 2 * sm_count || N <= 32)
+      N <= (T == f32 ? 240 : 160) && (BLOCKS <= 2 || B * BLOCKS <= 2 * sm_count || IS_TINY)
       && (D <= 256 || N <= 64 || 2 * B >= sm_count)
     temps:
       info: {shape: [B], dtype: i32}

@@ -40,8 +40,9 @@ DEVICE_TEST_CASE("gp_posterior blocked in f64") { check_gp(device, "--variant bl
 DEVICE_TEST_CASE("gp_posterior library in f32") { check_gp(device, "--variant library"); }
 DEVICE_TEST_CASE("gp_posterior library in f64") { check_gp(device, "--variant library --dtype f64"); }
 DEVICE_TEST_CASE("gp_posterior tiny") {
-  check_shapes(device, "gp_posterior --variant tiny",
-               {"-DB=11 -DN=29 -DM=7", "-DB=1 -DN=1 -DM=1", "-DB=9 -DN=13 -DM=17 -DD=3 --dtype f64"});
+  check_shapes(
+      device, "gp_posterior --variant tiny",
+      {"-DB=11 -DN=29 -DM=7", "-DB=1 -DN=1 -DM=1", "-DB=5 -DN=12 -DM=121", "-DB=9 -DN=13 -DM=17 -DD=3 --dtype f64"});
 }
 DEVICE_TEST_CASE("pose_transform fused") { check_pose(device, "fused"); }
 DEVICE_TEST_CASE("pose_transform library") { check_pose(device, "library"); }
@@ -64,6 +65,12 @@ DEVICE_TEST_CASE("softmax") {
                  {"", "-DN=1", "-DN=77 --dtype f16", "-DN=1002 --dtype bf16"});
   }
   check_shapes(device, "softmax -DM=3 -DN=50257", {"", "--dtype f16", "--dtype bf16"});
+}
+
+DEVICE_TEST_CASE("softmax shares a short row of odd length among threads") {
+  const Outcome outcome = Sandbox(device).run("softmax -DM=37 -DN=31 --dtype bf16");
+  CHECK(outcome.verdict() == "ok");
+  CHECK(outcome["params/ROW_THREADS"] == "8");
 }
 
 DEVICE_TEST_CASE("matmul") {
@@ -105,6 +112,9 @@ TEST_CASE("gp_posterior's automatic choice follows the shape") {
   for (const auto& [shape, variant] : {std::pair{"--case many --arch sm_75", "fused"},
                                        {"--case wide", "strips"},
                                        {"--case many_tiny", "tiny"},
+                                       {"-DB=4800 -DN=12 -DM=32", "tiny"},
+                                       {"-DB=6 -DN=7 -DM=10000 --dtype f64", "fused"},
+                                       {"-DB=192 -DN=256 -DM=896", "tensor"},
                                        {"--case wide -DEXTRA_TILES=2", "fused"},
                                        {"--case wide --variant fused", "fused"},
                                        {"--case huge", "tensor"},
