@@ -60,8 +60,7 @@ GRIDS = [
     Grid(
         "softmax",
         ["f32", "bf16"],
-        [{"M": m, "N": n} for n in (77, 3000, 12001, 65536, 300001) for m in (2, 40, 600) if m * n < 5e7]
-        + [{"M": m, "N": n} for n in (6, 21, 61) for m in (150, 200000)],
+        [{"M": m, "N": n} for n in (21, 77, 3000, 12001, 65536, 300001) for m in (2, 40, 600, 200000) if m * n < 5e7],
     ),
     Grid("matmul", ["f32"], PRODUCTS),
     Grid("linear", ["bf16", "f8_e4m3"], PRODUCTS),
