@@ -93,6 +93,10 @@ void Context::write(Address to, const void* from, int64_t bytes) const {
   driver.check(driver.cuStreamSynchronize(cu_stream()), "copying to the GPU");
 }
 
+void Context::copy(Address to, Address from, int64_t bytes, const Stream& stream) const {
+  if (bytes > 0) driver.check(driver.cuMemcpyDtoDAsync(to, from, bytes, cu_stream(stream)), "copying");
+}
+
 void Context::fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream) const {
   if (bytes > 0) driver.check(driver.cuMemsetD8Async(to, byte, bytes, cu_stream(stream)), "filling");
 }

@@ -36,7 +36,8 @@ class Context {
 
   [[nodiscard]] Buffer allocate(int64_t bytes) const;
   void write(Address to, const void* from, int64_t bytes) const;
-  void fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream = {}) const;
+  void copy(Address to, Address from, int64_t bytes, const Stream& stream = {}) const;
+  void fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream) const;
   void wait(const Stream& stream);
   [[nodiscard]] bool is_lost() const;
 

@@ -41,7 +41,7 @@ class CudaDevice final : public Device {
   }
 
   void copy(Address to, Address from, int64_t bytes, const Stream& stream) override {
-    if (bytes > 0) driver_.check(driver_.cuMemcpyDtoDAsync(to, from, bytes, context_.cu_stream(stream)), "copying");
+    context_.copy(to, from, bytes, stream);
   }
 
   void fill(Address to, uint8_t byte, int64_t bytes, const Stream& stream) override {

@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <bit>
+#include <random>
 
 #include "base/pack.hpp"
 #include "device/cuda/cuda_timer.hpp"
 #include "device/cuda/libraries.hpp"
+#include "tensor/element.hpp"
 
 namespace kiln {
 namespace {
@@ -24,6 +27,19 @@ struct LtMatrix {
     layout = {created, lt.cublasLtMatrixLayoutDestroy};
   }
 };
+
+/// Tensor cores draw less power on zeros, and so run faster than they would on real operands.
+void fill_with_random_values(const Context& context, Address to, int64_t bytes, DType dtype) {
+  constexpr int64_t period = 25008;  // elements; no power of two, so that rows differ
+  std::vector<double> values(std::min(period, bytes / size_of(dtype)));
+  std::minstd_rand random(1);
+  for (double& value : values) value = std::uniform_real_distribution(-1.0, 1.0)(random);
+  std::vector<std::byte> encoded(values.size() * size_of(dtype));
+  encode(dtype, values.data(), std::ssize(values), encoded.data());
+  context.write(to, encoded.data(), std::ssize(encoded));
+  for (int64_t filled = std::ssize(encoded); filled < bytes; filled *= 2)
+    context.copy(to + filled, to, std::min(filled, bytes - filled));
+}
 
 class LinearOperation final : public Operation {
  public:
@@ -68,7 +84,7 @@ class LinearOperation final : public Operation {
     const std::string key = pack(step.fastest_of, step.dtype, step.x.rows, step.w.rows, step.x.columns, x_.bytes,
                                  w_.bytes, y_.bytes, x_.alignment, w_.alignment, y_.alignment);
     if (const Algorithm* known = lt_.choices.find(key)) return *known;
-    const Algorithm found = fastest(ranking(step.fastest_of));
+    const Algorithm found = fastest(ranking(step.fastest_of), step.dtype);
     lt_.choices.put(key, found);
     return found;
   }
@@ -99,7 +115,7 @@ class LinearOperation final : public Operation {
   }
 
   /// They are timed on spare memory, since the caller's may be in use. If there is none, the first will do.
-  [[nodiscard]] Algorithm fastest(const std::vector<Algorithm>& ranked) const {
+  [[nodiscard]] Algorithm fastest(const std::vector<Algorithm>& ranked, DType dtype) const {
     Context& context = lt_.context;
     Buffer x, w, y, workspace, flush;
     const auto allocate = [&] {
@@ -110,8 +126,8 @@ class LinearOperation final : public Operation {
       flush = context.allocate(flush_bytes(context));
     };
     if (ranked.size() == 1 || attempt(allocate)) return ranked.front();
-    context.fill(x.get(), 0, x_.bytes);
-    context.fill(w.get(), 0, w_.bytes);
+    fill_with_random_values(context, x.get(), x_.bytes, dtype);
+    fill_with_random_values(context, w.get(), w_.bytes, dtype);
     return ranked[find_fastest(context, flush.get(), ranked.size(), [&](size_t place, const Stream& stream) {
       multiply(ranked[place], x.get(), w.get(), y.get(), workspace.get(), stream);
     })];
