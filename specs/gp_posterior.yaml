@@ -115,7 +115,8 @@ variants:
       # For a small matrix fused is done sooner, unless each SM has to factor it again and again.
       LARGE: "N > (B * M >= 256 * sm_count ? 36 : T == f32 ? 72 : 24)"
       FEW_TESTS: M <= 24 && B > 3 * sm_count && N <= 56
-      MANY_TESTS: "M > 256 && (T == f32 ? N > 28 && B * M <= 1024 * sm_count : N > 8 && B * M <= 256 * sm_count)"
+      MOST_TESTS: "(T == f32 && N > 28 ? 1024 : 256) * sm_count" # beyond which fused or blocked is the faster
+      MANY_TESTS: "N > 8 && M > (T == f32 && N <= 28 ? 1024 : 256) && B * M <= MOST_TESTS"
       # A large factor leaves room for few test points, and tensor is faster than many passes over them.
       HAS_ROOM: "PASSES <= 3 || ROOM >= (T == f32 ? 8 : 6)"
     when: "arch >= (T == f32 ? 80 : 90) && D <= 16 && ROOM >= 1 && FRAGMENTS <= MOST_WARPS"
