@@ -73,8 +73,10 @@ variants:
       TEST_ROUNDS: ceil_div(M, LANES)
       TINY_THREADS: 64
       ROW_REGISTERS: sizeof(T) / 4 * ORDER * (TEST_ROUNDS + (ORDER / LANES + 1) / 2.0)
+      # The kernel is unrolled whole. At this size it would take seconds to compile, and be no faster than fused.
+      IS_TOO_LONG: D > 4 && N > 16 && M > 32
     tune: {LANES: [4, 8, 16, 32]}
-    when: N <= 32 && D <= 8 && ROW_REGISTERS <= 180
+    when: N <= 32 && D <= 8 && ROW_REGISTERS <= 180 && !IS_TOO_LONG
     prefer: "!on_host && (T == f32 ? B >= 6 * sm_count * ceil_div(N, 16) : B >= 12 * sm_count && M <= 16 && N <= 16)"
     temps:
       info: {shape: [B], dtype: i32}

@@ -113,6 +113,7 @@ TEST_CASE("gp_posterior's automatic choice follows the shape") {
                                        {"--case wide", "strips"},
                                        {"--case many_tiny", "tiny"},
                                        {"-DB=4800 -DN=12 -DM=32", "tiny"},
+                                       {"-DB=4800 -DN=32 -DM=64 -DD=8", "fused"},
                                        {"-DB=6 -DN=7 -DM=10000 --dtype f64", "fused"},
                                        {"-DB=1 -DN=13 -DM=20000", "strips"},
                                        {"-DB=192 -DN=256 -DM=896", "tensor"},
