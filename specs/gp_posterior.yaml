@@ -74,9 +74,9 @@ variants:
       TINY_THREADS: 64
       ROW_REGISTERS: sizeof(T) / 4 * ORDER * (TEST_ROUNDS + (ORDER / LANES + 1) / 2.0)
       # The kernel is unrolled whole. At this size it would take seconds to compile, and be no faster than fused.
-      IS_TOO_LONG: D > 4 && N > 16 && M > 32
+      SLOW_TO_COMPILE: D > 4 && N > 16 && M > 32
     tune: {LANES: [4, 8, 16, 32]}
-    when: N <= 32 && D <= 8 && ROW_REGISTERS <= 180 && !IS_TOO_LONG
+    when: N <= 32 && D <= 8 && ROW_REGISTERS <= 180 && !SLOW_TO_COMPILE
     prefer: "!on_host && (T == f32 ? B >= 6 * sm_count * ceil_div(N, 16) : B >= 12 * sm_count && M <= 16 && N <= 16)"
     temps:
       info: {shape: [B], dtype: i32}
@@ -117,8 +117,10 @@ variants:
       # For a small matrix fused is done sooner, unless each SM has to factor it again and again.
       LARGE: "N > (B * M >= 256 * sm_count ? 36 : T == f32 ? 72 : 24)"
       FEW_TESTS: M <= 24 && B > 3 * sm_count && N <= 56
-      MOST_TESTS: "(T == f32 && N > 28 ? 1024 : 256) * sm_count" # beyond which fused or blocked is the faster
-      MANY_TESTS: "N > 8 && M > (T == f32 && N <= 28 ? 1024 : 256) && B * M <= MOST_TESTS"
+      # Among small matrices it wins only in a band: many test points for each problem, but not too many in all.
+      FEWEST_TESTS: "T == f32 && N <= 28 ? 1024 : 256"
+      MOST_TESTS_PER_SM: "T == f32 && N > 28 ? 1024 : 256"
+      MANY_TESTS: N > 8 && M > FEWEST_TESTS && B * M <= MOST_TESTS_PER_SM * sm_count
       # A large factor leaves room for few test points, and tensor is faster than many passes over them.
       HAS_ROOM: "PASSES <= 3 || ROOM >= (T == f32 ? 8 : 6)"
     when: "arch >= (T == f32 ? 80 : 90) && D <= 16 && ROOM >= 1 && FRAGMENTS <= MOST_WARPS"
@@ -162,14 +164,14 @@ variants:
       OPERANDS: DEPTH * (OWN_ROWS + 2)
       REGISTERS: HELD + WORDS * max(60, OPERANDS + SPARE_REGISTERS)
       BLOCKS_PER_SM: blocks_per_sm(THREADS, REGISTERS)
-      IS_TINY: "N <= (B * M <= 1536 * sm_count ? (T == f32 ? 64 : 24) : T == f32 ? 24 : 8)"
+      CHEAP_TO_FACTOR: "N <= (B * M <= 1536 * sm_count ? (T == f32 ? 64 : 24) : T == f32 ? 24 : 8)"
     tune: {EXTRA_TILES: [1, 2, 4], THREADS: [32, 64, 128, 256], DEPTH: [4, 8]}
     # A thread has 255 registers. A few more can spill and still leave this the fastest variant.
     when: N <= 256 && ROWS * WORDS <= 448 && REGISTERS <= 330 && DEPTH * WORDS <= 8
-    # Each block factors the matrix again, which only pays while there are few of them or it is tiny. A block
+    # Each block factors the matrix again, which only pays while there are few of them or that is cheap. A block
     # also works out all its distances alone, which is slow if there are many coordinates and the other SMs are idle.
     prefer: >-
-      N <= (T == f32 ? 240 : 160) && (BLOCKS <= 2 || B * BLOCKS <= 2 * sm_count || IS_TINY)
+      N <= (T == f32 ? 240 : 160) && (BLOCKS <= 2 || B * BLOCKS <= 2 * sm_count || CHEAP_TO_FACTOR)
       && (D <= 256 || N <= 64 || 2 * B >= sm_count)
     temps:
       info: {shape: [B], dtype: i32}

@@ -114,7 +114,8 @@ variants:
       IS_RAGGED: "!IS_ALIGNED || N % 8 != 0"
       IS_ODD: K % 2 == 1 || N % 2 == 1 && (K > 40 || !IS_ALIGNED)
       IS_SHALLOW: K <= 40 || K <= 128 && M * N * K < 3.6e7
-      # It is also slower where a few rows read a large w once, as it lets w fill L2, and on a small, fairly deep product.
+      # It is also slower where a few rows read a large w once, as it lets w fill L2, and on a small,
+      # fairly deep product.
       IS_STREAMED: T != f8_e4m3 && M <= 64 && N * K >= 12 << 20 && K >= 2048 && K % 64 == 0
       IS_FAIRLY_DEEP: "T == f8_e4m3 ? K >= 5120 && K <= 10240 : K >= 2048 && K <= 8000"
       IS_NARROW: M * N <= 27000 && N * K <= 3 << 20 && IS_FAIRLY_DEEP

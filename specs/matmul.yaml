@@ -44,6 +44,7 @@ variants:
       # skinny is the faster on a product that is both wide and deep.
       IS_FASTER: M == 1 || STRIPS <= sm_count || K <= 1536
     tune: {STRIP: [8, 16, 32, 64, 128], BLOCKS: [1, 2, 4, 8]}
+    # The sums of more rows would not fit in static shared memory.
     when: arch >= 90 && M <= 5
     prefer: "!on_host && arch == 90 && IS_FASTER"
     steps:

@@ -40,8 +40,8 @@ variants:
       WIDTH: "N % VECTOR == 0 ? VECTOR : N % 2 == 0 ? 2 : 1"
       PER_THREAD: 4 * VECTOR
       # With too few threads to a row, each of a warp's loads would touch many sectors and use little of them.
-      FEWEST: clamp(ceil_div(N / WIDTH, 6), min(2, N / WIDTH), 32)
-      ROW_THREADS: min(MOST_THREADS, next_pow2(max(FEWEST, ceil_div(N, PER_THREAD))))
+      FEWEST_THREADS: clamp(ceil_div(N / WIDTH, 6), min(2, N / WIDTH), 32)
+      ROW_THREADS: min(MOST_THREADS, next_pow2(max(FEWEST_THREADS, ceil_div(N, PER_THREAD))))
       THREADS: "ROW_THREADS > 32 ? ROW_THREADS : 128" # short rows share a block
     tune: {PER_THREAD: [8, 16, 32, 64]}
     when: N <= 32768
