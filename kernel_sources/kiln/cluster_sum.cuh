@@ -40,23 +40,24 @@ __device__ __forceinline__ void for_each_cluster_sum(Strip<float, Fragments>& su
 /// called `cluster_arrive` once, and not yet waited: a block must have started before another writes to it.
 template <int Blocks, int Threads, int Rows, int Columns, class Own, class Visit>
 __device__ __forceinline__ void for_each_cluster_sum(Own own, int rows, int rank, Visit visit) {
-  static_assert(Threads % Columns == 0);
-  constexpr int down = Threads / Columns;
-  const int first = threadIdx.x / Columns, column = threadIdx.x % Columns;
+  const auto for_each_element = [](int count, auto body) {
+    for (int i = threadIdx.x; i < count * Columns; i += Threads) body(i / Columns, i % Columns);
+  };
   if constexpr (Blocks == 1) {
-    for (int row = first; row < rows; row += down) visit(own(row, column), row, column);
+    for_each_element(rows, [&](int row, int column) { visit(own(row, column), row, column); });
   } else {
     __shared__ float received[Blocks][ceil_div(Rows, Blocks)][Columns];
     cluster_wait();
-    for (int row = first; row < rows; row += down)
+    for_each_element(rows, [&](int row, int column) {
       in_block(received[rank][row / Blocks][column], row % Blocks) = own(row, column);
+    });
     cluster_arrive();
     cluster_wait();
-    for (int turn = first; turn * Blocks + rank < rows; turn += down) {
+    for_each_element((rows - rank + Blocks - 1) / Blocks, [&](int turn, int column) {
       float sum = 0;
       for (const auto& part : received) sum += part[turn][column];
       visit(sum, turn * Blocks + rank, column);
-    }
+    });
   }
 }
 

@@ -35,11 +35,13 @@ __global__ void __launch_bounds__(Threads, Rows == 1 ? 2 : 512 / Threads)
       }
     }
 #pragma unroll
-    for (int d = 0; d < Count; ++d) {
+    for (int row = 0; row < Rows; ++row) {
 #pragma unroll
-      for (int row = 0; row < Rows; ++row) {
+      for (int j = 0; j < runs * Width; ++j) {
+        float part = 0;  // added whole, so that the long sum is rounded less often
 #pragma unroll
-        for (int j = 0; j < runs * Width; ++j) sums[row][j] += left[d][row] * right[d][j / Width][j % Width];
+        for (int d = 0; d < Count; ++d) part += left[d][row] * right[d][j / Width][j % Width];
+        sums[row][j] += part;
       }
     }
   }
