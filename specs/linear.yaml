@@ -3,6 +3,7 @@ name: linear
 description: y = x w^T in 16 or 8 bits, summed in float32
 
 constants:
+  LARGEST_STREAMED: 128 << 20 # elements of w; cuBLASLt reads a larger one as fast, or faster
   STEP_BYTES: 128 # of each row, in a stage of the pipeline
   VECTOR: 16 / sizeof(T) # elements in 16 bytes
   CLUSTERED_SMS: 10 * sm_count / 11 # clusters of over two blocks cannot use every SM
@@ -40,7 +41,8 @@ variants:
       TEAM: clamp(next_pow2(max(TEAM_TO_FILL, min(256, ceil_div(RUNS, 3 * COUNT)))), 8, 512)
       TEAMS: max(1, 128 / TEAM)
       # In fp8 it has the most to convert for each byte, and cuBLASLt is the faster on a wide product that it can take.
-      IS_FASTER: T != f8_e4m3 || K % 16 != 0 || N % 8 != 0 || N < 1024 || M == 1 && K >= 4096
+      IS_FASTER: >-
+        K % 16 != 0 || N % 8 != 0 || N < 1024 || N * K <= LARGEST_STREAMED && (T != f8_e4m3 || M == 1 && K >= 4096)
     tune: {COLUMNS: [1, 2, 4, 8], TEAM: [8, 16, 32, 64, 128, 256, 512]}
     # With more rows, the time would go on arithmetic.
     when: M <= 2 * sizeof(T)
@@ -116,7 +118,7 @@ variants:
       IS_SHALLOW: K <= 40 || K <= 128 && M * N * K < 3.6e7
       # It is also slower where a few rows read a large w once, as it lets w fill L2, and on a small,
       # fairly deep product.
-      IS_STREAMED: T != f8_e4m3 && M <= 64 && N * K >= 12 << 20 && K >= 2048 && K % 64 == 0
+      IS_STREAMED: T != f8_e4m3 && M <= 64 && N * K >= 12 << 20 && N * K <= LARGEST_STREAMED && K >= 2048 && K % 64 == 0
       IS_FAIRLY_DEEP: "T == f8_e4m3 ? K >= 5120 && K <= 10240 : K >= 2048 && K <= 8000"
       IS_NARROW: M * N <= 27000 && N * K <= 3 << 20 && IS_FAIRLY_DEEP
       IS_FASTER: "IS_RAGGED ? T == f8_e4m3 || IS_ODD || !IS_SHALLOW : IS_STREAMED || IS_NARROW"

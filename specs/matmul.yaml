@@ -34,15 +34,20 @@ variants:
     params:
       WIDTH: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
       # A shallow product gets narrow strips, which need no clusters. A deep one gets wide strips, which read faster.
+      # The widest are for a product that would otherwise have more strips than the card runs at once.
       IS_DEEP: K >= 2048 || N / WIDTH * K >= 2e6
-      STRIP: "clamp(next_pow2(ceil_div(N, IS_DEEP ? max(1, CLUSTERED_SMS / 8) : sm_count)), 8, 128)"
+      STRIP: >-
+        N > 256 * sm_count ? 256
+        : clamp(next_pow2(ceil_div(N, IS_DEEP ? max(1, CLUSTERED_SMS / 8) : sm_count)), 8, 128)
       STRIPS: ceil_div(N, STRIP)
       RUNS: K * STRIP / WIDTH # in a strip
       BLOCKS: "IS_DEEP ? 1 << log2(clamp(min(CLUSTERED_SMS / STRIPS, RUNS / 512), 1, 8)) : 1"
-      WARPS: "STRIPS * BLOCKS <= sm_count && RUNS / BLOCKS >= 1024 ? 16 : 8"
-      COUNT: "M == 1 && WIDTH <= 2 && STRIP <= 64 ? 16 : 8" # as the registers allow
+      # An SM has registers for 16 warps. Smaller blocks pay if they make one wave out of two.
+      WARPS: >-
+        STRIPS * BLOCKS <= sm_count && RUNS / BLOCKS >= 1024 ? 16 : ceil_div(STRIPS, 2 * sm_count) == 2 ? 4 : 8
+      COUNT: "STRIP > 128 ? 4 : M == 1 && WIDTH <= 2 && STRIP <= 64 ? 16 : 8" # as the registers allow
       # skinny is the faster on a product that is both wide and deep.
-      IS_FASTER: M == 1 || STRIPS <= sm_count || K <= 1536
+      IS_FASTER: M == 1 || STRIPS <= sm_count || K <= 3700
     tune: {STRIP: [8, 16, 32, 64, 128], BLOCKS: [1, 2, 4, 8]}
     # The sums of more rows would not fit in static shared memory.
     when: arch >= 90 && M <= 5
@@ -58,8 +63,10 @@ variants:
   skinny:
     description: for a few rows, on tensor cores, with the depth shared out in a cluster
     params:
-      # The columns of a cluster's tile.
-      STRIP: "K < 768 ? clamp(next_pow2(ceil_div(N, sm_count)), 32, 128) : N <= 480 ? 32 : N <= 3000 ? 64 : 128"
+      # The columns of a cluster's tile. Three wide ones to an SM would leave the second wave half empty.
+      STRIP: >-
+        ceil_div(N, 128 * sm_count) == 3 && K >= 192 ? 64
+        : K < 768 ? clamp(next_pow2(ceil_div(N, sm_count)), 32, 128) : N <= 480 ? 32 : N <= 3000 ? 64 : 128
       STRIPS: ceil_div(N, STRIP)
       # A few strips leave SMs idle even in clusters of 8, unless the rows are shared out too.
       BLOCK_ROWS: round_up(ceil_div(M, max(1, sm_count / (9 * STRIPS))), 8)
@@ -72,14 +79,18 @@ variants:
       FOR_ONE_PER_SM: clamp(max(min(2, sm_count / STRIPS), CLUSTERED_SMS / STRIPS), 1, min(8, ROUNDS))
       FOR_TWO_PER_SM: clamp(max(min(2, 2 * sm_count / STRIPS), 2 * CLUSTERED_SMS / STRIPS), 1, 8)
       # With more strips than SMs, more blocks even out the last wave, if each still has several rounds.
-      FOR_WAVES: clamp(ROUNDS * sm_count / (6 * (STRIPS + sm_count)), 1, 4)
+      # One wave that only waits for memory needs none of that.
+      IS_EVEN_ENOUGH: STRIPS <= 2 * sm_count && M <= 8 && B_COPY == 4
+      FOR_WAVES: "IS_EVEN_ENOUGH ? 1 : clamp(ROUNDS * sm_count / (6 * (STRIPS + sm_count)), 1, 4)"
+      # With many rows the busiest SM sets the time, and three quarters of a strip are less than two halves.
+      QUARTERING_PAYS: M > 24 && ROUNDS >= 32 && FOR_TWO_PER_SM == 2 && 4 * STRIPS <= 2.8 * sm_count
       WANTED: >-
-        STRIPS > sm_count ? FOR_WAVES
+        STRIPS > sm_count ? FOR_WAVES : QUARTERING_PAYS ? 4
         : FOR_TWO_PER_SM * STRIPS > sm_count && ROUNDS >= 4 * FOR_TWO_PER_SM ? FOR_TWO_PER_SM : FOR_ONE_PER_SM
       PACKS_BADLY: WANTED == 7 || WANTED == 5 && 5 * STRIPS > 1.75 * sm_count
       BLOCKS: "PACKS_BADLY ? WANTED - 1 : WANTED"
       # cuBLAS is the faster on a wide product that is hardly deeper than it is tall.
-      IS_FASTER: K >= 6 * M || N <= 8192 || M <= 16
+      IS_FASTER: "K >= (M <= 32 ? 6 : 2.5) * M || N <= 8192 || M <= 12"
     tune: {STRIP: [32, 64, 128], BLOCKS: [1, 2, 3, 4, 6, 8]}
     when: arch == 90 && M <= 48 && K >= LEAST_DEPTH
     prefer: "!on_host && IS_FASTER"

@@ -33,10 +33,13 @@ TEST_CASE("matmul and linear choose by the shape") {
   CHECK(choice_for("matmul", "f32", 1, 4096, 4096) == "gemv");
   CHECK(choice_for("matmul", "f32", 5, 4096, 4096) == "gemv");
   CHECK(choice_for("matmul", "f32", 5, 32000, 4096) == "skinny");
+  CHECK(choice_for("matmul", "f32", 5, 128256, 2048) == "gemv");
   CHECK(choice_for("matmul", "f32", 16, 8192, 8192) == "skinny");
   CHECK(choice_for("matmul", "f32", 4096, 4096, 4096) == "tensor");
   CHECK(choice_for("matmul", "f32", 8192, 8192, 32) == "library");
   CHECK(choice_for("linear", "bf16", 4, 4096, 4096) == "gemv");
+  CHECK(choice_for("linear", "bf16", 16, 8192, 8192) == "tensor");
+  CHECK(choice_for("linear", "bf16", 16, 128256, 4096) == "library");
   CHECK(choice_for("linear", "bf16", 3001, 2999, 1001) == "tensor");
   CHECK(choice_for("linear", "bf16", 4096, 4096, 4096) == "library");
 }
