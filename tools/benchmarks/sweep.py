@@ -45,6 +45,7 @@ PRODUCTS: list[Shape] = [
     for m in (1, 3, 40, 128, 300, 1500)
     for n, k in ((200, 384), (1000, 2048), (2999, 1001), (1501, 1024), (5120, 512), (4096, 4096))
 ]
+PRODUCTS += [{"M": m, "N": n, "K": k} for m in (1, 4, 24) for n, k in ((32000, 1024), (50257, 768), (128256, 1024))]
 PRODUCTS += random_products(40)
 GRIDS = [
     Grid(
