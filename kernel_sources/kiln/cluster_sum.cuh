@@ -40,8 +40,12 @@ __device__ __forceinline__ void for_each_cluster_sum(Strip<float, Fragments>& su
 /// called `cluster_arrive` once, and not yet waited: a block must have started before another writes to it.
 template <int Blocks, int Threads, int Rows, int Columns, class Own, class Visit>
 __device__ __forceinline__ void for_each_cluster_sum(Own own, int rows, int rank, Visit visit) {
+  constexpr int across = Columns < Threads ? Columns : Threads;
+  static_assert(Threads % across == 0 && Columns % across == 0);
   const auto for_each_element = [](int count, auto body) {
-    for (int i = threadIdx.x; i < count * Columns; i += Threads) body(i / Columns, i % Columns);
+    for (int row = threadIdx.x / across; row < count; row += Threads / across) {
+      for (int first = 0; first < Columns; first += across) body(row, first + threadIdx.x % across);
+    }
   };
   if constexpr (Blocks == 1) {
     for_each_element(rows, [&](int row, int column) { visit(own(row, column), row, column); });
