@@ -57,7 +57,7 @@ __device__ __forceinline__ void for_each_cluster_sum(Own own, int rows, int rank
     });
     cluster_arrive();
     cluster_wait();
-    for_each_element((rows - rank + Blocks - 1) / Blocks, [&](int turn, int column) {
+    for_each_element(ceil_div(rows - rank, Blocks), [&](int turn, int column) {
       float sum = 0;
       for (const auto& part : received) sum += part[turn][column];
       visit(sum, turn * Blocks + rank, column);
