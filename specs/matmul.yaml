@@ -74,6 +74,8 @@ variants:
       STAGES: 3
       A_COPY: "K % 4 == 0 ? 4 : K % 2 == 0 ? 2 : 1" # floats at a time
       B_COPY: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
+      STAGE_FLOATS: BLOCK_ROWS * (STAGE_DEPTH + 4) + STAGE_DEPTH * (STRIP + 8)
+      SUM_FLOATS: 256 / STRIP * BLOCK_ROWS * (STRIP + 4) # which take the stages' place at the end
       ROUNDS: ceil_div(K, STAGE_DEPTH)
       # The largest clusters that give each SM one block, or two.
       FOR_ONE_PER_SM: clamp(max(min(2, sm_count / STRIPS), CLUSTERED_SMS / STRIPS), 1, min(8, ROUNDS))
@@ -100,7 +102,7 @@ variants:
         grid: [STRIPS, BLOCKS, "ceil_div(M, BLOCK_ROWS)"]
         cluster: [1, BLOCKS]
         block: [256]
-        shared: 4 * STAGES * (BLOCK_ROWS * (STAGE_DEPTH + 4) + STAGE_DEPTH * (STRIP + 8))
+        shared: 4 * max(STAGES * STAGE_FLOATS, SUM_FLOATS)
         args: [a, b, c, M, N, K]
 
   tensor:

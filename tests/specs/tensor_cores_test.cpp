@@ -26,10 +26,11 @@ HOPPER_DEVICE_TEST_CASE("matmul on tensor cores, with ragged tiles") {
   check_variant(device, "matmul --variant gemv",
                 {"-DM=2 -DN=300 -DK=77", "-DM=3 -DN=78 -DK=3001", "-DM=5 -DN=177 -DK=1001 -DSTRIP=128 -DBLOCKS=2",
                  "-DM=5 -DN=600 -DK=77 -DSTRIP=256 -DWARPS=4", "-DM=2 -DN=301 -DK=40 -DSTRIP=256 -DWARPS=8"});
-  check_variant(device, "matmul --variant skinny",
-                {"-DM=3 -DN=130 -DK=70", "-DM=21 -DN=7 -DSTRIP=32",
-                 "-DM=45 -DN=260 -DK=1001 -DSTRIP=128 -DBLOCKS=7 -DBLOCK_ROWS=48",
-                 "-DM=16 -DN=64 -DK=512 -DSTRIP=64 -DBLOCKS=1", "-DM=1 -DN=1 -DK=64"});
+  check_variant(
+      device, "matmul --variant skinny",
+      {"-DM=3 -DN=130 -DK=70", "-DM=21 -DN=7 -DSTRIP=32",
+       "-DM=45 -DN=260 -DK=1001 -DSTRIP=128 -DBLOCKS=7 -DBLOCK_ROWS=48", "-DM=16 -DN=64 -DK=512 -DSTRIP=64 -DBLOCKS=1",
+       "-DM=1 -DN=1 -DK=64", "-DM=48 -DN=128 -DK=64 -DSTRIP=128 -DBLOCK_ROWS=48 -DSTAGES=2"});
 }
 
 HOPPER_DEVICE_TEST_CASE("cholesky on tensor cores, with tiles that wait for each other") {
