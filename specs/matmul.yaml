@@ -10,6 +10,7 @@ constants:
   STEP_DEPTH: 16
   LEAST_DEPTH: 64 # in a shorter sum, the rounding of split parts would be most of the error
   CLUSTERED_SMS: 10 * sm_count / 11 # clusters of over two blocks cannot use every SM
+  ENOUGH_SMS: 2 * sm_count / 3 # fewer cannot read as fast as memory delivers
 
 dims:
   M: {default: 256, range: [1, 1 << 30]}
@@ -33,24 +34,32 @@ variants:
     description: for a row or a few, without tensor cores
     params:
       WIDTH: "N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1"
-      # A shallow product gets narrow strips, which need no clusters. A deep one gets wide strips, which read faster.
+      # Narrow strips need no clusters. They suit a shallow product, or one that they divide among most SMs in whole
+      # cache lines. Any other gets wide strips, which read faster.
+      NARROW_STRIP: clamp(next_pow2(ceil_div(N, sm_count)), 8, 128)
+      WIDE_STRIP: clamp(next_pow2(ceil_div(N, max(1, CLUSTERED_SMS / 8))), 8, 128)
+      DIVIDES_WELL: N % 32 == 0 && NARROW_STRIP >= 32 && N >= ENOUGH_SMS * NARROW_STRIP
+      IS_NARROW: DIVIDES_WELL || K < 2048 && N / WIDTH * K < 2e6
       # The widest are for a product that would otherwise have more strips than the card runs at once.
-      IS_DEEP: K >= 2048 || N / WIDTH * K >= 2e6
-      STRIP: >-
-        N > 256 * sm_count ? 256
-        : clamp(next_pow2(ceil_div(N, IS_DEEP ? max(1, CLUSTERED_SMS / 8) : sm_count)), 8, 128)
+      STRIP: "N > 256 * sm_count ? 256 : IS_NARROW ? NARROW_STRIP : WIDE_STRIP"
       STRIPS: ceil_div(N, STRIP)
       RUNS: K * STRIP / WIDTH # in a strip
-      BLOCKS: "IS_DEEP ? 1 << log2(clamp(min(CLUSTERED_SMS / STRIPS, RUNS / 512), 1, 8)) : 1"
+      MOST_BLOCKS: "IS_NARROW ? 1 : clamp(RUNS / 512, 1, 8)"
+      # The largest clusters that give each SM one block, or two. Those of 5 or 7 pack badly.
+      FOR_ONE_PER_SM: 1 << log2(clamp(CLUSTERED_SMS / STRIPS, 1, MOST_BLOCKS))
+      FOR_TWO_PER_SM: clamp(5 * sm_count / (3 * STRIPS), 1, MOST_BLOCKS)
+      BLOCKS: >-
+        FOR_ONE_PER_SM * STRIPS >= ENOUGH_SMS ? FOR_ONE_PER_SM
+        : FOR_TWO_PER_SM > 4 ? FOR_TWO_PER_SM / 2 * 2 : FOR_TWO_PER_SM
+      HAS_OWN_SM: "STRIPS * BLOCKS <= (BLOCKS == 1 ? sm_count : CLUSTERED_SMS)"
       # An SM has registers for 16 warps. Smaller blocks pay if they make one wave out of two.
-      WARPS: >-
-        STRIPS * BLOCKS <= sm_count && RUNS / BLOCKS >= 1024 ? 16 : ceil_div(STRIPS, 2 * sm_count) == 2 ? 4 : 8
+      WARPS: "HAS_OWN_SM && RUNS / BLOCKS >= 1024 ? 16 : ceil_div(STRIPS, 2 * sm_count) == 2 ? 4 : 8"
+      SHARED_BYTES: 4 * STRIP * (WARPS * M + round_up(M, BLOCKS)) # the sums of the warps, and of the cluster
       COUNT: "STRIP > 128 ? 4 : M == 1 && WIDTH <= 2 && STRIP <= 64 ? 16 : 8" # as the registers allow
       # skinny is the faster on a product that is both wide and deep.
       IS_FASTER: M == 1 || STRIPS <= sm_count || K <= 3700
-    tune: {STRIP: [8, 16, 32, 64, 128], BLOCKS: [1, 2, 4, 8]}
-    # The sums of more rows would not fit in static shared memory.
-    when: arch >= 90 && M <= 5
+    tune: {STRIP: [8, 16, 32, 64, 128, 256], BLOCKS: [1, 2, 3, 4, 6, 8]}
+    when: arch >= 90 && M <= 5 && SHARED_BYTES <= STATIC_SHARED_BYTES
     prefer: "!on_host && arch == 90 && IS_FASTER"
     steps:
       - kernel: multiply_rows<M, STRIP, 32 * WARPS, BLOCKS, WIDTH, COUNT>

@@ -64,6 +64,7 @@ HOPPER_TEST_CASE("matmul on tensor cores is as accurate as cuBLAS, with rows of 
   check_product("tensor -DSPLITS=1", 256, 256, 1024);
   check_product("tensor", 2000, 2000, 64);
   check_product("gemv", 1, 2000, 4096);
+  check_product("gemv", 1, 4096, 4096);
   check_product("gemv", 4, 9001, 1000);
   check_product("gemv", 2, 70001, 200);
   check_product("skinny", 31, 256, 1024);

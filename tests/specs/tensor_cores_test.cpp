@@ -25,7 +25,8 @@ HOPPER_DEVICE_TEST_CASE("matmul on tensor cores, with ragged tiles") {
                 {"-DN=1 -DK=1", "-DN=300 -DK=77", "-DN=78 -DK=3001", "-DN=177 -DK=1001 -DSTRIP=128 -DBLOCKS=4"});
   check_variant(device, "matmul --variant gemv",
                 {"-DM=2 -DN=300 -DK=77", "-DM=3 -DN=78 -DK=3001", "-DM=5 -DN=177 -DK=1001 -DSTRIP=128 -DBLOCKS=2",
-                 "-DM=5 -DN=600 -DK=77 -DSTRIP=256 -DWARPS=4", "-DM=2 -DN=301 -DK=40 -DSTRIP=256 -DWARPS=8"});
+                 "-DM=5 -DN=600 -DK=77 -DSTRIP=256 -DWARPS=4", "-DM=2 -DN=301 -DK=40 -DSTRIP=256 -DWARPS=8",
+                 "-DM=4 -DN=130 -DK=333 -DSTRIP=128 -DBLOCKS=3", "-DM=2 -DN=260 -DK=333 -DSTRIP=256 -DBLOCKS=6"});
   check_variant(
       device, "matmul --variant skinny",
       {"-DM=3 -DN=130 -DK=70", "-DM=21 -DN=7 -DSTRIP=32",
