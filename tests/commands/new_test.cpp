@@ -131,7 +131,7 @@ TEST_CASE("--watch runs again when a header or the spec is saved, and outlives a
 }
 
 /// Each `sh` block is run, and each other block that is introduced with a file's name is saved as that file.
-DEVICE_TEST_CASE("the tutorial works as it is written") {
+LONE_DEVICE_TEST_CASE("the tutorial works as it is written") {
   const Sandbox box(device);
   const std::string page = replace_all(read_file(source_path("docs/tutorial.md")), "```", "\f");
   const std::vector<std::string_view> parts = split(page, '\f');

@@ -103,7 +103,6 @@ bool may_read_counters() {
   return has_gpu() && geteuid() == 0;
 }
 
-// CUPTI can fail while another tool is attached to the GPU.
 TEST_CASE("counters tell a strided read from a dense one (GPU, alone)" * doctest::test_suite("gpu") *
           doctest::skip(!may_read_counters())) {
   const Sandbox box("cuda:0");

@@ -112,7 +112,7 @@ TEST_CASE("SIGTERM drains") {
   CHECK(service.wait() == 0);
 }
 
-DEVICE_TEST_CASE("--server sends a command with its local files, and brings its files back") {
+LONE_DEVICE_TEST_CASE("--server sends a command with its local files, and brings its files back") {
   const Sandbox far(device);
   const Service service(far);
   const Sandbox box(device);

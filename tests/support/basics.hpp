@@ -50,6 +50,11 @@ class ScopedVariable {
 #define GPU_TEST_CASE(name) \
   TEST_CASE(name " (GPU)" * doctest::test_suite("gpu") * doctest::skip(!kiln::test::has_gpu()))
 
+/// For a test that may read the counters, since CUPTI can fail while another tool is attached to the GPU.
+/// `tools/run-tests` runs nothing beside it.
+#define LONE_GPU_TEST_CASE(name) \
+  TEST_CASE(name " (GPU, alone)" * doctest::test_suite("gpu") * doctest::skip(!kiln::test::has_gpu()))
+
 #define HOPPER_TEST_CASE(name) \
   TEST_CASE(name " (GPU)" * doctest::test_suite("gpu") * doctest::skip(!kiln::test::has_hopper()))
 
@@ -61,4 +66,5 @@ class ScopedVariable {
 
 /// One body, which sees `device`, as a test on the host and as a test on the GPU.
 #define DEVICE_TEST_CASE(name) KILN_ON_BOTH_DEVICES(name, DOCTEST_ANONYMOUS(on_device_), GPU_TEST_CASE)
+#define LONE_DEVICE_TEST_CASE(name) KILN_ON_BOTH_DEVICES(name, DOCTEST_ANONYMOUS(on_device_), LONE_GPU_TEST_CASE)
 #define HOPPER_DEVICE_TEST_CASE(name) KILN_ON_BOTH_DEVICES(name, DOCTEST_ANONYMOUS(on_device_), HOPPER_TEST_CASE)
