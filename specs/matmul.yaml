@@ -59,7 +59,7 @@ variants:
       # skinny is the faster on a product that is both wide and deep.
       IS_FASTER: M == 1 || STRIPS <= sm_count || K <= 3700
     tune: {STRIP: [8, 16, 32, 64, 128, 256], BLOCKS: [1, 2, 3, 4, 6, 8]}
-    # With more rows, the sums of a wide strip would never fit.
+    # With more rows, the sums of 16 warps on a wide strip would not fit.
     when: arch >= 90 && M <= 5 && SHARED_BYTES <= STATIC_SHARED_BYTES
     prefer: "!on_host && arch == 90 && IS_FASTER"
     steps:
